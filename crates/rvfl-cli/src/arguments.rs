@@ -1,0 +1,301 @@
+//! The command line's shape.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  rvfl fit houses.csv --target price --out houses.fit
+  rvfl predict houses.fit new.csv --level 0.9
+  rvfl cv houses.csv --target price --model robust
+  rvfl model robust > mine.rvfl      # then edit it, and pass --model mine.rvfl
+  rvfl report houses.fit test.csv --out houses.html";
+
+/// Bayesian random-feature models: predictions with honest intervals, from a table.
+#[derive(Parser)]
+#[command(name = "rvfl", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Fit a model to a table and print its summary
+    #[command(
+        after_help = "Examples:\n  rvfl fit data.csv --target y --out y.fit\n  rvfl fit data.csv --target y --model mine.rvfl --engine nuts"
+    )]
+    Fit {
+        #[command(flatten)]
+        fitting: Fitting,
+        /// Save the fit here
+        #[arg(long, value_name = "FIT")]
+        out: Option<PathBuf>,
+        /// Print the summary as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write predictions as CSV, one row for each row of the table
+    #[command(
+        after_help = "Examples:\n  rvfl predict y.fit new.csv --out predictions.csv\n  rvfl predict y.fit new.csv --value mu"
+    )]
+    Predict {
+        #[command(flatten)]
+        applied: Applied,
+        /// The share of the predictive distribution between `lower` and `upper`
+        #[arg(long, default_value_t = 0.9, value_parser = probability)]
+        level: f64,
+        /// Predict this `let` instead of the target, without noise
+        #[arg(long, value_name = "NAME")]
+        value: Option<String>,
+        /// Write here instead of to standard output
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Score a fit on rows whose target is known
+    Score {
+        #[command(flatten)]
+        applied: Applied,
+        /// The level of the intervals whose coverage is scored
+        #[arg(long, default_value_t = 0.9, value_parser = probability)]
+        level: f64,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a saved fit's summary
+    Summary {
+        /// A saved fit
+        fit: PathBuf,
+        /// Print JSON, with every parameter
+        #[arg(long)]
+        json: bool,
+    },
+    /// Cross-validate a model
+    #[command(
+        after_help = "Example:\n  rvfl cv data.csv --target y --model robust --split group:site"
+    )]
+    Cv {
+        #[command(flatten)]
+        fitting: Fitting,
+        /// The number of folds
+        #[arg(long, default_value_t = 10)]
+        folds: usize,
+        /// How often to deal the folds afresh
+        #[arg(long, default_value_t = 1)]
+        repeats: usize,
+        /// random, forward or group:COLUMN
+        #[arg(long, default_value = "random", value_parser = split)]
+        split: rvfl::Split,
+        /// The level of the intervals whose coverage is scored
+        #[arg(long, default_value_t = 0.9, value_parser = probability)]
+        level: f64,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Rank fits: by leave-one-out on their training rows, or on held-out rows
+    Compare {
+        /// A table, or - for standard input
+        data: PathBuf,
+        /// Saved fits
+        #[arg(num_args = 2.., required = true, value_name = "FIT")]
+        fits: Vec<PathBuf>,
+        #[command(flatten)]
+        reading: Reading,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a self-contained HTML report of a fit on a table
+    Report {
+        #[command(flatten)]
+        applied: Applied,
+        /// The HTML file to write
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Add rows to a closed-form fit; its features stay as they are
+    Update {
+        #[command(flatten)]
+        applied: Applied,
+        /// Save the updated fit here; it may be the old one's path
+        #[arg(long, value_name = "FIT")]
+        out: PathBuf,
+    },
+    /// List the presets, or print one's source to copy and edit
+    Model {
+        /// The preset to print
+        preset: Option<String>,
+    },
+    /// Check a model file
+    Check {
+        /// A .rvfl file
+        file: PathBuf,
+    },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// A saved fit and a table.
+#[derive(Args)]
+pub struct Applied {
+    /// A saved fit
+    pub fit: PathBuf,
+    /// A table, or - for standard input
+    pub data: PathBuf,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+pub struct Fitting {
+    /// A table (CSV, TSV, gzip, Excel or Parquet), or - for standard input
+    pub data: PathBuf,
+    /// The column to predict; its position, if the table has no header
+    #[arg(long, value_name = "COLUMN")]
+    pub target: Option<String>,
+    /// A preset (see `rvfl model`) or a .rvfl file
+    #[arg(long, default_value = "auto", value_name = "PRESET|FILE")]
+    pub model: String,
+    /// The feature map of ridge, lasso or scn, such as "classic_rvfl(x, nodes = 100)"
+    #[arg(long, value_name = "MAP")]
+    pub features: Option<String>,
+    /// How to find the posterior
+    #[arg(long, default_value = "auto")]
+    pub engine: Engine,
+    /// A column of frequency weights
+    #[arg(long, value_name = "COLUMN")]
+    pub weights: Option<String>,
+    /// Columns to keep out of the inputs
+    #[arg(long, value_name = "COLUMN,…")]
+    pub ignore: Vec<String>,
+    /// The seed of the features and the engine
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+    #[command(flatten)]
+    pub advi: Advi,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "ADVI")]
+pub struct Advi {
+    /// The variational family
+    #[arg(long, default_value = "auto")]
+    pub guide: Guide,
+    /// The optimiser
+    #[arg(long, default_value = "adam")]
+    pub optimizer: Optimizer,
+    /// The first step size
+    #[arg(long, value_name = "R")]
+    pub learning_rate: Option<f64>,
+    /// A cap on the steps
+    #[arg(long, value_name = "N")]
+    pub steps: Option<usize>,
+    /// Stop once the guide moves less than this many sds; 0 runs to the cap
+    #[arg(long, value_name = "T")]
+    pub tolerance: Option<f64>,
+    /// Draws in each step
+    #[arg(long, value_name = "S")]
+    pub draws: Option<usize>,
+    /// Where to start
+    #[arg(long, default_value = "auto")]
+    pub init: Init,
+    /// Rows in each step
+    #[arg(long, value_name = "N")]
+    pub batch: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading the table")]
+pub struct Reading {
+    /// Another spelling of a missing value, such as -200; may be repeated
+    #[arg(long, value_name = "CODE", allow_hyphen_values = true)]
+    pub na: Vec<String>,
+    /// Columns to read as labels, whatever they look like
+    #[arg(long, value_name = "COLUMN,…")]
+    pub text: Vec<String>,
+    /// The character between fields, or `tab` or `space`
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    pub delimiter: Option<char>,
+    /// The decimal mark, . or ,
+    #[arg(long, value_name = "CHAR")]
+    pub decimal: Option<char>,
+    /// The first row names the columns
+    #[arg(long, conflicts_with = "no_header")]
+    pub header: bool,
+    /// The first row is data; columns are named 1, 2, …
+    #[arg(long)]
+    pub no_header: bool,
+    /// Lines to pass over before the table
+    #[arg(long, default_value_t = 0, value_name = "N", hide_default_value = true)]
+    pub skip: usize,
+    /// Keep labels apart that differ only in case
+    #[arg(long)]
+    pub keep_case: bool,
+    /// The text's encoding, if not UTF-8, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<String>,
+    /// The worksheet to read
+    #[arg(long, value_name = "NAME")]
+    pub sheet: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Engine {
+    Auto,
+    ClosedForm,
+    Map,
+    Advi,
+    Nuts,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Guide {
+    Auto,
+    MeanField,
+    FullRank,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Optimizer {
+    Adam,
+    Adagrad,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Init {
+    Auto,
+    Map,
+}
+
+fn probability(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|value| *value > 0.0 && *value < 1.0)
+        .ok_or("it must be between 0 and 1, as in 0.9")
+}
+
+fn split(text: &str) -> Result<rvfl::Split, &'static str> {
+    match text {
+        "random" => Ok(rvfl::Split::Random),
+        "forward" => Ok(rvfl::Split::Forward),
+        _ => text
+            .strip_prefix("group:")
+            .map(|column| rvfl::Split::Group(column.into()))
+            .ok_or("it must be random, forward or group:COLUMN"),
+    }
+}
+
+fn delimiter(text: &str) -> Result<char, &'static str> {
+    match text {
+        "tab" | "\\t" => Ok('\t'),
+        "space" => Ok(' '),
+        _ => text.parse().map_err(|_| "it must be one character, `tab` or `space`"),
+    }
+}

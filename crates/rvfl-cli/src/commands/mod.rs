@@ -1,0 +1,54 @@
+//! One function for each subcommand.
+
+mod assess;
+mod fit;
+mod predict;
+
+use crate::arguments::{Cli, Command};
+use crate::output::{check_destination, print, write_to};
+use anyhow::Result;
+use clap::CommandFactory;
+use rvfl::{CrossValidation, Fit, Model};
+
+pub fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Fit { fitting, out, json } => fit::fit(&fitting, out.as_deref(), json),
+        Command::Summary { fit, json } => fit::summarize(&Fit::load(fit)?, json),
+        Command::Update { applied, out } => fit::update(&applied, &out),
+        Command::Predict { applied, level, value, out } => {
+            predict::predict(&applied, level, value.as_deref(), out.as_deref())
+        }
+        Command::Score { applied, level, json } => assess::score(&applied, level, json),
+        Command::Cv { fitting, folds, repeats, split, level, json } => assess::cross_validate(
+            &fitting,
+            &CrossValidation::new().folds(folds).repeats(repeats).split(split).level(level),
+            json,
+        ),
+        Command::Compare { data, fits, reading, json } => {
+            assess::compare(&reading.open(&data)?, &fits, json)
+        }
+        Command::Report { applied, out } => {
+            check_destination(Some(&out), &[&applied.data, &applied.fit])?;
+            let (fit, data) = applied.load()?;
+            let page = crate::report::render(&fit, &data)?;
+            write_to(Some(&out), |file| Ok(file.write_all(page.as_bytes())?))
+        }
+        Command::Model { preset: Some(name) } => print(Model::preset(&name)?.source()),
+        Command::Model { preset: None } => Model::presets().into_iter().try_for_each(|name| {
+            let model = Model::preset(name)?;
+            print(format_args!(
+                "{name:16} {}\n",
+                model.source().lines().next().unwrap_or_default().trim_start_matches("// ")
+            ))
+        }),
+        Command::Check { file } => {
+            Model::from_file(&file)?;
+            print(format_args!("{} is a valid model\n", file.display()))
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "rvfl", &mut script);
+            write_to(None, |out| Ok(out.write_all(&script)?))
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The JSON that scripts rely on. Keys may be added, but never renamed or removed.
+
+use rvfl::{Scores, Summary};
+use serde_json::{Map, Value, json};
+
+pub fn summary(summary: &Summary) -> Value {
+    let diagnostics = &summary.diagnostics;
+    let parameter = |parameter: &rvfl::ParameterSummary| {
+        let mut entry = json!({"mean": parameter.mean, "sd": parameter.sd, "q05": parameter.q05, "q50": parameter.q50, "q95": parameter.q95});
+        if parameter.r_hat.is_some() {
+            (entry["r_hat"], entry["effective_size"]) =
+                (json!(parameter.r_hat), json!(parameter.effective_size));
+        }
+        (parameter.name.clone(), entry)
+    };
+    let map = |map: &rvfl::MapSummary| {
+        let relevance: Map<_, _> =
+            map.inputs.iter().map(|input| (input.name.clone(), json!(input.relevance))).collect();
+        (
+            map.name.clone(),
+            json!({"kind": map.kind, "features": map.features, "active": map.active, "relevance": relevance}),
+        )
+    };
+    json!({
+        "model": summary.model,
+        "choice": summary.choice,
+        "target": summary.target,
+        "rows": summary.rows,
+        "engine": diagnostics.engine.to_string(),
+        "reason": diagnostics.reason,
+        "converged": diagnostics.converged,
+        "trustworthy": diagnostics.trustworthy,
+        "warnings": summary.warnings,
+        "iterations": diagnostics.iterations,
+        "log_evidence": diagnostics.log_evidence,
+        "elbo": diagnostics.elbo,
+        "pareto_k": diagnostics.pareto_k,
+        "r_hat": diagnostics.r_hat(),
+        "effective_size": diagnostics.effective_size(),
+        "divergences": diagnostics.divergences,
+        "maps": summary.maps.iter().map(map).collect::<Map<_, _>>(),
+        "parameters": summary.parameters.iter().map(parameter).collect::<Map<_, _>>(),
+    })
+}
+
+/// The scores that apply to this kind of target, by their JSON keys.
+pub fn named_scores(scores: &Scores) -> Vec<(&'static str, Option<f64>)> {
+    match scores.accuracy {
+        Some(_) => vec![("accuracy", scores.accuracy), ("log_likelihood", scores.log_likelihood)],
+        None => vec![
+            ("rmse", scores.rmse),
+            ("r2", scores.r2),
+            ("explained_variance", scores.explained_variance),
+            ("log_likelihood", scores.log_likelihood),
+            ("coverage", scores.coverage),
+        ],
+    }
+}
+
+pub fn scores(scores: &Scores) -> Value {
+    named_scores(scores)
+        .into_iter()
+        .map(|(name, value)| (name, json!(value)))
+        .chain([("rows", json!(scores.rows))])
+        .collect()
+}

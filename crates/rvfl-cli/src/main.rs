@@ -1,0 +1,33 @@
+//! The `rvfl` command.
+
+mod arguments;
+mod commands;
+mod input;
+mod json;
+mod output;
+mod report;
+
+use clap::Parser;
+use std::process::ExitCode;
+
+const FAILED: u8 = 1;
+const WRONG_USAGE: u8 = 2;
+
+fn main() -> ExitCode {
+    let Err(error) = commands::run(arguments::Cli::parse().command) else {
+        return ExitCode::SUCCESS;
+    };
+    // Whoever was reading, such as `head`, has all that they wanted.
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    output::note("error", &format!("{error:#}"));
+    ExitCode::from(if matches!(error.downcast_ref(), Some(rvfl::Error::Usage(_))) {
+        WRONG_USAGE
+    } else {
+        FAILED
+    })
+}

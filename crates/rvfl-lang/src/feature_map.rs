@@ -1,0 +1,167 @@
+//! A feature map as the model asks for it.
+
+use crate::Family;
+
+/// The most hidden nodes that one map may have.
+pub const MAX_NODES: usize = 10_000;
+
+/// One `let h = rvfl(…)`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct FeatureMap {
+    /// Its name in the model.
+    pub name: String,
+    /// Which constructor was called.
+    pub kind: MapKind,
+    /// Whether `x`, the remaining columns, is among its inputs.
+    pub uses_remaining: bool,
+    /// The named columns among its inputs.
+    pub columns: Vec<usize>,
+    /// Its options, with defaults filled in.
+    pub options: MapOptions,
+}
+
+/// The constructors of feature maps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MapKind {
+    /// `rvfl`
+    Tuned,
+    /// `classic_rvfl`
+    Classic,
+    /// `scn`
+    Configured,
+    /// `linear`
+    Linear,
+}
+
+impl MapKind {
+    pub(crate) const ALL: [Self; 4] = [Self::Tuned, Self::Classic, Self::Configured, Self::Linear];
+
+    /// The constructor's name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tuned => "rvfl",
+            Self::Classic => "classic_rvfl",
+            Self::Configured => "scn",
+            Self::Linear => "linear",
+        }
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    pub(crate) fn option_names(self) -> &'static [&'static str] {
+        match self {
+            Self::Tuned => &["nodes", "tune", "bias"],
+            Self::Classic => &["nodes", "scope", "activation", "draw", "direct", "bias"],
+            Self::Configured => {
+                &["nodes", "tolerance", "draw", "variant", "window", "rule", "candidates", "bias"]
+            }
+            Self::Linear => &["standardize", "bias"],
+        }
+    }
+}
+
+/// The options of all maps; each kind reads its own.
+#[derive(Debug, Clone, PartialEq)]
+pub struct MapOptions {
+    /// Hidden nodes; `None` leaves the count to the map.
+    pub nodes: Option<usize>,
+    /// Whether there is a constant feature.
+    pub bias: bool,
+    /// Whether the inputs are features too.
+    pub direct: bool,
+    /// Whether the map adapts to the target.
+    pub tune: bool,
+    /// Whether `linear` standardises its inputs.
+    pub standardize: bool,
+    /// The factor on the drawn weights.
+    pub scope: Scope,
+    /// The nodes' nonlinearity.
+    pub activation: Activation,
+    /// The distribution of the nodes' weights, before the scope.
+    pub draw: Draw,
+    /// The training RMSE, on a target scaled to [0, 1], at which an SCN stops growing.
+    pub tolerance: Option<f64>,
+    /// Which output weights an SCN refits after each node.
+    pub variant: ScnVariant,
+    /// How many of the latest nodes SC-II refits.
+    pub window: usize,
+    /// How an SCN picks among candidates.
+    pub rule: ScnRule,
+    /// Candidates drawn per scope; `None` leaves the count to the rule.
+    pub candidates: Option<usize>,
+}
+
+impl MapOptions {
+    /// What a map of this kind has when the model gives no option.
+    pub fn defaults(kind: MapKind) -> Self {
+        Self {
+            nodes: None,
+            bias: kind != MapKind::Classic,
+            direct: matches!(kind, MapKind::Tuned | MapKind::Linear),
+            tune: true,
+            standardize: true,
+            scope: Scope::Fixed(0.5),
+            activation: Activation::Sigmoid,
+            draw: Draw::Family(Family::Uniform, vec![-1.0, 1.0]),
+            tolerance: None,
+            variant: ScnVariant::Global,
+            window: 15,
+            rule: ScnRule::Exact,
+            candidates: None,
+        }
+    }
+}
+
+/// The factor on a classic map's weights.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// As given.
+    Fixed(f64),
+    /// Chosen by the evidence.
+    Auto,
+}
+
+/// A hidden node's nonlinearity.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is its name")]
+pub enum Activation {
+    Sigmoid,
+    Tanh,
+    Relu,
+    Cos,
+}
+
+/// The distribution of hidden weights.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Draw {
+    /// An ordinary distribution with constant arguments.
+    Family(Family, Vec<f64>),
+    /// u / |v|^(1 / index) for standard normal u and v.
+    Levy(f64),
+    /// A Weibull size, by shape and scale, with a random sign.
+    Weibull(f64, f64),
+    /// The first with this probability, else the second.
+    Mixture(f64, Box<Draw>, Box<Draw>),
+}
+
+/// The three algorithms of Wang and Li (2017).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ScnVariant {
+    /// SC-I: earlier output weights stay.
+    Constructive,
+    /// SC-II: a window of the latest is refitted.
+    Windowed,
+    /// SC-III: all are refitted.
+    Global,
+}
+
+/// How an SCN scores candidate nodes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ScnRule {
+    /// The best of the first scope that passes the supervisory inequality.
+    Published,
+    /// The largest true drop in the residual, over all scopes.
+    Exact,
+}

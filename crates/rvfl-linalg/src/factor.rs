@@ -1,0 +1,227 @@
+//! Cholesky, QR and eigen decompositions.
+
+use crate::product::{half, is_worth_splitting, multiply};
+use crate::{Matrix, Moments, View};
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor as llt;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::qr::no_pivoting::factor as qr;
+use faer::linalg::{evd, triangular_inverse, triangular_solve};
+use faer::{Accum, MatMut, MatRef, Par};
+
+/// A squared pivot this far below its diagonal entry has lost two thirds of its digits.
+const TRUSTED_PIVOT: f64 = 1e-11;
+/// A pivot this far below its column's length is rounding error, even by QR.
+const SMALLEST_PIVOT: f64 = 1e-14;
+
+/// A lower-triangular matrix with a positive diagonal.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lower(pub(crate) Matrix);
+
+impl Lower {
+    /// L with LL' = `symmetric`, unless that is not positive definite.
+    pub fn cholesky(mut symmetric: Matrix) -> Option<Self> {
+        let size = symmetric.rows();
+        let mut scratch = MemBuffer::new(llt::cholesky_in_place_scratch::<f64>(
+            size,
+            Par::Seq,
+            Default::default(),
+        ));
+        let stack = MemStack::new(&mut scratch);
+        llt::cholesky_in_place(
+            symmetric.faer_mut(),
+            Default::default(),
+            Par::Seq,
+            stack,
+            Default::default(),
+        )
+        .ok()?;
+        symmetric.change_columns(&|col, entries| entries[..col].fill(0.0));
+        Some(Self(symmetric))
+    }
+
+    /// L with LL' = Σ weight · (raw second moments) + diag(`diagonal`).
+    ///
+    /// Where Cholesky loses too many digits, as under a column with a huge offset, this works on
+    /// square roots instead. The error is a column that the earlier ones determine.
+    pub fn of_sum(parts: &[(f64, &Moments)], diagonal: &[f64]) -> Result<Self, usize> {
+        let mut sum = Matrix::diagonal(diagonal);
+        parts.iter().for_each(|(weight, moments)| moments.add_raw_to(&mut sum, *weight));
+        let lengths: Vec<f64> = (0..diagonal.len()).map(|i| sum[(i, i)].sqrt()).collect();
+        let first_below = |lower: &Self, limit: f64| {
+            let is_sound = |i: &usize| lower.0[(*i, *i)] > limit * lengths[*i];
+            (0..lengths.len()).find(|i| !is_sound(i))
+        };
+        if let Some(lower) = Self::cholesky(sum)
+            && first_below(&lower, TRUSTED_PIVOT.sqrt()).is_none()
+        {
+            return Ok(lower);
+        }
+        let mut roots =
+            vec![Matrix::diagonal(&diagonal.iter().map(|entry| entry.sqrt()).collect::<Vec<_>>())];
+        roots.extend(parts.iter().map(|(weight, moments)| moments.root(*weight)));
+        let lower = Self::of_rows(Matrix::stacked(&roots.iter().collect::<Vec<_>>()));
+        first_below(&lower, SMALLEST_PIVOT).map_or(Ok(lower), Err)
+    }
+
+    /// L with LL' = rows' · rows, by QR; there must be at least as many rows as columns.
+    fn of_rows(mut rows: Matrix) -> Self {
+        let (height, size) = (rows.rows(), rows.cols());
+        let block = qr::recommended_block_size::<f64>(height, size);
+        let mut scratch = MemBuffer::new(qr::qr_in_place_scratch::<f64>(
+            height,
+            size,
+            block,
+            Par::Seq,
+            Default::default(),
+        ));
+        let mut reflections = Matrix::zeros(block, size);
+        qr::qr_in_place(
+            rows.faer_mut(),
+            reflections.faer_mut(),
+            Par::Seq,
+            MemStack::new(&mut scratch),
+            Default::default(),
+        );
+        Self(Matrix::from_fn(size, size, |i, j| {
+            if i >= j { rows[(j, i)] * rows[(j, j)].signum() } else { 0.0 }
+        }))
+    }
+
+    /// The entries.
+    pub fn matrix(&self) -> &Matrix {
+        &self.0
+    }
+
+    /// The top left `size` rows and columns.
+    pub fn leading(&self, size: usize) -> Self {
+        Self(self.0.view().rows(0..size).cols(0..size).to_matrix())
+    }
+
+    /// The log of the product of the diagonal.
+    pub fn log_determinant(&self) -> f64 {
+        (0..self.0.rows()).map(|i| self.0[(i, i)].ln()).sum()
+    }
+
+    /// L⁻¹ `right`.
+    pub fn solve(&self, mut right: Matrix) -> Matrix {
+        triangular_solve::solve_lower_triangular_in_place(
+            self.0.view().0,
+            right.faer_mut(),
+            Par::Seq,
+        );
+        right
+    }
+
+    /// L'⁻¹ `right`.
+    pub fn solve_transposed(&self, mut right: Matrix) -> Matrix {
+        triangular_solve::solve_upper_triangular_in_place(self.0.t().0, right.faer_mut(), Par::Seq);
+        right
+    }
+
+    /// L⁻¹.
+    pub fn inverse(&self) -> Self {
+        let mut inverse = Matrix::zeros(self.0.rows(), self.0.rows());
+        triangular_inverse::invert_lower_triangular(inverse.faer_mut(), self.0.view().0, Par::Seq);
+        Self(inverse)
+    }
+
+    /// For each row, the squared length of L times it.
+    pub fn squared_lengths(&self, rows: View<'_>) -> Vec<f64> {
+        let mut product = Matrix::zeros(rows.0.nrows(), self.0.rows());
+        if rows.0.nrows() < FEW_ROWS {
+            self.transform_few(&mut product, rows.0);
+        } else {
+            times_upper(product.faer_mut(), rows.0, self.0.t().0);
+        }
+        let mut lengths = vec![0.0; product.rows()];
+        for column in product.columns() {
+            lengths.iter_mut().zip(column).for_each(|(length, entry)| *length += entry * entry);
+        }
+        lengths
+    }
+
+    /// In strips, since faer's triangular kernel first copies the whole triangle.
+    fn transform_few(&self, product: &mut Matrix, rows: MatRef<'_, f64>) {
+        const STRIP: usize = 64;
+        let size = self.0.rows();
+        for first in (0..size).step_by(STRIP) {
+            let (width, below) = (STRIP.min(size - first), size - first);
+            let strip = self.0.view().0.submatrix(first, first, below, width);
+            let out = product.faer_mut().subcols_mut(first, below);
+            multiply(
+                out.transpose_mut(),
+                Accum::Add,
+                strip,
+                rows.subcols(first, width).transpose(),
+                1.0,
+            );
+        }
+    }
+}
+
+const FEW_ROWS: usize = 8;
+
+fn times_upper(out: MatMut<'_, f64>, rows: MatRef<'_, f64>, upper: MatRef<'_, f64>) {
+    use BlockStructure::{Rectangular, TriangularUpper};
+    let (height, size) = out.shape();
+    if !is_worth_splitting(height, height * size * size / 2) {
+        return triangular::matmul(
+            out,
+            Rectangular,
+            Accum::Replace,
+            rows,
+            Rectangular,
+            upper,
+            TriangularUpper,
+            1.0,
+            Par::Seq,
+        );
+    }
+    let ((top, bottom), (first, second)) =
+        (out.split_at_row_mut(half(height)), rows.split_at_row(half(height)));
+    rayon::join(|| times_upper(top, first, upper), || times_upper(bottom, second, upper));
+}
+
+/// The eigendecomposition of a symmetric matrix.
+#[derive(Debug, Clone)]
+pub struct Eigen {
+    /// In increasing order.
+    pub values: Vec<f64>,
+    /// One per column.
+    pub vectors: Matrix,
+}
+
+impl Eigen {
+    /// Reads the lower triangle; `None` if an entry is not finite.
+    pub fn new(symmetric: &Matrix) -> Option<Self> {
+        if !symmetric.is_finite() {
+            return None;
+        }
+        let size = symmetric.rows();
+        let (mut values, mut vectors) = (vec![0.0; size], Matrix::zeros(size, size));
+        let needed = evd::self_adjoint_evd_scratch::<f64>(
+            size,
+            evd::ComputeEigenvectors::Yes,
+            Par::Seq,
+            Default::default(),
+        );
+        evd::self_adjoint_evd(
+            symmetric.view().0,
+            faer::ColMut::from_slice_mut(&mut values).as_diagonal_mut(),
+            Some(vectors.faer_mut()),
+            Par::Seq,
+            MemStack::new(&mut MemBuffer::new(needed)),
+            Default::default(),
+        )
+        .ok()?;
+        Some(Self { values, vectors })
+    }
+
+    /// Rows whose Gram matrix has these eigenvectors, and `adjust` of each eigenvalue.
+    pub fn root(&self, adjust: &dyn Fn(f64) -> f64) -> Matrix {
+        let mut root = self.vectors.t().to_matrix();
+        root.scale_rows(&self.values.iter().map(|&value| adjust(value).sqrt()).collect::<Vec<_>>());
+        root
+    }
+}

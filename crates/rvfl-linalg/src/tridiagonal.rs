@@ -1,0 +1,91 @@
+//! Ridge regression at any penalty in linear time, after one reduction to tridiagonal form.
+//! That reduction is the cheap first third of an eigendecomposition.
+
+use crate::Matrix;
+use faer::Par;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::tridiag;
+
+/// A Gram matrix G and a vector b, rotated together until G is tridiagonal.
+#[derive(Debug, Clone)]
+pub struct Tridiagonal {
+    diagonal: Vec<f64>,
+    below: Vec<f64>,
+    vector: Vec<f64>,
+}
+
+/// What the evidence needs of m = (G + penalty · I)⁻¹ b.
+#[derive(Debug, Clone, Copy)]
+pub struct RidgeTerms {
+    /// m'm
+    pub squared_norm: f64,
+    /// b'm
+    pub explained: f64,
+    /// The trace of (G + penalty · I)⁻¹.
+    pub inverse_trace: f64,
+    /// The log determinant of G + penalty · I.
+    pub log_determinant: f64,
+}
+
+impl Tridiagonal {
+    /// Reduces the Gram matrix of [H y], whose last column holds b = H'y.
+    pub fn new(augmented: &Matrix) -> Self {
+        // With y first, the first reflection turns b into a multiple of the first axis.
+        let size = augmented.rows();
+        let place = |i: usize| (i + size - 1) % size;
+        let mut reduced = Matrix::from_fn(size, size, |i, j| augmented[(place(i), place(j))]);
+        let mut scratch = MemBuffer::new(tridiag::tridiag_in_place_scratch::<f64>(
+            size,
+            Par::Seq,
+            Default::default(),
+        ));
+        let mut reflections = Matrix::zeros(1, size - 1);
+        let stack = MemStack::new(&mut scratch);
+        tridiag::tridiag_in_place(
+            reduced.faer_mut(),
+            reflections.faer_mut(),
+            Par::Seq,
+            stack,
+            Default::default(),
+        );
+        let mut vector = vec![0.0; size - 1];
+        vector[0] = reduced[(1, 0)];
+        Self {
+            diagonal: (1..size).map(|i| reduced[(i, i)]).collect(),
+            below: (2..size).map(|i| reduced[(i, i - 1)]).collect(),
+            vector,
+        }
+    }
+
+    /// `None` if rounding has left G + penalty · I indefinite.
+    pub fn ridge(&self, penalty: f64) -> Option<RidgeTerms> {
+        // LDL', carrying each pivot's derivative by the penalty: their ratios sum to the trace.
+        let (mut pivots, mut solution) =
+            (Vec::with_capacity(self.vector.len()), self.vector.clone());
+        let (mut slope, mut inverse_trace) = (1.0, 0.0);
+        for (i, entry) in self.diagonal.iter().enumerate() {
+            let mut pivot = entry + penalty;
+            if i > 0 {
+                let multiplier: f64 = self.below[i - 1] / pivots[i - 1];
+                pivot -= multiplier * self.below[i - 1];
+                slope = 1.0 + multiplier * multiplier * slope;
+                solution[i] -= multiplier * solution[i - 1];
+            }
+            if pivot <= 0.0 {
+                return None;
+            }
+            inverse_trace += slope / pivot;
+            pivots.push(pivot);
+        }
+        for i in (0..solution.len()).rev() {
+            let coupled = self.below.get(i).map_or(0.0, |below| below * solution[i + 1]);
+            solution[i] = (solution[i] - coupled) / pivots[i];
+        }
+        Some(RidgeTerms {
+            squared_norm: crate::dot(&solution, &solution),
+            explained: crate::dot(&solution, &self.vector),
+            inverse_trace,
+            log_determinant: pivots.iter().map(|pivot| pivot.ln()).sum(),
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! Ranks fits by how well they predict the same rows.
+
+use crate::error::fail;
+use crate::predict::total;
+use crate::{Data, Fit, Result};
+
+/// Fits ranked by expected log predictive density, best first.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Whether the rows were the training rows, and so were left out one at a time.
+    pub is_leave_one_out: bool,
+    /// The fits.
+    pub ranking: Vec<Ranked>,
+}
+
+/// One fit's place in a [`Comparison`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Ranked {
+    /// Its position among the fits given.
+    pub index: usize,
+    /// Its log predictive density, summed over the rows.
+    pub elpd: f64,
+    /// That sum's standard error.
+    pub standard_error: f64,
+    /// How far it is below the best fit's; zero or negative.
+    pub difference: f64,
+    /// The standard error of that difference, from the row-by-row differences.
+    pub difference_error: f64,
+    /// Reasons to doubt its figure.
+    pub warnings: Vec<String>,
+}
+
+/// Compares fits of one target: by leave-one-out if `data` holds their training rows, and by
+/// held-out log likelihood if it holds other rows.
+pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
+    let [first, _, ..] = fits else { fail!(Usage, "a comparison needs at least two fits") };
+    if let Some(other) =
+        fits.iter().find(|fit| fit.target() != first.target() || fit.classes() != first.classes())
+    {
+        fail!(
+            Model,
+            "the fits must have one target, of one kind, but they model `{}` and `{}`",
+            first.target().unwrap_or_default(),
+            other.target().unwrap_or_default()
+        );
+    }
+    if let Some(baseline) = fits.iter().find(|fit| !fit.has_uncertainty()) {
+        fail!(
+            Model,
+            "`{}` has no predictive density to compare; score it instead",
+            baseline.0.model.name
+        );
+    }
+    let trained = fits.iter().map(|fit| fit.was_trained_on(data)).collect::<Result<Vec<bool>>>()?;
+    if trained.contains(&!trained[0]) {
+        fail!(
+            Data,
+            "only some of the fits were trained on these rows, so no comparison on them is fair"
+        );
+    }
+    let judge = |fit: &Fit| match trained[0] {
+        true => {
+            fit.leave_one_out(data).map(|found| ((found.pointwise, found.weights), found.warnings))
+        }
+        false => Ok((fit.log_densities(data)?, Vec::new())),
+    };
+    let (rows, warnings): (Vec<_>, Vec<_>) =
+        fits.iter().map(judge).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+    let weights = &rows[0].1;
+    if rows.iter().any(|(_, other)| other != weights) {
+        fail!(Data, "the fits weight the rows differently, so their totals cannot be compared");
+    }
+    let totals: Vec<(f64, f64)> =
+        rows.iter().map(|(values, _)| total(values.iter().copied(), weights)).collect();
+    let best =
+        &rows[crate::stats::arg_max(&totals.iter().map(|(elpd, _)| *elpd).collect::<Vec<_>>())].0;
+    let rank = |(index, warnings): (usize, Vec<String>)| {
+        let (difference, difference_error) =
+            total(rows[index].0.iter().zip(best).map(|(own, best)| own - best), weights);
+        Ranked {
+            index,
+            elpd: totals[index].0,
+            standard_error: totals[index].1,
+            difference,
+            difference_error,
+            warnings,
+        }
+    };
+    let mut ranking: Vec<Ranked> = warnings.into_iter().enumerate().map(rank).collect();
+    ranking.sort_by(|a, b| b.elpd.total_cmp(&a.elpd));
+    Ok(Comparison { is_leave_one_out: trained[0], ranking })
+}

@@ -1,0 +1,255 @@
+//! Cross-validation. Everything, feature tuning included, is fitted again in each fold.
+
+use crate::data::{Labelled, Table};
+use crate::error::fail;
+use crate::random::stream;
+use crate::{Data, Error, Model, Options, Progress, Result, Scores, Stage};
+use rand::RngExt;
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// How rows are dealt into folds.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Split {
+    /// Shuffled, and stratified if the target is a class.
+    #[default]
+    Random,
+    /// In order: each fold is predicted from the rows before it.
+    Forward,
+    /// Rows with the same value in this column stay together.
+    Group(String),
+}
+
+/// Settings for a cross-validation: by default 10 random folds, once, with 90% intervals.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct CrossValidation {
+    folds: usize,
+    repeats: usize,
+    split: Split,
+    level: f64,
+}
+
+/// The outcome of a cross-validation.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct FoldScores {
+    /// The means over the folds.
+    pub mean: Scores,
+    /// The sds over the folds.
+    pub sd: Scores,
+    /// Each fold of each repeat.
+    pub folds: Vec<Scores>,
+    /// The engine that most folds used.
+    pub engine: crate::Engine,
+    /// The model that most folds used; under `auto` they may differ.
+    pub model: String,
+    /// Whether every fold's fit converged.
+    pub converged: bool,
+    /// The folds' distinct warnings.
+    pub warnings: Vec<String>,
+}
+
+impl Default for CrossValidation {
+    fn default() -> Self {
+        Self { folds: 10, repeats: 1, split: Split::Random, level: 0.9 }
+    }
+}
+
+const MAX_FITS: usize = 1_000_000;
+
+impl CrossValidation {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The number of folds.
+    pub fn folds(self, folds: usize) -> Self {
+        Self { folds, ..self }
+    }
+
+    /// How often to deal the folds and draw the features afresh.
+    pub fn repeats(self, repeats: usize) -> Self {
+        Self { repeats, ..self }
+    }
+
+    /// How to deal the folds.
+    pub fn split(self, split: Split) -> Self {
+        Self { split, ..self }
+    }
+
+    /// The level of the intervals whose coverage is scored.
+    pub fn level(self, level: f64) -> Self {
+        Self { level, ..self }
+    }
+
+    /// Fits and scores the folds in parallel.
+    pub fn run(&self, model: &Model, data: &Data, options: &Options) -> Result<FoldScores> {
+        let total = self.folds.saturating_mul(self.repeats);
+        if self.folds < 2 || !(1..=MAX_FITS).contains(&total) {
+            fail!(
+                Usage,
+                "cross-validation needs at least 2 folds and 1 repeat, and at most {MAX_FITS} fits in all"
+            );
+        }
+        crate::predict::check_probability("level", self.level)?;
+        let Some(target) = model.target(data)? else {
+            fail!(
+                Model,
+                "the model has no `observe` statement, so there is nothing to cross-validate"
+            )
+        };
+        let table =
+            Labelled { data, target: Some(&target), weights: data.weights.as_deref() }.table()?;
+        let model = model.for_folds(data, options)?;
+        let strata = model.has_classes(data)?.then_some(target.as_str());
+        let deals = (0..self.repeats)
+            .map(|repeat| self.deal(&table, strata, options.seed, repeat))
+            .collect::<Result<Vec<_>>>()?;
+        // The folds' own progress would interleave, but they must still notice a cancellation.
+        let (outer, finished) =
+            (options.callback.clone(), std::sync::Arc::new(AtomicUsize::new(0)));
+        let counter = finished.clone();
+        let quiet = options.clone().on_progress(move |_| {
+            let progress =
+                Progress { stage: Stage::Folds, done: counter.load(Ordering::Relaxed), total };
+            outer
+                .as_ref()
+                .map_or(std::ops::ControlFlow::Continue(()), |callback| callback(progress))
+        });
+        let run_fold = |index: usize| {
+            let (deal, fold) = (&deals[index / self.folds], index % self.folds);
+            let is_training = |row: usize| {
+                if self.split == Split::Forward { deal[row] <= fold } else { deal[row] != fold }
+            };
+            let is_test =
+                |row: usize| deal[row] == fold + usize::from(self.split == Split::Forward);
+            let options = quiet.clone().seed(stream(options.seed, "fold", index).random());
+            let fit = model.fit_with(&data.with_table(table.filter(is_training)), &options)?;
+            // A class with one row cannot be both trained on and tested.
+            let known = fit.schema().observed()?.classes.indices(&table.column(&target)?.values);
+            let test = table.filter(|row| {
+                is_test(row) && (fit.classes().is_empty() || known[row] != crate::data::UNSEEN)
+            });
+            let mut warnings = fit.warnings().to_vec();
+            warnings
+                .extend((test.len() < (0..table.len()).filter(|&row| is_test(row)).count()).then(
+                || {
+                    "rows whose class was missing from their fold's training rows were not scored"
+                        .into()
+                },
+            ));
+            let scores = fit.score(&data.with_table(test), self.level)?;
+            options.report(Stage::Folds, finished.fetch_add(1, Ordering::Relaxed), total)?;
+            Ok((
+                scores,
+                (fit.diagnostics().engine, fit.0.model.name.clone()),
+                fit.diagnostics().converged,
+                warnings,
+            ))
+        };
+        // One fold to a thread at a time: a thread that waits inside a fit must not start another.
+        let results = in_turns(total, run_fold)?;
+        let folds: Vec<Scores> = results.iter().map(|result| result.0).collect();
+        let uses = |choice: &&(crate::Engine, String)| {
+            results.iter().take(100).filter(|result| result.1 == **choice).count()
+        };
+        let (engine, model) = results
+            .iter()
+            .take(100)
+            .map(|result| &result.1)
+            .max_by_key(uses)
+            .expect("there are folds")
+            .clone();
+        let warnings: indexmap::IndexSet<String> =
+            results.iter().flat_map(|result| result.3.clone()).collect();
+        let (mean, sd) = (across(&folds, crate::stats::mean), across(&folds, crate::stats::sd));
+        Ok(FoldScores {
+            mean,
+            sd,
+            folds,
+            engine,
+            model,
+            converged: results.iter().all(|result| result.2),
+            warnings: warnings.into_iter().collect(),
+        })
+    }
+
+    /// Each row's fold. A forward split has one more, the first, which is only trained on.
+    fn deal(
+        &self,
+        table: &Table,
+        strata: Option<&str>,
+        seed: u64,
+        repeat: usize,
+    ) -> Result<Vec<usize>> {
+        let (rows, rng) = (table.len(), &mut stream(seed, "folds", repeat));
+        let (units, what): (Vec<u32>, _) = match &self.split {
+            Split::Group(column) => (table.complete(column)?.values.coded().1, "groups"),
+            _ => ((0..rows as u32).collect(), "rows with a target"),
+        };
+        let mut sizes = std::collections::BTreeMap::<u32, usize>::new();
+        units.iter().for_each(|unit| *sizes.entry(*unit).or_default() += 1);
+        let parts = self.folds + usize::from(self.split == Split::Forward);
+        if sizes.len() < parts {
+            fail!(
+                Data,
+                "{} folds need at least {parts} {what}, but there are {}",
+                self.folds,
+                sizes.len()
+            );
+        }
+        let mut order: Vec<u32> = sizes.keys().copied().collect();
+        order.shuffle(rng);
+        match (&self.split, strata) {
+            (Split::Forward, _) => return Ok((0..rows).map(|row| row * parts / rows).collect()),
+            (Split::Random, Some(target)) => {
+                let classes = table.column(target)?.values.coded().1;
+                order.sort_by_key(|&row| classes[row as usize]);
+            }
+            _ => {}
+        }
+        let (mut loads, mut fold_of) = (vec![0; parts], std::collections::HashMap::new());
+        for unit in order {
+            let lightest = (0..parts).min_by_key(|&fold| loads[fold]).unwrap_or(0);
+            loads[lightest] += sizes[&unit];
+            fold_of.insert(unit, lightest);
+        }
+        Ok(units.iter().map(|unit| fold_of[unit]).collect())
+    }
+}
+
+/// Runs jobs on as many threads as there are, and returns their results or the first job's error.
+fn in_turns<T: Send>(count: usize, job: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let worker = |_| {
+        let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < count);
+        let run = |index| (index, job(index).inspect_err(|_| next.store(count, Ordering::Relaxed)));
+        std::iter::from_fn(claim).map(run).collect::<Vec<_>>()
+    };
+    let mut results: Vec<(usize, Result<T, Error>)> =
+        (0..rayon::current_num_threads()).into_par_iter().flat_map_iter(worker).collect();
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// A statistic of each score, over the folds that have it.
+fn across(folds: &[Scores], statistic: fn(&[f64]) -> f64) -> Scores {
+    let of = |score: fn(&Scores) -> Option<f64>| {
+        Some(folds.iter().filter_map(score).collect::<Vec<_>>())
+            .filter(|values| !values.is_empty())
+            .map(|values| statistic(&values))
+    };
+    Scores {
+        rows: folds.iter().map(|fold| fold.rows).sum(),
+        rmse: of(|fold| fold.rmse),
+        r2: of(|fold| fold.r2),
+        explained_variance: of(|fold| fold.explained_variance),
+        log_likelihood: of(|fold| fold.log_likelihood),
+        coverage: of(|fold| fold.coverage),
+        accuracy: of(|fold| fold.accuracy),
+    }
+}

@@ -1,0 +1,185 @@
+//! Checks a guide by running short Hamiltonian chains from its own draws (after Wang, Kasprzak and
+//! Huggins 2023). If the guide is the posterior, nothing moves on average. Unlike importance
+//! weights, this stays informative in hundreds of dimensions.
+
+use super::approximation::Approximation;
+use crate::density::{Density, Evaluation};
+use crate::random::{Rng, noise};
+use crate::stats::{mean, median, sd};
+use crate::{Options, Result, Stage};
+use rand::RngExt;
+use rvfl_linalg::{Matrix, add_scaled, dot};
+use std::f64::consts::FRAC_PI_2;
+
+/// Errors beyond these, plus two standard errors of the check itself, are reported.
+const TOLERATED_SHIFT: f64 = 0.55;
+const TOLERATED_RATIO: f64 = 1.45;
+const LEAST_ACCEPTANCE: f64 = 0.45;
+const COMPARED_ROWS: usize = 200;
+
+/// Draws that are closer to the posterior than the guide's.
+pub(super) struct Reference {
+    pub points: Matrix,
+    /// How many independent draws they are worth, at most.
+    pub worth: f64,
+    /// Whether the chains got anywhere.
+    pub has_mixed: bool,
+}
+
+/// log p − log q, and its gradient by the guide's noise.
+fn residual(density: &Density, approximation: &Approximation, noise: &Matrix) -> Evaluation {
+    let (draws, mut evaluation) = approximation.evaluate(density, noise);
+    let guide = &approximation.guide;
+    evaluation.gradients.change_columns(&|draw, gradient| {
+        guide.subtract_score(&draws[draw], gradient);
+        gradient.copy_from_slice(&guide.pull_back(
+            &draws[draw],
+            gradient,
+            &mut vec![0.0; guide.parameters.len()],
+        ));
+    });
+    evaluation
+}
+
+/// In the guide's noise the target is a standard normal times exp(residual). The normal part is
+/// integrated exactly, as a rotation (Shahbaba et al. 2014), so a good guide needs very few steps.
+pub(super) fn run_chains(
+    density: &Density,
+    approximation: &Approximation,
+    options: &Options,
+    rng: &mut Rng,
+) -> Result<Reference> {
+    let size = density.layout.len();
+    let is_cheap = density.table.len().max(50) * (size + 100) < 200_000;
+    let (chains, transitions, most_steps) = if is_cheap { (64, 16, 32) } else { (24, 6, 16) };
+    let mut positions = noise(size, chains, rng);
+    let mut current = residual(density, approximation, &positions);
+    let (mut steps, mut done, mut acceptances, mut kept) =
+        (3, 0, Vec::new(), Matrix::zeros(size, 0));
+    while done < transitions {
+        options.report(Stage::Check, done, transitions)?;
+        let angles: Vec<f64> =
+            (0..chains).map(|_| FRAC_PI_2 / steps as f64 * rng.random_range(0.6..1.3)).collect();
+        let (mut proposals, mut momenta) = (positions.clone(), noise(size, chains, rng));
+        let energy = |positions: &Matrix, momenta: &Matrix, at: &Evaluation, chain: usize| {
+            0.5 * (dot(positions.col(chain), positions.col(chain))
+                + dot(momenta.col(chain), momenta.col(chain)))
+                - at.values[chain]
+        };
+        let before: Vec<f64> =
+            (0..chains).map(|chain| energy(&positions, &momenta, &current, chain)).collect();
+        let mut proposed = current.clone();
+        for _ in 0..steps {
+            for (chain, &angle) in angles.iter().enumerate() {
+                let (momentum, (sin, cos)) = (momenta.col_mut(chain), angle.sin_cos());
+                add_scaled(momentum, 0.5 * angle, proposed.gradients.col(chain));
+                proposals
+                    .col_mut(chain)
+                    .iter_mut()
+                    .zip(momentum)
+                    .for_each(|(x, p)| (*x, *p) = (cos * *x + sin * *p, cos * *p - sin * *x));
+            }
+            proposed = residual(density, approximation, &proposals);
+            angles.iter().enumerate().for_each(|(chain, angle)| {
+                add_scaled(momenta.col_mut(chain), 0.5 * angle, proposed.gradients.col(chain))
+            });
+        }
+        let mut accepted = 0;
+        for (chain, before) in before.into_iter().enumerate() {
+            let after = energy(&proposals, &momenta, &proposed, chain);
+            if proposed.is_finite(chain)
+                && (before.is_nan() || rng.random::<f64>().ln() < before - after)
+            {
+                positions.col_mut(chain).copy_from_slice(proposals.col(chain));
+                current.gradients.col_mut(chain).copy_from_slice(proposed.gradients.col(chain));
+                current.values[chain] = proposed.values[chain];
+                accepted += 1;
+            }
+        }
+        let acceptance = f64::from(accepted) / chains as f64;
+        if crate::knob("SHOW", 0.0) > 0.0 {
+            eprintln!("check steps {steps} acc {acceptance:.2}");
+        }
+        if acceptance < LEAST_ACCEPTANCE && steps < most_steps {
+            steps = most_steps.min(2 * steps);
+            continue;
+        }
+        done += 1;
+        if 3 * done > transitions {
+            acceptances.push(acceptance);
+            kept.append(positions.values());
+        }
+    }
+    let acceptance = mean(&acceptances);
+    let worth = (kept.cols() as f64 * acceptance / (2.0 - acceptance)).max(chains as f64);
+    Ok(Reference {
+        points: approximation.points(&kept),
+        worth,
+        has_mixed: acceptance > 0.5 * LEAST_ACCEPTANCE,
+    })
+}
+
+/// What is most wrong with the guide's `points`, in words, if anything is beyond tolerance.
+pub(super) fn worst_error(
+    density: &Density,
+    points: &Matrix,
+    reference: &Reference,
+) -> Option<String> {
+    let allowance = 2.0 / reference.worth.sqrt();
+    let (most_shift, most_log_ratio) =
+        (TOLERATED_SHIFT + allowance, TOLERATED_RATIO.ln() + allowance / 2.0_f64.sqrt());
+    let errors = |ours: &[f64], theirs: &[f64]| {
+        [(mean(ours) - mean(theirs)).abs() / sd(theirs), (sd(ours) / sd(theirs)).ln()]
+    };
+    let mut findings: Vec<(Option<usize>, [f64; 2])> = (0..points.rows())
+        .map(|i| (Some(i), errors(&points.row(i), &reference.points.row(i))))
+        .collect();
+    if density.block_count() > 0 {
+        let rows = density
+            .table
+            .take((0..density.table.len()).step_by(density.table.len().div_ceil(COMPARED_ROWS)));
+        let block = density.on(rows, 1.0).ok()?.block(0).into_owned();
+        let terms: Vec<_> = density
+            .program
+            .row_terms()
+            .into_iter()
+            .filter(|&node| density.program.nodes[node].is_random)
+            .collect();
+        let [ours, theirs] = [points, &reference.points].map(|points| {
+            density.evaluator(&block.frame, &density.layout.split(points)).values(&terms)
+        });
+        for (ours, theirs) in ours.iter().zip(&theirs).filter(|(ours, _)| ours.dims[0] > 1) {
+            let draws = |values: &crate::eval::Array, row| {
+                (0..values.dims[2]).map(|draw| values.at(row, 0, draw)).collect::<Vec<_>>()
+            };
+            let by_row: Vec<[f64; 2]> = (0..ours.dims[0])
+                .map(|row| errors(&draws(ours, row), &draws(theirs, row)))
+                .filter(|[shift, _]| !shift.is_nan())
+                .collect();
+            findings.extend((!by_row.is_empty()).then(|| {
+                (
+                    None,
+                    [0, 1].map(|kind| median(by_row.iter().map(|errors| errors[kind]).collect())),
+                )
+            }));
+        }
+    }
+    let excess =
+        |[shift, log_ratio]: [f64; 2]| (shift / most_shift).max(log_ratio.abs() / most_log_ratio);
+    let (coordinate, [shift, log_ratio]) = findings
+        .into_iter()
+        .filter(|(_, errors)| excess(*errors) > 1.0)
+        .max_by(|a, b| excess(a.1).total_cmp(&excess(b.1)))?;
+    let subject = coordinate.map_or("the fitted function".into(), |coordinate| {
+        format!("`{}`", density.schema.coordinate_name(density.program, coordinate))
+    });
+    Some(match log_ratio.exp() {
+        _ if shift / most_shift > log_ratio.abs() / most_log_ratio => {
+            format!("the mean of {subject} is off by about {shift:.1} sd")
+        }
+        ratio if ratio < 1.0 => {
+            format!("the sd of {subject} is about {:.1} times too small", 1.0 / ratio)
+        }
+        ratio => format!("the sd of {subject} is about {ratio:.1} times too large"),
+    })
+}

@@ -1,0 +1,141 @@
+//! One pass over the rows, which leaves all that the closed form needs. H is never held whole.
+
+use super::structure::{Spread, Structure};
+use crate::data::{Labelled, Table, UNSEEN};
+use crate::error::fail;
+use crate::eval::{Array, Columns, Evaluator, Layout, Linear, Space};
+use crate::schema::Schema;
+use crate::{Options, Result, Stage};
+use rvfl_lang::Program;
+use rvfl_linalg::{Matrix, Moments};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+const BLOCK_ROWS: usize = 2048;
+
+/// Sufficient statistics; those of two sets of rows add.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Statistics {
+    /// Of the design's rows with the response beside them, weighted by any known noise precision.
+    pub moments: Moments,
+    /// The sum of the row weights.
+    pub count: f64,
+    /// What known noise sds and the target's transform add to the log evidence.
+    pub log_constant: f64,
+}
+
+/// A model in closed form, on one schema.
+pub(crate) struct Regression<'a> {
+    pub program: &'a Program,
+    pub schema: &'a Schema,
+    pub structure: &'a Structure,
+    pub layout: Layout,
+    /// The weights' coordinates.
+    pub columns: Columns,
+    /// Weights at their prior means, which is where the design is expanded, and precisions at 1.
+    pub origin: Vec<f64>,
+}
+
+impl<'a> Regression<'a> {
+    pub fn new(program: &'a Program, schema: &'a Schema, structure: &'a Structure) -> Self {
+        let layout = schema.layout(program);
+        let mut origin = vec![1.0; layout.len()];
+        structure
+            .weights
+            .iter()
+            .for_each(|weight| origin[layout.range(weight.parameter)].fill(weight.mean));
+        let columns = Columns::new(
+            structure.weights.iter().flat_map(|weight| layout.range(weight.parameter)).collect(),
+            &layout,
+        );
+        Self { program, schema, structure, layout, columns, origin }
+    }
+
+    /// `expected` is the number of rows, for progress.
+    pub fn gather(
+        &self,
+        rows: &Labelled,
+        expected: usize,
+        options: &Options,
+    ) -> Result<Statistics> {
+        let mut statistics = Statistics {
+            moments: Moments::new(self.columns.len() + 1),
+            count: 0.0,
+            log_constant: 0.0,
+        };
+        let mut done = 0;
+        rows.for_each(&mut |table| {
+            table.blocks(BLOCK_ROWS).try_for_each(|block| {
+                options.report(Stage::Rows, done, expected.max(done))?;
+                done += block.len();
+                self.add(&mut statistics, &block, rows.weights)
+            })
+        })?;
+        if !(0..=self.columns.len())
+            .all(|column| statistics.moments.sum_of_squares(column).is_finite())
+        {
+            fail!(Numerical, "the model's inputs or target are too large to square; rescale them");
+        }
+        Ok(statistics)
+    }
+
+    fn add(&self, statistics: &mut Statistics, table: &Table, weights: Option<&str>) -> Result<()> {
+        let rows = self.schema.rows(self.program, table, weights, Space::Model)?;
+        for (column, levels) in &rows.frame.levels {
+            if let Some(row) = levels.iter().position(|&level| level == UNSEEN) {
+                fail!(
+                    Data,
+                    "{} has a new level of `{}`, which would need a parameter of its own; fit the model again on all rows",
+                    table.place(row),
+                    self.program.columns[*column].header
+                );
+            }
+        }
+        let parameters = Linear::parameters(&self.layout, &self.origin, |parameter| {
+            self.structure.has_weight(parameter)
+        });
+        let mut evaluator = Evaluator::new(self.program, &rows.frame, &parameters, Space::Model);
+        let mean = evaluator.value(self.structure.mean);
+        let sds = if let Spread::Known(sd) = self.structure.noise {
+            evaluator.value(sd).value
+        } else {
+            Array::scalar(1.0)
+        };
+        let (scale, mut precisions, mut responses) =
+            (self.schema.observed()?.scale, rows.weights, rows.observed);
+        for (row, (weight, response)) in precisions.iter_mut().zip(&mut responses).enumerate() {
+            let sd = sds.at(row, 0, 0);
+            if sd <= 0.0 {
+                fail!(
+                    Data,
+                    "the sd of the likelihood must be positive, but it is {sd} in {}",
+                    table.place(row)
+                );
+            }
+            statistics.count += *weight;
+            statistics.log_constant += *weight * (scale.log_jacobian(*response) - sd.ln());
+            *weight /= sd * sd;
+            *response -= mean.value.at(row, 0, 0);
+        }
+        // With the frame gone, features that are the whole design can be taken without a copy.
+        drop(rows.frame);
+        let mut design: Matrix = match mean.features_alone(&self.layout, &self.columns) {
+            Some(features) => {
+                drop(mean);
+                Arc::unwrap_or_clone(features)
+            }
+            None => mean.jacobian(table.len(), 0, &self.layout, &self.columns),
+        };
+        design.append(&responses);
+        statistics.moments.add(&mut design, &precisions);
+        Ok(())
+    }
+}
+
+impl Statistics {
+    pub fn merge(&mut self, other: &Self) {
+        self.moments.merge(&other.moments);
+        self.count += other.count;
+        self.log_constant += other.log_constant;
+    }
+}

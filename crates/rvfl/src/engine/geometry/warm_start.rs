@@ -1,0 +1,345 @@
+//! Finds the geometry by rounds of: whiten, settle the weights, then move the scales with the
+//! weights following. The scales so climb their marginal, not the joint density, whose mode has
+//! every hierarchical weight at zero.
+
+use super::curvature::{Cloud, information};
+use super::transport::ScaleSpread;
+use super::{Roles, Transport, Whitening, initial};
+use crate::density::{Anchor, Density};
+use crate::error::fail;
+use crate::optimize::{Search, maximize};
+use crate::random::{Rng, matched_noise, noise};
+use crate::stats::{largest, mean, sd};
+use crate::{Options, Result, Stage};
+use rvfl_linalg::{Eigen, Matrix, add_scaled, dot};
+
+const MAX_ROUNDS: usize = 40;
+/// The most that one round may change a scale's unconstrained coordinate.
+const TRUST_RADIUS: f64 = 2.5;
+const NEWTON_STEPS: usize = 6;
+const FIRST_SD: f64 = 0.1;
+const LARGEST_SD: f64 = 2.0;
+
+/// Fixed draws for the weights, so that each search sees a smooth objective.
+fn fixed_noise(density: &Density, roles: &Roles, rng: &mut Rng) -> Matrix {
+    let weights = density.layout.len() - roles.scales().len();
+    let is_cheap = density.table.len() * weights.max(20) < 200_000;
+    matched_noise(
+        weights,
+        if weights == 0 {
+            1
+        } else if is_cheap {
+            32
+        } else {
+            8
+        },
+        rng,
+    )
+}
+
+pub(crate) fn warm_start(
+    density: &Density,
+    roles: &Roles,
+    options: &Options,
+    rng: &mut Rng,
+) -> Result<Transport> {
+    let (globals, full_noise) = (roles.global_count(), fixed_noise(density, roles, rng));
+    let mut cloud = Cloud { centre: initial::point(density, roles, rng)?, draws: None };
+    let local_sds = vec![3.0 * FIRST_SD; roles.scales().len() - globals];
+    let mut spread = ScaleSpread {
+        root: Matrix::diagonal(&vec![FIRST_SD; globals]),
+        log_determinant: globals as f64 * FIRST_SD.ln(),
+        local_sds,
+    };
+    for round in 1.. {
+        options.report(Stage::Search, round - 1, MAX_ROUNDS)?;
+        let whitening = Whitening::new(density, roles, &cloud, &full_noise, &spread.global_sds())?;
+        let (was_noisy, before) = (cloud.draws.is_some(), cloud.centre.clone());
+        let noise = if was_noisy {
+            tolerable(density, &whitening, &before, &full_noise)
+        } else {
+            Matrix::zeros(full_noise.rows(), 1)
+        };
+        // A nudge breaks the symmetry of mixtures and of products of weights.
+        let nudge = (round == 1).then(|| {
+            self::noise(noise.rows(), 1, rng).values().iter().map(|value| 0.1 * value).collect()
+        });
+        let (centre, moved) = settle_weights(density, &whitening, &before, &noise, nudge)?;
+        let [old, new] = [before, centre.clone()]
+            .map(|centre| information(density, roles, &Cloud { centre, draws: None })[0]);
+        let is_outdated =
+            (new / old).ln().abs() > 1.0 || whitening.undetermined.is_some() && round < 3;
+        if is_outdated && !was_noisy && round < MAX_ROUNDS / 2 {
+            cloud.centre = centre;
+            continue;
+        }
+        if let Some(coordinate) = whitening.undetermined.filter(|_| round > 4) {
+            let name = density.schema.coordinate_name(density.program, coordinate);
+            fail!(
+                Numerical,
+                "nothing determines `{name}` apart from the other parameters, so the posterior is improper; give it a proper prior"
+            );
+        }
+        let noise = tolerable(density, &whitening, &centre, &full_noise);
+        let mut transport = Transport::new(density, roles, whitening, centre, spread, &noise);
+        let is_near = fit_scales(density, &mut transport, &noise);
+        if crate::knob("SHOW", 0.0) > 0.0 {
+            eprintln!(
+                "round {round} moved {moved:.2} offset {:.3?} sds {:.3?} at {:.2?} exps {:.2?}",
+                transport.offset,
+                transport.spread.global_sds(),
+                roles.scales()[..globals].iter().map(|&s| transport.centre[s]).collect::<Vec<_>>(),
+                transport.whitening.groups.iter().map(|g| &g.exponents).collect::<Vec<_>>()
+            );
+        }
+        let is_settled = was_noisy
+            && is_near
+            && moved < 2.0 + 0.25 * noise.rows() as f64
+            && transport.whitening.undetermined.is_none();
+        if is_settled || round == MAX_ROUNDS {
+            return Ok(transport);
+        }
+        cloud = transport.cloud(&noise);
+        spread = transport.spread;
+    }
+    unreachable!("the last round returns")
+}
+
+/// The geometry where some draws lie, for a guide that has moved far from its start.
+pub(crate) fn around_draws(
+    density: &Density,
+    roles: &Roles,
+    earlier: &Transport,
+    standard: &Matrix,
+    rng: &mut Rng,
+) -> Result<Transport> {
+    let (scales, noise) = (roles.scales().len(), fixed_noise(density, roles, rng));
+    let (middle, mut spread) = (standard.mean_column(), earlier.spread.clone());
+    for scale in 0..scales {
+        let factor = sd(&standard.row(scale)).clamp(0.05, 20.0);
+        match scale.checked_sub(roles.global_count()) {
+            Some(local) => spread.local_sds[local] *= factor,
+            None => {
+                spread.root.col_mut(scale).iter_mut().for_each(|entry| *entry *= factor);
+                spread.log_determinant += factor.ln();
+            }
+        }
+    }
+    let pinned = Matrix::from_fn(standard.rows(), standard.cols().min(32), |i, j| {
+        if i < scales { middle[i] } else { standard[(i, j)] }
+    });
+    let cloud = Cloud {
+        centre: earlier.forward(&Matrix::column(middle)).points.into_values(),
+        draws: Some(earlier.forward(&pinned).points),
+    };
+    let whitening = Whitening::new(density, roles, &cloud, &noise, &spread.global_sds())?;
+    let noise = tolerable(density, &whitening, &cloud.centre, &noise);
+    let (centre, _) = settle_weights(density, &whitening, &cloud.centre, &noise, None)?;
+    Ok(Transport::new(density, roles, whitening, centre, spread, &noise))
+}
+
+/// Carries a warm start on `sample` over to all rows, in few passes over them: one for the
+/// curvature, and one for each Newton step. The sample answers every other question.
+pub(crate) fn refine_on_all_rows(
+    density: &Density,
+    sample: &Density,
+    roles: &Roles,
+    pilot: &Transport,
+    options: &Options,
+    rng: &mut Rng,
+) -> Result<Transport> {
+    const PASSES: usize = 6;
+    let noise = fixed_noise(density, roles, rng);
+    let (mut centre, mut spread) = (pilot.origin(), pilot.spread.clone());
+    options.report(Stage::Rows, 0, PASSES)?;
+    // On all rows the posterior is narrower than the pilot's.
+    let narrowing = (sample.table.len() as f64 / density.table.len() as f64).sqrt();
+    let cloud =
+        pilot.cloud(&Matrix::from_fn(noise.rows(), noise.cols(), |i, j| narrowing * noise[(i, j)]));
+    let whitening = Whitening::new(density, roles, &cloud, &noise, &spread.global_sds())?;
+    let mut anchor = Anchor::new(density, centre.clone());
+    for pass in 1.. {
+        options.report(Stage::Rows, pass, PASSES)?;
+        let gradient = anchor
+            .estimate(density, sample.table.clone())?
+            .evaluate(&whitening.displace(&centre, &noise))
+            .gradients
+            .mean_column();
+        let step = whitening.whiten(&Matrix::column(gradient));
+        let is_small = dot(step.values(), step.values()) < 2.0 + 0.5 * step.rows() as f64;
+        centre = whitening.displace(&centre, &step).into_values();
+        if !is_small {
+            anchor = Anchor::new(density, centre.clone());
+        }
+        let stand_in = anchor.estimate(density, sample.table.clone())?;
+        let mut transport =
+            Transport::new(&stand_in, roles, whitening.clone(), centre.clone(), spread, &noise);
+        if is_small || pass == PASSES {
+            fit_scales(&stand_in, &mut transport, &noise);
+            return Ok(transport);
+        }
+        spread = transport.spread;
+    }
+    unreachable!("the last pass returns")
+}
+
+impl Transport {
+    /// The origin, with draws of the weights alone around it.
+    fn cloud(&self, noise: &Matrix) -> Cloud {
+        Cloud {
+            centre: self.origin(),
+            draws: Some(self.forward(&self.standard(&[], noise)).points),
+        }
+    }
+
+    /// Standard coordinates with these leading scales, the others at zero, and this noise.
+    fn standard(&self, scales: &[f64], noise: &Matrix) -> Matrix {
+        let first = self.size() - noise.rows();
+        Matrix::from_fn(self.size(), noise.cols(), |i, j| {
+            if i < first { scales.get(i).copied().unwrap_or(0.0) } else { noise[(i - first, j)] }
+        })
+    }
+}
+
+/// The noise, shrunk until the density falls no more than whitened draws can explain.
+fn tolerable(density: &Density, whitening: &Whitening, centre: &[f64], noise: &Matrix) -> Matrix {
+    let (mut noise, top) = (noise.clone(), density.values(&Matrix::column(centre.to_vec()))[0]);
+    for _ in 0..40 {
+        if mean(&density.values(&whitening.displace(centre, &noise)))
+            > top - 10.0 - 2.0 * noise.rows() as f64
+        {
+            break;
+        }
+        noise.values_mut().iter_mut().for_each(|value| *value *= 0.6);
+    }
+    noise
+}
+
+/// The centre with its weights at their best on average over the noise, and the squared length of
+/// their whitened move.
+fn settle_weights(
+    density: &Density,
+    whitening: &Whitening,
+    centre: &[f64],
+    noise: &Matrix,
+    nudge: Option<Vec<f64>>,
+) -> Result<(Vec<f64>, f64)> {
+    let mut objective = |shift: &[f64]| {
+        let evaluation = density.evaluate(&whitening.displace(
+            centre,
+            &Matrix::from_fn(noise.rows(), noise.cols(), |i, j| shift[i] + noise[(i, j)]),
+        ));
+        Ok((
+            mean(&evaluation.values),
+            whitening.whiten(&Matrix::column(evaluation.gradients.mean_column())).into_values(),
+        ))
+    };
+    let start = match nudge {
+        Some(nudge) if objective(&nudge).is_ok_and(|(value, _): (f64, _)| value.is_finite()) => {
+            nudge
+        }
+        _ => vec![0.0; noise.rows()],
+    };
+    let search = Search {
+        evaluations: 30,
+        tolerance: 0.002 + 0.001 * noise.rows() as f64,
+        longest_step: f64::INFINITY,
+    };
+    let shift = maximize(&mut objective, start, &search)?.point;
+    let moved = dot(&shift, &shift);
+    Ok((whitening.displace(centre, &Matrix::column(shift)).into_values(), moved))
+}
+
+/// Moves the transport's origin to the best global scales by Newton's method, and sets their spread
+/// from the curvature there. Returns whether that is near where it started.
+fn fit_scales(density: &Density, transport: &mut Transport, noise: &Matrix) -> bool {
+    const SECANT: f64 = 0.5;
+    let count = transport.offset.len();
+    let probe = |transport: &Transport, scales: &[f64]| {
+        let evaluation = transport.evaluate(density, &transport.standard(scales, noise));
+        (mean(&evaluation.values), evaluation.gradients.mean_column()[..count].to_vec())
+    };
+    for _ in 0..NEWTON_STEPS * usize::from(count > 0) {
+        let (value, gradient) = probe(transport, &[]);
+        let beside = |scale: usize| {
+            probe(
+                transport,
+                &(0..count)
+                    .map(
+                        |other| if other == scale { SECANT.copysign(gradient[scale]) } else { 0.0 },
+                    )
+                    .collect::<Vec<_>>(),
+            )
+            .1
+        };
+        let besides: Vec<Vec<f64>> = (0..count).map(beside).collect();
+        let secant =
+            |i: usize, j: usize| (gradient[i] - besides[j][i]) / SECANT.copysign(gradient[j]);
+        let Some(eigen) =
+            Eigen::new(&Matrix::from_fn(count, count, |i, j| 0.5 * (secant(i, j) + secant(j, i))))
+        else {
+            transport.spread.root.values_mut().iter_mut().for_each(|entry| *entry *= 0.1);
+            transport.spread.log_determinant += count as f64 * 0.1_f64.ln();
+            continue;
+        };
+        let mut root = transport.spread.root.view().times(eigen.vectors.view());
+        let (mut step, mut length, mut rescaling) = (vec![0.0; count], 0.0, 0.0_f64);
+        for (axis, curvature) in eigen.values.iter().enumerate() {
+            let sd = curvature
+                .abs()
+                .sqrt()
+                .recip()
+                .min(LARGEST_SD / dot(root.col(axis), root.col(axis)).sqrt());
+            let amount = sd * dot(eigen.vectors.col(axis), &gradient);
+            add_scaled(&mut step, sd * amount, eigen.vectors.col(axis));
+            root.col_mut(axis).iter_mut().for_each(|entry| *entry *= sd);
+            (length, rescaling) = (amount.hypot(length), rescaling.max(sd.ln().abs()));
+            transport.spread.log_determinant += sd.ln();
+        }
+        let change = transport.spread.root.view().apply(&step);
+        let room =
+            |(offset, change): (&f64, &f64)| (TRUST_RADIUS.copysign(*change) - offset) / change;
+        let limit = transport.offset.iter().zip(&change).map(room).fold(f64::INFINITY, f64::min);
+        transport.spread.root = root;
+        let start = transport.offset.clone();
+        let mut value_at = |share: f64| {
+            transport.offset =
+                start.iter().zip(&change).map(|(start, change)| start + share * change).collect();
+            let mapped = transport.forward(&transport.standard(&[], noise));
+            mean(&density.values(&mapped.points)) + mean(&mapped.log_determinants)
+        };
+        let share = if length < 0.3 {
+            limit.min(1.0)
+        } else {
+            line_search(value_at(0.0), limit, &mut value_at)
+        };
+        transport.offset =
+            start.iter().zip(&change).map(|(start, change)| start + share * change).collect();
+        if !value.is_finite() || share >= limit || (length * share < 0.5 && rescaling < 0.7) {
+            break;
+        }
+    }
+    let sds = transport.spread.global_sds();
+    largest(transport.offset.iter().zip(sds).map(|(offset, sd)| offset.abs() / sd.max(0.03))) < 1.0
+}
+
+/// A multiple of the Newton step, at most `limit`, that does better than `start`.
+fn line_search(start: f64, limit: f64, value_at: &mut dyn FnMut(f64) -> f64) -> f64 {
+    let mut share = limit.min(1.0);
+    let mut value = value_at(share);
+    if value > start {
+        // Far from the peak, a log scale's Newton step is only ever about a half.
+        while value > start + 20.0 && share < limit {
+            let further = value_at(limit.min(2.0 * share));
+            if further.is_nan() || further <= value {
+                break;
+            }
+            (share, value) = (limit.min(2.0 * share), further);
+        }
+        return share;
+    }
+    (1..8)
+        .map(|halvings| share * 0.4_f64.powi(halvings))
+        .find(|&share| value_at(share) > start)
+        .unwrap_or(0.0)
+}

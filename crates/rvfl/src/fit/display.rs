@@ -1,0 +1,150 @@
+//! The summary as text.
+
+use super::{MapSummary, ParameterSummary, Summary};
+use crate::Engine;
+use std::fmt::{Display, Formatter, Result};
+
+/// A longer vector is shown by its first few entries.
+const LONGEST_IN_FULL: usize = 12;
+const SHOWN_OF_LONG: usize = 3;
+const SHOWN_INPUTS: usize = 20;
+
+/// Four significant digits, or as many more as `resolution` calls for.
+fn figure(value: f64, resolution: Option<f64>) -> String {
+    let magnitude =
+        |value: f64| if value.is_normal() { value.abs().log10().floor() as i32 } else { 0 };
+    let digits =
+        (2 + magnitude(value) - resolution.map_or(magnitude(value), magnitude)).clamp(4, 12);
+    match magnitude(value) {
+        exponent @ -4..=6 => format!("{value:.*}", (digits - 1 - exponent).max(0) as usize),
+        _ => format!("{value:.*e}", digits as usize - 1),
+    }
+}
+
+impl Summary {
+    /// The verdict in words, with the figures behind it.
+    pub fn verdict(&self) -> String {
+        let diagnostics = &self.diagnostics;
+        let mut parts = vec![match (diagnostics.converged, diagnostics.trustworthy) {
+            (true, true) if diagnostics.engine == Engine::Map => {
+                "converged; a point estimate".to_owned()
+            }
+            (true, true) => "converged, trustworthy".to_owned(),
+            (true, false) => "converged, but NOT trustworthy".to_owned(),
+            (false, _) => "NOT converged, NOT trustworthy".to_owned(),
+        }];
+        parts.extend(
+            (diagnostics.engine == Engine::Advi)
+                .then(|| format!("{} steps", diagnostics.iterations)),
+        );
+        let figures = [
+            ("log evidence", diagnostics.log_evidence, 2),
+            ("ELBO", diagnostics.elbo, 2),
+            ("Pareto k-hat", diagnostics.pareto_k, 2),
+            ("largest R-hat", diagnostics.r_hat(), 3),
+            ("least effective size", diagnostics.effective_size(), 0),
+            ("divergences", diagnostics.divergences.map(|count| count as f64), 0),
+        ];
+        parts.extend(
+            figures.into_iter().filter_map(|(name, value, decimals)| {
+                Some(format!("{name} {:.decimals$}", value?))
+            }),
+        );
+        parts.join("; ")
+    }
+
+    /// The table of parameters as text, with a heading row, and long vectors cut short.
+    pub fn table(&self) -> Vec<Vec<String>> {
+        let has_chains = self.diagnostics.engine == Engine::Nuts;
+        let headings = ["parameter", "mean", "sd", "5%", "50%", "95%", "R-hat", "ESS"];
+        let mut rows = vec![
+            headings[..if has_chains { 8 } else { 6 }]
+                .iter()
+                .map(|heading| heading.to_string())
+                .collect(),
+        ];
+        let stem =
+            |parameter: &ParameterSummary| parameter.name.split('[').next().map(str::to_owned);
+        for vector in self.parameters.chunk_by(|a, b| stem(a) == stem(b)) {
+            let shown = if vector.len() > LONGEST_IN_FULL { SHOWN_OF_LONG } else { vector.len() };
+            for parameter in &vector[..shown] {
+                let values = [
+                    Some(parameter.mean),
+                    parameter.sd,
+                    parameter.q05,
+                    parameter.q50,
+                    parameter.q95,
+                ];
+                let mut row = vec![parameter.name.clone()];
+                row.extend(values.map(|value| {
+                    value.map_or_else(String::new, |value| figure(value, parameter.sd))
+                }));
+                row.extend(
+                    parameter
+                        .r_hat
+                        .map(|r_hat| format!("{r_hat:.3}"))
+                        .into_iter()
+                        .chain(parameter.effective_size.map(|size| format!("{size:.0}"))),
+                );
+                rows.push(row);
+            }
+            rows.extend(
+                (shown < vector.len()).then(|| vec![format!("… {} more", vector.len() - shown)]),
+            );
+        }
+        rows
+    }
+}
+
+impl Display for Summary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "model    {}", self.model)?;
+        self.choice.iter().try_for_each(|choice| write!(f, " (chosen by auto; {choice})"))?;
+        self.target
+            .iter()
+            .try_for_each(|target| write!(f, "\ntarget   {target}, {} rows", self.rows))?;
+        writeln!(f, "\nengine   {} ({})", self.diagnostics.engine, self.diagnostics.reason)?;
+        writeln!(f, "verdict  {}\n", self.verdict())?;
+        let rows = self.table();
+        let width = |column: usize| {
+            rows.iter()
+                .filter_map(|row| row.get(column))
+                .map(|cell| cell.chars().count())
+                .max()
+                .unwrap_or(0)
+        };
+        for row in &rows {
+            let figures: String = row
+                .iter()
+                .enumerate()
+                .skip(1)
+                .map(|(column, cell)| format!("  {cell:>0$}", width(column)))
+                .collect();
+            writeln!(f, "{}", format!("{:<1$}{figures}", row[0], width(0)).trim_end())?;
+        }
+        self.maps.iter().try_for_each(|map| write!(f, "\n{map}"))?;
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "\nwarning: {warning}"))
+    }
+}
+
+impl Display for MapSummary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "{} = {}: {} features", self.name, self.kind, self.features)?;
+        if self.active < self.features {
+            write!(f, ", {} left after pruning", self.active)?;
+        }
+        writeln!(f, "; inputs by relevance")?;
+        let mut inputs: Vec<_> = self.inputs.iter().collect();
+        inputs.sort_by(|a, b| b.relevance.unwrap_or(0.0).total_cmp(&a.relevance.unwrap_or(0.0)));
+        let hidden = inputs.len().saturating_sub(SHOWN_INPUTS);
+        inputs.truncate(SHOWN_INPUTS);
+        let width = inputs.iter().map(|input| input.name.chars().count()).max().unwrap_or(0);
+        for input in inputs {
+            let share = input.relevance.map_or_else(String::new, |share| {
+                format!("{:5.1}%  {}", 100.0 * share, "#".repeat((30.0 * share).round() as usize))
+            });
+            writeln!(f, "{}", format!("  {:<width$}  {share}", input.name).trim_end())?;
+        }
+        (hidden > 0).then(|| writeln!(f, "  … {hidden} more")).unwrap_or(Ok(()))
+    }
+}

@@ -1,0 +1,57 @@
+//! Input relevance: how much a map's fitted output changes when one input is shuffled. That is
+//! Sobol's total effect, so it counts interactions too.
+
+use super::Fit;
+use crate::eval::{Array, Evaluator, Features, Frame, Space, Value};
+use crate::random::stream;
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+use rvfl_lang::Op;
+use rvfl_linalg::Matrix;
+
+/// Multiply-adds that relevance may cost; about a second.
+const MOST_WORK: usize = 40_000_000_000;
+const LEAST_ROWS: usize = 32;
+
+impl Fit {
+    /// Each input's share, for the first `dot` that uses the map.
+    pub(super) fn relevances(&self, index: usize) -> Option<Vec<f64>> {
+        let (record, program) = (&self.0.record, self.program());
+        let map = &self.0.predictor.schema(record).maps[index];
+        let weights = program.nodes.iter().find_map(|node| match node.op {
+            Op::Dot(read, weights) if read == index => Some(weights),
+            _ => None,
+        })?;
+        let parameters = self.0.layout.split(&Matrix::column(record.posterior.mean()));
+        let weights =
+            Evaluator::new(program, &Frame::default(), &parameters, Space::Model).value(weights);
+        let work_per_row = 1 + map.encoder.inputs.len() * 2 * map.encoder.width() * map.nodes();
+        let rows = record
+            .sample
+            .len()
+            .min(Some(MOST_WORK / work_per_row).filter(|rows| *rows >= LEAST_ROWS)?);
+        let mut order: Vec<usize> = (0..record.sample.len()).collect();
+        order.shuffle(&mut stream(record.seed, "relevance", index));
+        let encoded =
+            map.encoder.encode(&record.sample.take(order[..rows].iter().copied())).ok()?;
+        let output = |encoded: Matrix| -> Array {
+            weights.dot(&Features {
+                matrix: map.apply(&map.expand(encoded)).into(),
+                kept: map.kept.as_ref().map(|(kept, _)| kept.clone()),
+            })
+        };
+        let intact = output(encoded.clone());
+        let effect = |slots: std::ops::Range<usize>| {
+            let mut shuffled = encoded.clone();
+            slots.for_each(|slot| shuffled.col_mut(1 + slot).rotate_left(1));
+            output(shuffled)
+                .zip(&intact, |changed, intact| (changed - intact).powi(2))
+                .values()
+                .iter()
+                .sum::<f64>()
+        };
+        let effects: Vec<f64> = map.encoder.ranges().into_par_iter().map(effect).collect();
+        let total = Some(effects.iter().sum::<f64>()).filter(|total| total.is_normal())?;
+        Some(effects.iter().map(|effect| effect / total).collect())
+    }
+}

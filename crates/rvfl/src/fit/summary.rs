@@ -1,0 +1,246 @@
+//! The posterior of each parameter, and of each `let` that has no row axis.
+
+use super::{Diagnostics, Fit, Posterior};
+use crate::Result;
+use crate::distribution::normal_quantile;
+use crate::error::fail;
+use crate::eval::{Array, Evaluator, Space};
+use crate::stats::{mean, quantile, sd, sorted};
+use rvfl_lang::{Axis, NodeId, did_you_mean};
+use rvfl_linalg::dot;
+
+/// A fit at a glance. It prints as a table.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The preset's name, the model's file, or `model`.
+    pub model: String,
+    /// Why `auto` chose that preset.
+    pub choice: Option<String>,
+    /// The target's column.
+    pub target: Option<String>,
+    /// How many rows were fitted.
+    pub rows: usize,
+    /// The engine's account of its work.
+    pub diagnostics: Diagnostics,
+    /// As [`Fit::warnings`].
+    pub warnings: Vec<String>,
+    /// Every entry of every parameter, then of every `let` without a row axis.
+    pub parameters: Vec<ParameterSummary>,
+    /// The feature maps.
+    pub maps: Vec<MapSummary>,
+}
+
+/// One number's posterior. A value that was optimised, not integrated, has only `mean`.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ParameterSummary {
+    /// Such as `sigma`, `beta[0]`, `a[AITKIN]` or `w[0,setosa]`.
+    pub name: String,
+    /// Infinite for the precision of a pruned weight.
+    pub mean: f64,
+    /// The standard deviation.
+    pub sd: Option<f64>,
+    /// The 5% quantile.
+    pub q05: Option<f64>,
+    /// The median.
+    pub q50: Option<f64>,
+    /// The 95% quantile.
+    pub q95: Option<f64>,
+    /// For NUTS, the rank-normalised split R-hat.
+    pub r_hat: Option<f64>,
+    /// For NUTS, the bulk effective sample size.
+    pub effective_size: Option<f64>,
+}
+
+/// One feature map.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct MapSummary {
+    /// Its name in the model.
+    pub name: String,
+    /// Its constructor, such as `rvfl`.
+    pub kind: String,
+    /// How many features it has: nodes, direct links and the bias.
+    pub features: usize,
+    /// How many of them are left after pruning.
+    pub active: usize,
+    /// The columns that it reads.
+    pub inputs: Vec<InputSummary>,
+}
+
+/// One input of a feature map.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct InputSummary {
+    /// The column's name.
+    pub name: String,
+    /// Its share, from 0 to 1, of how much the map's output changes when each input in turn is
+    /// shuffled. `None` if the map is unused, constant, or too wide to measure quickly.
+    pub relevance: Option<f64>,
+}
+
+impl Summary {
+    /// The entry with this name.
+    pub fn parameter(&self, name: &str) -> Option<&ParameterSummary> {
+        self.parameters.iter().find(|parameter| parameter.name == name)
+    }
+}
+
+impl ParameterSummary {
+    fn point(name: String, mean: f64) -> Self {
+        Self {
+            name,
+            mean,
+            sd: None,
+            q05: None,
+            q50: None,
+            q95: None,
+            r_hat: None,
+            effective_size: None,
+        }
+    }
+
+    fn spread(name: String, mean: f64, sd: f64, quantile: impl Fn(f64) -> f64) -> Self {
+        let [q05, q50, q95] = [0.05, 0.5, 0.95].map(|probability| Some(quantile(probability)));
+        Self { sd: Some(sd), q05, q50, q95, ..Self::point(name, mean) }
+    }
+
+    fn of_draws(name: String, draws: Vec<f64>) -> Self {
+        if draws.iter().all(|draw| *draw == draws[0]) {
+            return Self::point(name, draws[0]);
+        }
+        let draws = sorted(draws);
+        Self::spread(name, mean(&draws), sd(&draws), |probability| quantile(&draws, probability))
+    }
+}
+
+impl Fit {
+    /// Summarises the posterior.
+    pub fn summary(&self) -> Summary {
+        let (record, program) = (&self.0.record, self.program());
+        let mut parameters = self.parameter_summaries();
+        let lets: Vec<_> = program
+            .lets
+            .iter()
+            .filter(|(_, node)| program.nodes[*node].shape.axis != Axis::Rows)
+            .collect();
+        if !lets.is_empty() {
+            let draws = self.0.layout.split(&record.posterior.draws(record.seed));
+            let entries =
+                lets.into_iter().flat_map(|(name, node)| self.entries(name, *node, &draws));
+            parameters.extend(entries.map(|(name, draws)| ParameterSummary::of_draws(name, draws)));
+        }
+        Summary {
+            model: self.0.model.name.clone(),
+            choice: self.0.model.choice.clone(),
+            target: self.target().map(str::to_owned),
+            rows: record.rows,
+            diagnostics: record.diagnostics.clone(),
+            warnings: record.warnings.clone(),
+            parameters,
+            maps: (0..program.maps.len()).map(|map| self.map_summary(map)).collect(),
+        }
+    }
+
+    /// Posterior draws of one entry of the summary, such as `sigma` or `a[AITKIN]`. The draws of
+    /// different entries belong together by position.
+    pub fn draws(&self, name: &str) -> Result<Vec<f64>> {
+        let (record, program) = (&self.0.record, self.program());
+        let stem = name.split('[').next().unwrap_or_default();
+        let parameters =
+            program.parameters.iter().map(|parameter| (parameter.name.as_str(), parameter.value));
+        let named: Vec<(&str, NodeId)> = parameters
+            .chain(program.lets.iter().map(|(name, node)| (name.as_str(), *node)))
+            .collect();
+        let Some(&(_, node)) = named.iter().find(|(known, _)| *known == stem) else {
+            fail!(
+                Usage,
+                "the model has no parameter or `let` called `{stem}`{}",
+                did_you_mean(stem, named.iter().map(|(name, _)| *name))
+            );
+        };
+        if program.nodes[node].shape.axis == Axis::Rows {
+            fail!(Usage, "`{stem}` has a value for each row; ask `predict_value` for it");
+        }
+        let mut entries =
+            self.entries(stem, node, &self.0.layout.split(&record.posterior.draws(record.seed)));
+        match entries.iter().position(|(entry, _)| entry == name) {
+            Some(position) => Ok(entries.swap_remove(position).1),
+            None => fail!(
+                Usage,
+                "there is no entry `{name}`; there are {}",
+                crate::data::listed(entries.iter().map(|(name, _)| name))
+            ),
+        }
+    }
+
+    fn entries(&self, name: &str, node: NodeId, parameters: &[Array]) -> Vec<(String, Vec<f64>)> {
+        let shape = self.program().nodes[node].shape;
+        let values =
+            Evaluator::new(self.program(), self.0.frames.of(shape.axis), parameters, Space::Model)
+                .value(node);
+        let [entries, classes] = self.schema().size(shape);
+        let draws = |index: usize| {
+            (0..parameters[0].dims[2])
+                .map(|draw| values.at(index % entries, index / entries, draw))
+                .collect()
+        };
+        (0..entries * classes)
+            .map(|index| (self.schema().entry_name(name, shape, index), draws(index)))
+            .collect()
+    }
+
+    fn parameter_summaries(&self) -> Vec<ParameterSummary> {
+        let (record, layout) = (&self.0.record, &self.0.layout);
+        let summarize = |coordinate: usize| {
+            let owner = layout.owner(coordinate);
+            let parameter = &self.program().parameters[owner];
+            let name = self.schema().entry_name(
+                &parameter.name,
+                parameter.shape,
+                coordinate - layout.range(owner).start,
+            );
+            let summary = match &record.posterior {
+                Posterior::Point(point) => ParameterSummary::point(name, point[coordinate]),
+                Posterior::Draws(draws) => ParameterSummary::of_draws(name, draws.row(coordinate)),
+                Posterior::Gaussian(gaussian) => {
+                    match (gaussian.active.binary_search(&coordinate), gaussian.mean[coordinate]) {
+                        (Err(_), mean) => ParameterSummary::point(name, mean),
+                        (Ok(position), mean) => {
+                            let column = gaussian.root.matrix().col(position);
+                            let sd = dot(column, column).sqrt();
+                            ParameterSummary::spread(name, mean, sd, |probability| {
+                                mean + sd * normal_quantile(probability)
+                            })
+                        }
+                    }
+                }
+            };
+            let diagnostics = &record.diagnostics;
+            ParameterSummary {
+                r_hat: diagnostics.r_hats.get(coordinate).copied(),
+                effective_size: diagnostics.effective_sizes.get(coordinate).copied(),
+                ..summary
+            }
+        };
+        (0..layout.len()).map(summarize).collect()
+    }
+
+    fn map_summary(&self, index: usize) -> MapSummary {
+        let (written, map) =
+            (&self.program().maps[index], &self.0.predictor.schema(&self.0.record).maps[index]);
+        let relevances = self.relevances(index);
+        let input = |(input, name): (usize, &str)| InputSummary {
+            name: name.to_owned(),
+            relevance: relevances.as_ref().map(|shares| shares[input]),
+        };
+        MapSummary {
+            name: written.name.clone(),
+            kind: written.kind.name().to_owned(),
+            features: map.width(),
+            active: map.nodes() + map.links.len(),
+            inputs: map.encoder.names().enumerate().map(input).collect(),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Bayesian random-feature models.
+//!
+//! Write priors and a likelihood over a fixed random hidden layer. The model's structure picks the
+//! engine: a closed form where there is one, otherwise ADVI that checks its own answer.
+//!
+//! ```
+//! use rvfl::{Data, model};
+//!
+//! # fn main() -> rvfl::Result<()> {
+//! let hours: Vec<f64> = (0..80).map(|i| f64::from(i) / 8.0).collect();
+//! let mut level: Vec<f64> = hours.iter().map(|t| t.sin() + 0.1 * (37.0 * t).cos()).collect();
+//! level[20] = 9.0;
+//! let data = Data::new().column("hours", hours)?.column("level", level)?.target("level")?;
+//!
+//! let model = model! {
+//!     let h = rvfl(x, nodes = 50);
+//!     spread ~ HalfNormal(2);
+//!     sigma ~ HalfNormal(1);
+//!     beta[h] ~ Normal(0, spread);
+//!     observe standardize(y) ~ StudentT(4, dot(h, beta), sigma);
+//! };
+//! let fit = model.fit(&data)?;
+//! println!("{}", fit.summary());
+//!
+//! let interval = fit.predict(&Data::new().column("hours", [2.5])?)?.intervals(0.9)?[0];
+//! assert!(interval.contains(2.5_f64.sin()) && interval.upper < 1.0);
+//! # Ok(()) }
+//! ```
+
+mod compare;
+mod cross_validation;
+mod data;
+mod density;
+mod distribution;
+mod engine;
+mod error;
+mod eval;
+mod features;
+mod fit;
+mod model;
+mod optimize;
+mod options;
+mod predict;
+mod psis;
+mod random;
+mod schema;
+mod stats;
+
+pub use compare::{Comparison, Ranked, compare};
+pub use cross_validation::{CrossValidation, FoldScores, Split};
+pub use data::{Data, Reader};
+pub use engine::baseline::Baseline;
+pub use error::{Error, Result};
+pub use fit::{Diagnostics, Fit, InputSummary, MapSummary, ParameterSummary, Statistics, Summary};
+pub use model::Model;
+pub use options::{Engine, Guide, Init, Optimizer, Options, Progress, Stage};
+pub use predict::{Interval, LeaveOneOut, Prediction, Scores};
+
+/// Builds a [`Model`] from the model language, checked at compile time.
+///
+/// A Rust expression in braces may stand wherever a number can. It is evaluated once, and if the
+/// value is impossible there, fitting returns the error.
+///
+/// ```
+/// let width = 5.0;
+/// let model = rvfl::model! {
+///     data dose;
+///     slope ~ Normal(0, {width});
+///     sigma ~ HalfNormal(1);
+///     observe y ~ Normal(slope * dose, sigma);
+/// };
+/// assert!(model.source().contains("Normal(0, 5.0)"));
+/// ```
+#[macro_export]
+macro_rules! model {
+    ($($body:tt)*) => {
+        $crate::__private::splice($crate::__private::checked_source!($($body)*))
+    };
+}
+
+/// What `model!` expands to; not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::model::splice;
+    pub use rvfl_macros::checked_source;
+}
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}

@@ -1,0 +1,9 @@
+//! The model files built into the library.
+
+macro_rules! presets {
+    ($($name:literal),+) => {
+        pub(super) const PRESETS: &[(&str, &str)] = &[$(($name, include_str!(concat!("../../presets/", $name, ".rvfl")))),+];
+    };
+}
+
+presets!("gaussian", "sparse", "robust", "heteroscedastic", "classify", "binary", "count");

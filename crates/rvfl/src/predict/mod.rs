@@ -1,0 +1,297 @@
+//! Predictions, scores and leave-one-out.
+
+mod forecast;
+mod leave_one_out;
+mod mixture;
+mod novelty;
+mod predictor;
+mod scores;
+
+pub use leave_one_out::LeaveOneOut;
+pub(crate) use leave_one_out::total;
+pub(crate) use novelty::Novelty;
+pub(crate) use predictor::Predictor;
+pub use scores::Scores;
+
+use crate::data::{Table, UNSEEN, listed};
+use crate::error::fail;
+use crate::random::stream;
+use crate::stats::arg_max;
+use crate::{Data, Fit, Result};
+use forecast::Forecast;
+use predictor::Subject;
+use rand::RngExt;
+use rand::distr::weighted::WeightedIndex;
+use rayon::prelude::*;
+use rvfl_lang::{Axis, did_you_mean};
+
+/// Beyond this many numbers, forecasts are made again for each question instead of kept.
+const KEPT_NUMBERS: usize = 4_000_000;
+
+/// A central interval of a predictive distribution.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Interval {
+    /// The lower end.
+    pub lower: f64,
+    /// The upper end.
+    pub upper: f64,
+}
+
+impl Interval {
+    /// Whether the value lies inside, ends included.
+    pub fn contains(&self, value: f64) -> bool {
+        (self.lower..=self.upper).contains(&value)
+    }
+}
+
+/// Predictive distributions, one for each row of a table, in the target's own units.
+#[derive(Debug, Clone)]
+pub struct Prediction {
+    fit: Fit,
+    subject: Subject,
+    blocks: Vec<(Table, Option<Forecast>)>,
+    means: Vec<Option<f64>>,
+    sds: Vec<Option<f64>>,
+    probabilities: Vec<Vec<f64>>,
+    warnings: Vec<String>,
+}
+
+impl Fit {
+    /// Predicts the target. Columns are matched by name, and the target need not be among them.
+    pub fn predict(&self, data: &Data) -> Result<Prediction> {
+        Prediction::new(self, &data.table()?, Subject::Target)
+    }
+
+    /// Predicts a `let`, without noise and on the scale where the model has it. One with a value
+    /// for each class is named like `logits[setosa]`.
+    pub fn predict_value(&self, name: &str, data: &Data) -> Result<Prediction> {
+        let (program, (stem, label)) = (self.program(), name.split_once('[').unwrap_or((name, "")));
+        let names = || program.lets.iter().map(|(name, _)| name.as_str());
+        let Some(&(_, node)) = program.lets.iter().find(|(known, _)| known == stem) else {
+            fail!(
+                Usage,
+                "the model has no `let` value called `{stem}`; it has {}{}",
+                listed(names()),
+                did_you_mean(stem, names())
+            );
+        };
+        let (shape, classes) = (
+            program.nodes[node].shape,
+            self.schema().target.as_ref().map(|target| &target.classes),
+        );
+        let class = match classes
+            .filter(|_| shape.classes)
+            .map(|classes| classes.index(label.strip_suffix(']').unwrap_or(label)))
+        {
+            _ if matches!(shape.axis, Axis::Features(_)) => fail!(
+                Usage,
+                "`{stem}` has a value for each feature, not each row; the summary lists it"
+            ),
+            Some(UNSEEN) => fail!(
+                Usage,
+                "`{stem}` has a value for each class; name one, as in `{stem}[{}]`",
+                self.classes()[0]
+            ),
+            None if stem != name => fail!(Usage, "`{stem}` has no classes to pick from"),
+            class => class.unwrap_or(0),
+        };
+        Prediction::new(self, &data.table()?, Subject::Value(node, class))
+    }
+
+    /// For each row, a simulated target under each of the first `count` draws.
+    pub(crate) fn simulate(&self, table: &Table, count: usize, seed: u64) -> Result<Vec<Vec<f64>>> {
+        Prediction::new(self, table, Subject::Target)?.draws(count, seed)
+    }
+}
+
+impl Prediction {
+    fn new(fit: &Fit, table: &Table, subject: Subject) -> Result<Self> {
+        let mut novelty = Novelty::default();
+        novelty.add(fit.program(), fit.schema(), table)?;
+        let (blocks, warnings) = (
+            table.blocks(fit.block_rows()).map(|block| (block, None)).collect(),
+            novelty.warnings(),
+        );
+        let mut prediction = Self {
+            fit: fit.clone(),
+            subject,
+            blocks,
+            means: Vec::new(),
+            sds: Vec::new(),
+            probabilities: Vec::new(),
+            warnings,
+        };
+        let (is_class, event) =
+            (prediction.is_class(), fit.schema().target.as_ref().and_then(|target| target.event));
+        let describe = |(block, kept): &mut (Table, Option<Forecast>)| {
+            let forecast = fit.forecast(block, subject)?;
+            let row = |row: usize| {
+                if is_class {
+                    ((None, None), forecast.probabilities(row, event))
+                } else {
+                    (forecast.row(row).moments(), Vec::new())
+                }
+            };
+            let rows: Vec<_> = (0..block.len()).map(row).collect();
+            *kept = (table.len() * forecast.draws() * fit.classes().len().max(1) <= KEPT_NUMBERS)
+                .then_some(forecast);
+            Ok(rows)
+        };
+        for block in prediction.blocks.par_iter_mut().map(describe).collect::<Vec<Result<_>>>() {
+            for ((mean, sd), probabilities) in block? {
+                prediction.means.push(mean);
+                prediction.sds.push(sd.filter(|_| fit.has_uncertainty()));
+                prediction.probabilities.push(probabilities);
+            }
+        }
+        Ok(prediction)
+    }
+
+    fn is_class(&self) -> bool {
+        matches!(self.subject, Subject::Target) && !self.fit.classes().is_empty()
+    }
+
+    fn require_uncertainty(&self) -> Result<()> {
+        if !self.fit.has_uncertainty() {
+            fail!(
+                Usage,
+                "`{}` is a point estimate with no posterior, so it gives no intervals or probabilities",
+                self.fit.0.model.name
+            );
+        }
+        Ok(())
+    }
+
+    /// Calls `answer(forecast, row in it, row's number)` for each row.
+    fn map_rows<T: Send>(
+        &self,
+        answer: &(dyn Fn(&Forecast, usize, usize) -> T + Sync),
+    ) -> Result<Vec<T>> {
+        let block = |(table, kept): &(Table, Option<Forecast>)| {
+            let forecast =
+                kept.clone().map_or_else(|| self.fit.forecast(table, self.subject), Ok)?;
+            Ok((0..table.len())
+                .into_par_iter()
+                .with_min_len(1 + 4096 / forecast.draws())
+                .map(|row| answer(&forecast, row, table.places[row][0] as usize))
+                .collect())
+        };
+        Ok(self
+            .blocks
+            .par_iter()
+            .map(block)
+            .collect::<Result<Vec<Vec<T>>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    /// Each row's mean; `None` where it does not exist, as for a Cauchy or a class.
+    pub fn means(&self) -> &[Option<f64>] {
+        &self.means
+    }
+
+    /// Each row's sd; `None` where it does not exist, and for a baseline.
+    pub fn sds(&self) -> &[Option<f64>] {
+        &self.sds
+    }
+
+    /// One number for each row: the mean or, where that does not exist, the median.
+    pub fn points(&self) -> Result<Vec<f64>> {
+        match self.means.iter().copied().collect() {
+            Some(means) => Ok(means),
+            None => Ok(self
+                .quantiles(0.5)?
+                .into_iter()
+                .zip(&self.means)
+                .map(|(median, mean)| mean.unwrap_or(median))
+                .collect()),
+        }
+    }
+
+    /// Each row's predictive quantile.
+    pub fn quantiles(&self, probability: f64) -> Result<Vec<f64>> {
+        Ok(self.several_quantiles([probability])?.into_iter().map(|[quantile]| quantile).collect())
+    }
+
+    /// For each row, the central interval that holds this share of its predictive distribution.
+    pub fn intervals(&self, level: f64) -> Result<Vec<Interval>> {
+        check_probability("level", level)?;
+        Ok(self
+            .several_quantiles([0.5 - 0.5 * level, 0.5 + 0.5 * level])?
+            .into_iter()
+            .map(|[lower, upper]| Interval { lower, upper })
+            .collect())
+    }
+
+    fn several_quantiles<const N: usize>(&self, probabilities: [f64; N]) -> Result<Vec<[f64; N]>> {
+        probabilities
+            .iter()
+            .try_for_each(|&probability| check_probability("probability", probability))?;
+        if self.is_class() {
+            fail!(Usage, "classes have probabilities, not quantiles");
+        }
+        self.require_uncertainty()?;
+        self.map_rows(&|forecast, row, _| {
+            let mixture = forecast.row(row);
+            probabilities.map(|probability| mixture.quantile(probability))
+        })
+    }
+
+    /// For each row, the probability of each of [`Fit::classes`].
+    pub fn probabilities(&self) -> Result<&[Vec<f64>]> {
+        self.require_uncertainty()?;
+        self.class_scores()
+    }
+
+    /// Each row's most probable class.
+    pub fn classes(&self) -> Result<Vec<&str>> {
+        Ok(self
+            .class_scores()?
+            .iter()
+            .map(|scores| self.fit.classes()[arg_max(scores)].as_str())
+            .collect())
+    }
+
+    fn class_scores(&self) -> Result<&[Vec<f64>]> {
+        if !self.is_class() {
+            fail!(Usage, "this prediction is of a number, not a class");
+        }
+        Ok(&self.probabilities)
+    }
+
+    /// For each row, `count` draws from its predictive distribution. A class is drawn as its
+    /// position in [`Fit::classes`].
+    pub fn draws(&self, count: usize, seed: u64) -> Result<Vec<Vec<f64>>> {
+        self.require_uncertainty()?;
+        let event = self.fit.schema().target.as_ref().and_then(|target| target.event);
+        self.map_rows(&|forecast, row, number| {
+            let (mixture, mut rng) = (forecast.row(row), stream(seed, "predictive", number));
+            let draw = |draw: usize| {
+                if !self.is_class() {
+                    return mixture.sample(draw, &mut rng);
+                }
+                let classes = WeightedIndex::new(forecast.probabilities_of_draw(
+                    row,
+                    draw % forecast.draws(),
+                    event,
+                ));
+                rng.sample(classes.expect("the probabilities were checked")) as f64
+            };
+            (0..count).map(draw).collect()
+        })
+    }
+
+    /// Notes on rows that are unlike the training rows: far outside them, or with new labels.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+pub(crate) fn check_probability(name: &str, value: f64) -> Result<()> {
+    if !(value > 0.0 && value < 1.0) {
+        fail!(Usage, "the {name} must be between 0 and 1, as in 0.9, but it is {value}");
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Spots rows that are unlike those trained on.
+
+use crate::Result;
+use crate::data::{Levels, Table, UNSEEN};
+use crate::features::Coding;
+use crate::schema::Schema;
+use rvfl_lang::Program;
+use std::collections::BTreeMap;
+
+/// A value is far out once it is this share of the training range beyond that range.
+const FAR: f64 = 0.5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Far,
+    NewLabel,
+    NewGroup,
+}
+
+/// For each column and kind of novelty: how many rows, and the first of them.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Novelty(BTreeMap<(String, Kind), (usize, String)>);
+
+impl Novelty {
+    pub fn add(&mut self, program: &Program, schema: &Schema, table: &Table) -> Result<()> {
+        let mut found = BTreeMap::new();
+        let new_labels = |name: &str, levels: &Levels| -> Vec<usize> {
+            let Ok(column) = table.column(name) else { return Vec::new() };
+            let indices = levels.indices(&column.values);
+            (0..table.len())
+                .filter(|&row| indices[row] == UNSEEN && !column.values.is_missing(row))
+                .collect()
+        };
+        for input in schema.maps.iter().flat_map(|map| &map.encoder.inputs) {
+            let name = input.name.as_str();
+            match &input.coding {
+                Coding::Labels { levels, .. } => {
+                    found.insert((name, Kind::NewLabel), new_labels(name, levels))
+                }
+                Coding::Number { range: [least, most], .. } => {
+                    let (margin, numbers) =
+                        (FAR * (most - least), table.numbers(name).unwrap_or_default());
+                    found.insert(
+                        (name, Kind::Far),
+                        (0..numbers.len())
+                            .filter(|&row| {
+                                numbers[row] < least - margin || numbers[row] > most + margin
+                            })
+                            .collect(),
+                    )
+                }
+            };
+        }
+        let groups =
+            schema.groups.iter().map(|(column, group)| (column, &group.levels, Kind::NewGroup));
+        for (column, levels, kind) in groups
+            .chain(schema.compared.iter().map(|(column, levels)| (column, levels, Kind::NewLabel)))
+        {
+            if let Some(column) = program.columns.get(*column) {
+                found.insert((&column.header, kind), new_labels(&column.header, levels));
+            }
+        }
+        for ((name, kind), rows) in found.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+            let first = format!(
+                "`{}` in {}",
+                table.column(name)?.values.label(rows[0]),
+                table.place(rows[0])
+            );
+            self.0.entry((name.to_owned(), kind)).or_insert((0, first)).0 += rows.len();
+        }
+        Ok(())
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |((name, kind), (count, first)): (&(String, Kind), &(usize, String))| {
+            let (fault, effect) = match kind {
+                Kind::Far => {
+                    ("is far outside its training range", "predictions there are extrapolations")
+                }
+                Kind::NewLabel => (
+                    "has a label that training never saw",
+                    "it counts as none of the known labels in particular",
+                ),
+                Kind::NewGroup => (
+                    "has a level that training never saw",
+                    "its parameters are drawn from their prior",
+                ),
+            };
+            format!("`{name}` {fault} in {count} of the rows, first {first}; {effect}")
+        };
+        self.0.iter().map(warning).collect()
+    }
+}

@@ -1,0 +1,60 @@
+//! Seeded random streams, and Gaussian noise with less Monte Carlo error than independent draws.
+
+use rand::SeedableRng;
+use rand_distr::{Distribution, StandardNormal};
+use rvfl_linalg::{Lower, Matrix};
+
+pub(crate) type Rng = rand::rngs::Xoshiro256PlusPlus;
+
+/// An independent stream for each purpose and index, so that no use of randomness disturbs another.
+pub(crate) fn stream(seed: u64, purpose: &str, index: usize) -> Rng {
+    let words = purpose.bytes().map(u64::from).chain([index as u64]);
+    Rng::seed_from_u64(words.fold(scramble(seed), |state, word| scramble(state ^ word)))
+}
+
+/// SplitMix64's finaliser.
+pub(crate) fn scramble(word: u64) -> u64 {
+    let word = word.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ (word >> 31)
+}
+
+pub(crate) fn normal(rng: &mut Rng) -> f64 {
+    StandardNormal.sample(rng)
+}
+
+/// Independent standard normal draws, one per column.
+pub(crate) fn noise(size: usize, draws: usize, rng: &mut Rng) -> Matrix {
+    Matrix::from_fn(size, draws, |_, _| normal(rng))
+}
+
+/// Draws in pairs of opposite sign, which cancels every odd term; an odd one out stands alone.
+pub(crate) fn paired_noise(size: usize, draws: usize, rng: &mut Rng) -> Matrix {
+    mirrored(&noise(size, draws.div_ceil(2), rng), draws)
+}
+
+/// Paired draws whose variances are exactly 1, and whose leading coordinates, as many as the
+/// number of pairs allows, are exactly uncorrelated.
+pub(crate) fn matched_noise(size: usize, draws: usize, rng: &mut Rng) -> Matrix {
+    let pairs = draws.div_ceil(2);
+    let mut half = noise(size, pairs, rng);
+    let matched = size.min(pairs * 9 / 10);
+    let leading = half.view().rows(0..matched).to_matrix();
+    if let Some(factor) = Lower::cholesky(leading.t().gram()) {
+        let whitened = factor.solve(leading);
+        half.change_columns(&|pair, draw| draw[..matched].copy_from_slice(whitened.col(pair)));
+    }
+    let mut squares = vec![0.0; size];
+    for draw in half.columns() {
+        squares.iter_mut().zip(draw).for_each(|(sum, value)| *sum += value * value);
+    }
+    half.scale_rows(&squares.iter().map(|sum| (pairs as f64 / sum).sqrt()).collect::<Vec<_>>());
+    mirrored(&half, draws)
+}
+
+fn mirrored(half: &Matrix, draws: usize) -> Matrix {
+    Matrix::from_fn(half.rows(), draws, |i, draw| {
+        if draw % 2 == 0 { half[(i, draw / 2)] } else { -half[(i, draw / 2)] }
+    })
+}

@@ -170,7 +170,10 @@ fn literal_kind(spelling: &str, span: Span) -> Checked<Kind> {
             number.number_part().replace('_', "").parse().ok()
         }
         _ => {
-            return error(span, format!("{spelling} is neither a number nor text in double quotes"));
+            return error(
+                span,
+                format!("{spelling} is neither a number nor text in double quotes"),
+            );
         }
     };
     match number {

@@ -135,13 +135,12 @@ impl CrossValidation {
                 is_test(row) && (fit.classes().is_empty() || known[row] != crate::data::UNSEEN)
             });
             let mut warnings = fit.warnings().to_vec();
-            warnings
-                .extend((test.len() < (0..table.len()).filter(|&row| is_test(row)).count()).then(
-                || {
+            warnings.extend(
+                (test.len() < (0..table.len()).filter(|&row| is_test(row)).count()).then(|| {
                     "rows whose class was missing from their fold's training rows were not scored"
                         .into()
-                },
-            ));
+                }),
+            );
             let scores = fit.score(&data.with_table(test), self.level)?;
             options.report(Stage::Folds, finished.fetch_add(1, Ordering::Relaxed), total)?;
             Ok((

@@ -41,7 +41,7 @@ impl Schedule {
             tolerance: options.tolerance.unwrap_or(if work < 200_000 {
                 0.03
             } else {
-                crate::knob("TOL", 0.07)
+                crate::knob("TOL", 0.12)
             }),
             draws: options.draws.unwrap_or(if is_whitened {
                 (2_000_000 / work).clamp(4, 32) * 2

@@ -20,6 +20,8 @@ const COMPARED_ROWS: usize = 200;
 /// Draws that are closer to the posterior than the guide's.
 pub(super) struct Reference {
     pub points: Matrix,
+    /// The same, as the guide's noise.
+    pub noise: Matrix,
     /// How many independent draws they are worth, at most.
     pub worth: f64,
     /// Whether the chains got anywhere.
@@ -41,48 +43,93 @@ fn residual(density: &Density, approximation: &Approximation, noise: &Matrix) ->
     evaluation
 }
 
-/// In the guide's noise the target is a standard normal times exp(residual). The normal part is
-/// integrated exactly, as a rotation (Shahbaba et al. 2014), so a good guide needs very few steps.
-pub(super) fn run_chains(
-    density: &Density,
-    approximation: &Approximation,
-    options: &Options,
-    rng: &mut Rng,
-) -> Result<Reference> {
-    let size = density.layout.len();
-    let is_cheap = density.table.len().max(50) * (size + 100) < 200_000;
-    let (chains, transitions, most_steps) = if is_cheap { (64, 16, 32) } else { (24, 6, 16) };
-    let mut positions = noise(size, chains, rng);
-    let mut current = residual(density, approximation, &positions);
-    let (mut steps, mut done, mut acceptances, mut kept) =
-        (3, 0, Vec::new(), Matrix::zeros(size, 0));
-    while done < transitions {
-        options.report(Stage::Check, done, transitions)?;
-        let angles: Vec<f64> =
-            (0..chains).map(|_| FRAC_PI_2 / steps as f64 * rng.random_range(0.6..1.3)).collect();
-        let (mut proposals, mut momenta) = (positions.clone(), noise(size, chains, rng));
+/// Chains in the guide's noise, where the target is a standard normal times exp(residual). The
+/// normal part is integrated exactly, as a rotation (Shahbaba et al. 2014), so a good guide needs
+/// very few steps.
+pub(super) struct Chains<'a> {
+    density: &'a Density<'a>,
+    approximation: &'a Approximation,
+    positions: Matrix,
+    current: Evaluation,
+    steps: usize,
+    is_cheap: bool,
+}
+
+impl<'a> Chains<'a> {
+    pub fn new(density: &'a Density, approximation: &'a Approximation, rng: &mut Rng) -> Self {
+        let size = density.layout.len();
+        let is_cheap = density.table.len().max(50) * (size + 100) < 200_000;
+        let positions = noise(size, if is_cheap { 64 } else { 16 }, rng);
+        Self {
+            density,
+            approximation,
+            current: residual(density, approximation, &positions),
+            positions,
+            steps: 3,
+            is_cheap,
+        }
+    }
+
+    /// Moves the chains on, and returns where they went after the first `discarded` transitions.
+    pub fn run(&mut self, discarded: usize, options: &Options, rng: &mut Rng) -> Result<Reference> {
+        let (transitions, most_steps) =
+            if self.is_cheap { (2 * discarded + 12, 32) } else { (discarded + 5, 16) };
+        let (mut acceptances, mut kept) = (Vec::new(), Matrix::zeros(self.positions.rows(), 0));
+        while acceptances.len() < transitions {
+            options.report(Stage::Check, acceptances.len(), transitions)?;
+            let acceptance = self.transition(rng);
+            if acceptance < LEAST_ACCEPTANCE && self.steps < most_steps {
+                self.steps = most_steps.min(self.steps * 3 / 2 + 1);
+                continue;
+            }
+            acceptances.push(acceptance);
+            if acceptances.len() > discarded {
+                kept.append(self.positions.values());
+            }
+        }
+        let acceptance = mean(&acceptances);
+        let worth = (kept.cols() as f64 * acceptance / (2.0 - acceptance))
+            .max(self.positions.cols() as f64);
+        Ok(Reference {
+            points: self.approximation.points(&kept),
+            noise: kept,
+            worth,
+            has_mixed: acceptance > 0.5 * LEAST_ACCEPTANCE,
+        })
+    }
+
+    /// A quarter turn or so for every chain; returns the share that was accepted.
+    fn transition(&mut self, rng: &mut Rng) -> f64 {
+        let count = self.positions.cols();
+        let angles: Vec<f64> = (0..count)
+            .map(|_| FRAC_PI_2 / self.steps as f64 * rng.random_range(0.6..1.3))
+            .collect();
+        let (mut proposals, mut momenta) =
+            (self.positions.clone(), noise(self.positions.rows(), count, rng));
         let energy = |positions: &Matrix, momenta: &Matrix, at: &Evaluation, chain: usize| {
             0.5 * (dot(positions.col(chain), positions.col(chain))
                 + dot(momenta.col(chain), momenta.col(chain)))
                 - at.values[chain]
         };
         let before: Vec<f64> =
-            (0..chains).map(|chain| energy(&positions, &momenta, &current, chain)).collect();
-        let mut proposed = current.clone();
-        for _ in 0..steps {
-            for (chain, &angle) in angles.iter().enumerate() {
-                let (momentum, (sin, cos)) = (momenta.col_mut(chain), angle.sin_cos());
-                add_scaled(momentum, 0.5 * angle, proposed.gradients.col(chain));
+            (0..count).map(|chain| energy(&proposals, &momenta, &self.current, chain)).collect();
+        let kick = |momenta: &mut Matrix, at: &Evaluation| {
+            momenta.change_columns(&|chain, momentum| {
+                add_scaled(momentum, 0.5 * angles[chain], at.gradients.col(chain))
+            })
+        };
+        let mut proposed = self.current.clone();
+        for _ in 0..self.steps {
+            kick(&mut momenta, &proposed);
+            for (chain, (sin, cos)) in angles.iter().map(|angle| angle.sin_cos()).enumerate() {
                 proposals
                     .col_mut(chain)
                     .iter_mut()
-                    .zip(momentum)
+                    .zip(momenta.col_mut(chain))
                     .for_each(|(x, p)| (*x, *p) = (cos * *x + sin * *p, cos * *p - sin * *x));
             }
-            proposed = residual(density, approximation, &proposals);
-            angles.iter().enumerate().for_each(|(chain, angle)| {
-                add_scaled(momenta.col_mut(chain), 0.5 * angle, proposed.gradients.col(chain))
-            });
+            proposed = residual(self.density, self.approximation, &proposals);
+            kick(&mut momenta, &proposed);
         }
         let mut accepted = 0;
         for (chain, before) in before.into_iter().enumerate() {
@@ -90,33 +137,56 @@ pub(super) fn run_chains(
             if proposed.is_finite(chain)
                 && (before.is_nan() || rng.random::<f64>().ln() < before - after)
             {
-                positions.col_mut(chain).copy_from_slice(proposals.col(chain));
-                current.gradients.col_mut(chain).copy_from_slice(proposed.gradients.col(chain));
-                current.values[chain] = proposed.values[chain];
+                self.positions.col_mut(chain).copy_from_slice(proposals.col(chain));
+                self.current
+                    .gradients
+                    .col_mut(chain)
+                    .copy_from_slice(proposed.gradients.col(chain));
+                self.current.values[chain] = proposed.values[chain];
                 accepted += 1;
             }
         }
-        let acceptance = f64::from(accepted) / chains as f64;
-        if crate::knob("SHOW", 0.0) > 0.0 {
-            eprintln!("check steps {steps} acc {acceptance:.2}");
-        }
-        if acceptance < LEAST_ACCEPTANCE && steps < most_steps {
-            steps = most_steps.min(2 * steps);
-            continue;
-        }
-        done += 1;
-        if 3 * done > transitions {
-            acceptances.push(acceptance);
-            kept.append(positions.values());
-        }
+        f64::from(accepted) / count as f64
     }
-    let acceptance = mean(&acceptances);
-    let worth = (kept.cols() as f64 * acceptance / (2.0 - acceptance)).max(chains as f64);
-    Ok(Reference {
-        points: approximation.points(&kept),
-        worth,
-        has_mixed: acceptance > 0.5 * LEAST_ACCEPTANCE,
-    })
+}
+
+/// A shift and a stretch of the noise behind each global scale.
+///
+/// Where the weights are not quite Gaussian, the ELBO's best scales are biased: a Student-t's scale
+/// comes out too large, for one. The chains show by how much, and the scales are few enough to
+/// correct from them. The weights follow through the transport.
+#[derive(Default)]
+pub(super) struct Correction(Vec<[f64; 2]>);
+
+impl Correction {
+    /// `None` if the chains left the scales where the guide has them, to within their own noise.
+    pub fn if_needed(reference: &Reference, scales: usize) -> Option<Self> {
+        let (found, limit) =
+            (Self::from_noise(&reference.noise, scales), 2.5 / reference.worth.sqrt());
+        let is_off = |[shift, stretch]: &[f64; 2]| {
+            shift.abs().max(stretch.ln().abs() * 2.0_f64.sqrt()) > limit
+        };
+        (reference.has_mixed && found.0.iter().any(is_off)).then_some(found)
+    }
+
+    pub fn from_noise(noise: &Matrix, scales: usize) -> Self {
+        Self(
+            (0..scales)
+                .map(|scale| noise.row(scale))
+                .map(|values| [mean(&values), sd(&values)])
+                .collect(),
+        )
+    }
+
+    pub fn apply(&self, noise: &Matrix) -> Matrix {
+        let mut corrected = noise.clone();
+        corrected.change_columns(&|_, draw| {
+            draw.iter_mut()
+                .zip(&self.0)
+                .for_each(|(value, [shift, stretch])| *value = shift + stretch * *value)
+        });
+        corrected
+    }
 }
 
 /// What is most wrong with the guide's `points`, in words, if anything is beyond tolerance.

@@ -17,8 +17,9 @@ use crate::stats::mean;
 use crate::{Engine, Guide, Init, Options, Result, psis};
 use approximation::Approximation;
 use ascent::{Ascent, Schedule, ascend};
-use check::Reference;
+use check::{Chains, Correction};
 use rand::seq::index::sample;
+use rvfl_linalg::Matrix;
 
 /// From this much work for one pass over the rows, steps use minibatches.
 const LARGE_WORK: usize = 60_000_000;
@@ -27,6 +28,8 @@ const BATCH_ROWS: usize = 2_048;
 const SAMPLE_ROWS: usize = 16_384;
 /// A full-rank guide has half the square of this many parameters.
 const MAX_FULL_RANK: usize = 3_000;
+/// Draws from the guide that are compared with the chains.
+const PROBE_DRAWS: usize = 400;
 
 pub(super) fn fit(density: &Density, options: &Options) -> Result<Outcome> {
     let (settings, size, rows) = (&options.advi, density.layout.len(), density.table.len());
@@ -84,13 +87,28 @@ pub(super) fn fit(density: &Density, options: &Options) -> Result<Outcome> {
         .zip(yardstick.anchor.as_ref())
         .map(|(sample, anchor)| anchor.estimate(density, sample.table))
         .transpose()?;
-    let reference = check::run_chains(
-        stand_in.as_ref().unwrap_or(density),
-        &yardstick.approximation,
-        options,
-        rng,
-    )?;
-    conclude(density, ascent, &reference, stand_in.is_none(), options, rng)
+    let mut chains =
+        Chains::new(stand_in.as_ref().unwrap_or(density), &yardstick.approximation, rng);
+    let (mut reference, mut noise) = (chains.run(2, options, rng)?, posterior_noise(size, rng));
+    let probe = noise.view().cols(0..noise.cols().min(PROBE_DRAWS)).to_matrix();
+    let mut correction = Correction::default();
+    if let Some(needed) = Correction::if_needed(&reference, roles.global_count())
+        .filter(|_| settings.guide == Guide::Auto)
+    {
+        // The verdict is on the first correction, against later draws that had no part in it.
+        (correction, reference) = (needed, chains.run(0, options, rng)?);
+        noise = Correction::from_noise(&reference.noise, roles.global_count()).apply(&noise);
+    }
+    let advice = if settings.guide == Guide::Auto {
+        "use --engine nuts"
+    } else {
+        "use the default guide, or --engine nuts"
+    };
+    let doubt = match check::worst_error(density, &ascent.approximation.points(&correction.apply(&probe)), &reference) {
+        Some(error) => Some(format!("this ADVI fit is not trustworthy: short MCMC runs show that {error}; {advice}")),
+        None => (!reference.has_mixed).then(|| format!("this ADVI fit could not be confirmed: the posterior is too irregular for short MCMC runs; {advice}")),
+    };
+    conclude(density, ascent, &noise, doubt, stand_in.is_none(), rng)
 }
 
 fn starting_guide(
@@ -111,9 +129,7 @@ fn starting_guide(
         (guide, mode) => {
             let point = mode.map_or_else(
                 || transport.origin(),
-                |mode| {
-                    transport.forward(&rvfl_linalg::Matrix::column(mode.point)).points.into_values()
-                },
+                |mode| transport.forward(&Matrix::column(mode.point)).points.into_values(),
             );
             Approximation::textbook(&point, guide == Guide::FullRank)
         }
@@ -124,14 +140,14 @@ fn starting_guide(
 fn conclude(
     density: &Density,
     ascent: Ascent,
-    reference: &Reference,
+    draws: &Matrix,
+    doubt: Option<String>,
     may_weigh: bool,
-    options: &Options,
     rng: &mut Rng,
 ) -> Result<Outcome> {
     let Ascent { approximation, trace, converged, failure, .. } = ascent;
     let (size, mut warnings) = (density.layout.len(), Vec::new());
-    let mut points = approximation.points(&posterior_noise(size, rng));
+    let mut points = approximation.points(draws);
     if let Some(failure) = &failure {
         let values = density.values(&points);
         let finite: Vec<usize> =
@@ -151,17 +167,8 @@ fn conclude(
             trace.len()
         ));
     }
-    let advice = if options.advi.guide == Guide::Auto {
-        "use --engine nuts"
-    } else {
-        "use the default guide, or --engine nuts"
-    };
-    match check::worst_error(density, &points, reference) {
-        Some(error) => warnings.push(format!("this ADVI fit is not trustworthy: short MCMC runs show that {error}; {advice}")),
-        None if !reference.has_mixed => warnings.push(format!("this ADVI fit could not be confirmed: the posterior is too irregular for short MCMC runs; {advice}")),
-        None => {}
-    }
-    let weighed = if density.table.len() * size < 200_000 { 2_000 } else { 200 };
+    warnings.extend(doubt);
+    let weighed = if density.table.len() * size < 200_000 { 2_000 } else { 128 };
     let mut log_weights = if may_weigh {
         approximation.log_weights(density, &noise(size, weighed, rng))
     } else {

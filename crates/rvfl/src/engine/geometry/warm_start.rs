@@ -94,7 +94,7 @@ pub(crate) fn warm_start(
         }
         let is_settled = was_noisy
             && is_near
-            && moved < 2.0 + 0.25 * noise.rows() as f64
+            && moved < 2.0 + 0.03 * noise.rows() as f64
             && transport.whitening.undetermined.is_none();
         if is_settled || round == MAX_ROUNDS {
             return Ok(transport);

@@ -1,0 +1,278 @@
+//! Default ADVI against published reference posteriors, and against NUTS.
+
+use crate::datasets::{Junk, fold, load, spoil};
+use crate::tally::{Tally, median};
+use anyhow::{Context, Result};
+use rvfl::{Data, Engine, Fit, Guide, Model, Options, model};
+use serde_json::Value;
+use std::path::Path;
+use std::time::Instant;
+
+/// The worst error of a mean in reference sds, and the sd ratio furthest from 1.
+#[derive(Clone, Copy)]
+struct Errors(f64, f64);
+
+impl Errors {
+    const NONE: Self = Self(0.0, 1.0);
+
+    fn worst(self, other: Self) -> Self {
+        Self(
+            self.0.max(other.0),
+            if other.1.ln().abs() > self.1.ln().abs() { other.1 } else { self.1 },
+        )
+    }
+}
+
+impl std::fmt::Display for Errors {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.3} | {:.3}", self.0, self.1)
+    }
+}
+
+pub fn run(folder: &Path, seeds: u64, quick: bool, tally: &mut Tally) -> Result<()> {
+    references(&folder.join("reference"), seeds, tally)?;
+    println!(
+        "\n| model | function: mean error | sd ratio | scalars: mean error | sd ratio | ADVI seconds | NUTS seconds |\n|---|---:|---:|---:|---:|---:|---:|"
+    );
+    for (name, file, model, latent) in cases()?.into_iter().take(if quick { 1 } else { usize::MAX })
+    {
+        let (mut function, mut scalars, mut seconds) = (Errors::NONE, Errors::NONE, [0.0; 2]);
+        for seed in 0..seeds {
+            let (mut training, test) = fold(&load(folder, file)?, 0, 10, seed)?;
+            let options = Options::new().seed(seed);
+            if name == "Student-t, Concrete with junk" {
+                training = spoil(&training, Junk::ExtraRows, seed)?;
+                let textbook = model
+                    .fit_with(&training, &options.clone().guide(Guide::MeanField).steps(2_000))?;
+                tally.require(
+                    textbook.warnings().iter().any(|warning| warning.contains("not trustworthy")),
+                    "textbook mean-field is flagged",
+                );
+            }
+            let mut fit = |slot: usize, engine| {
+                let start = Instant::now();
+                let fit = model.fit_with(&training, &options.clone().engine(engine));
+                seconds[slot] += start.elapsed().as_secs_f64() / seeds as f64;
+                fit
+            };
+            let (advi, nuts) = (fit(0, Engine::Advi)?, fit(1, Engine::Nuts)?);
+            tally.require(
+                advi.warnings().is_empty(),
+                format!("{name}, seed {seed}: no warning, but {:?}", advi.warnings()),
+            );
+            tally.require(
+                nuts.diagnostics().converged,
+                format!("{name}, seed {seed}: NUTS converges, but {:?}", nuts.warnings()),
+            );
+            function = latent.iter().try_fold(function, |worst, value| {
+                anyhow::Ok(worst.worst(latent_errors(&advi, &nuts, value, &test)?))
+            })?;
+            let (ours, theirs) = (advi.summary(), nuts.summary());
+            let pairs = ours
+                .parameters
+                .iter()
+                .zip(&theirs.parameters)
+                .filter(|(ours, _)| !ours.name.contains('['));
+            scalars = pairs
+                .filter_map(|(ours, theirs)| {
+                    Some(Errors(
+                        (ours.mean - theirs.mean).abs() / theirs.sd?,
+                        ours.sd? / theirs.sd?,
+                    ))
+                })
+                .fold(scalars, Errors::worst);
+        }
+        println!("| {name} | {function} | {scalars} | {:.2} | {:.1} |", seconds[0], seconds[1]);
+        tally.require(
+            function.0 <= 0.2 && (0.85..=1.15).contains(&function.1),
+            format!("{name}: the function matches NUTS"),
+        );
+        tally.require(
+            scalars.0 <= 0.5 && scalars.1.ln().abs() <= 1.5_f64.ln(),
+            format!("{name}: the scalars match NUTS"),
+        );
+    }
+    Ok(())
+}
+
+/// Medians over the held-out rows.
+fn latent_errors(advi: &Fit, nuts: &Fit, value: &str, test: &Data) -> Result<Errors> {
+    let (ours, theirs) = (advi.predict_value(value, test)?, nuts.predict_value(value, test)?);
+    let row = |row: usize| {
+        Some((
+            (ours.means()[row]? - theirs.means()[row]?).abs() / theirs.sds()[row]?,
+            ours.sds()[row]? / theirs.sds()[row]?,
+        ))
+    };
+    let (shifts, ratios) = (0..test.rows()?).filter_map(row).unzip();
+    Ok(Errors(median(shifts), median(ratios)))
+}
+
+type Case = (&'static str, &'static str, Model, Vec<&'static str>);
+
+fn cases() -> Result<Vec<Case>> {
+    let with = |preset: &str, more: &str| {
+        Model::parse(&format!("{}{more}", Model::preset(preset)?.source()))
+    };
+    let radon = model! {
+        data county, floor, log_uranium;
+        level ~ Normal(0, 10);
+        b_uranium ~ Normal(0, 10);
+        b_floor ~ Normal(0, 10);
+        between ~ HalfNormal(1);
+        sigma ~ HalfNormal(1);
+        a[county] ~ Normal(level + b_uranium * log_uranium, between);
+        let f = a[county] + b_floor * floor;
+        observe y ~ Normal(f, sigma);
+    };
+    let mcycle = model! {
+        let h = rvfl(x, nodes = 100);
+        let g = rvfl(x, nodes = 20);
+        spread ~ HalfNormal(5);
+        beta[h] ~ Normal(0, spread);
+        noise[g] ~ Normal(0, 1);
+        let f = dot(h, beta);
+        let log_sd = dot(g, noise);
+        observe standardize(y) ~ Normal(f, exp(log_sd));
+    };
+    // Only differences between a Categorical's logits mean anything, so its probabilities are not
+    // a `let`; the logits are compared as they are, common shift included.
+    Ok(vec![
+        ("varying intercepts, radon", "radon.csv", radon, vec!["f"]),
+        ("changing noise, mcycle", "mcycle.csv", mcycle, vec!["f", "log_sd"]),
+        ("Student-t, Concrete with junk", "concrete.csv", student_t(), vec!["f"]),
+        (
+            "count, daily bikes",
+            "bike_daily.csv",
+            with("count", "let f = dot(h, beta);")?,
+            vec!["f"],
+        ),
+        ("classify, Titanic", "titanic.csv", with("classify", "let f = dot(h, w);")?, vec!["f[1]"]),
+    ])
+}
+
+pub fn student_t() -> Model {
+    model! {
+        let h = classic_rvfl(x, nodes = 500, scope = 0.5);
+        spread ~ LogNormal(0, 3);
+        sigma ~ LogNormal(0, 3);
+        nu ~ Uniform(1, 100);
+        beta[h] ~ Normal(0, spread);
+        let f = dot(h, beta);
+        observe standardize(y) ~ StudentT(nu, f, sigma);
+    }
+}
+
+/// A regression with one coefficient `b_NAME` for each term, where a term is a column or its log.
+fn regression(
+    terms: &[&str],
+    prior: &str,
+    has_intercept: bool,
+    sigma: &str,
+    observed: &str,
+) -> Result<Model> {
+    let mut source = format!(
+        "sigma ~ {sigma}; {}",
+        if has_intercept { "intercept ~ Flat();" } else { "let intercept = 0;" }
+    );
+    let mut mean = "intercept".to_owned();
+    for term in terms {
+        let column = term.trim_start_matches("log_");
+        source += &format!("data {column}; b_{term} ~ {prior};");
+        mean += &if column == *term {
+            format!(" + b_{term} * {column}")
+        } else {
+            format!(" + b_{term} * log({column})")
+        };
+    }
+    Ok(Model::parse(&format!("{source} observe {observed} ~ Normal({mean}, sigma);"))?)
+}
+
+fn references(folder: &Path, seeds: u64, tally: &mut Tally) -> Result<()> {
+    let schools = model! {
+        data school, sigma;
+        mu ~ Normal(0, 5);
+        tau ~ HalfCauchy(5);
+        theta[school] ~ Normal(mu, tau);
+        observe y ~ Normal(theta[school], sigma);
+    };
+    let shrubs =
+        ["log_diam1", "log_diam2", "log_canopy_height", "log_total_height", "log_density", "group"];
+    let models = [
+        ("eight_schools", schools),
+        ("kidiq", regression(&["mom_iq"], "Flat()", true, "HalfCauchy(2.5)", "y")?),
+        ("mesquite", regression(&shrubs, "Flat()", true, "HalfFlat()", "log(y)")?),
+        (
+            "sblrc",
+            regression(
+                &["x1", "x2", "x3", "x4", "x5"],
+                "Normal(0, 10)",
+                false,
+                "HalfNormal(10)",
+                "y",
+            )?,
+        ),
+        (
+            "longley",
+            regression(
+                &["deflator", "gnp", "unemployed", "armed_forces", "population", "year"],
+                "Flat()",
+                true,
+                "HalfFlat()",
+                "y",
+            )?,
+        ),
+    ];
+    println!("| posterior | engine | worst mean error | worst sd ratio |\n|---|---|---:|---:|");
+    for (name, model) in models {
+        let data = load(folder, &format!("{name}.csv"))?;
+        let reference: Value =
+            serde_json::from_str(&std::fs::read_to_string(folder.join(format!("{name}.json")))?)?;
+        for engine in [Engine::Advi, Engine::Nuts] {
+            let mut errors = Errors::NONE;
+            for seed in 0..seeds {
+                let summary =
+                    model.fit_with(&data, &Options::new().engine(engine).seed(seed))?.summary();
+                tally.require(
+                    engine == Engine::Nuts || summary.warnings.is_empty(),
+                    format!("{name}: no warning, but {:?}", summary.warnings),
+                );
+                for (parameter, exact) in
+                    reference["parameters"].as_object().context("no parameters")?
+                {
+                    // The reference numbers the schools, and the table letters them.
+                    let lettered = parameter.replace(|c: char| c.is_ascii_digit(), "").replace(
+                        "[]",
+                        &format!(
+                            "[{}]",
+                            (parameter.as_bytes()[parameter.len().saturating_sub(2)] + 16) as char
+                        ),
+                    );
+                    let found = summary
+                        .parameter(parameter)
+                        .or_else(|| summary.parameter(&lettered))
+                        .with_context(|| format!("no {parameter}"))?;
+                    errors = errors.worst(
+                        match ["exact_mean", "exact_sd", "estimate", "std_error"]
+                            .map(|key| exact[key].as_f64())
+                        {
+                            [Some(mean), Some(sd), ..] => {
+                                Errors((found.mean - mean).abs() / sd, found.sd.unwrap_or(0.0) / sd)
+                            }
+                            [.., Some(estimate), Some(error)] => {
+                                Errors((found.mean - estimate).abs() / error, 1.0)
+                            }
+                            _ => anyhow::bail!("{name}.json has no figures for {parameter}"),
+                        },
+                    );
+                }
+            }
+            println!("| {name} | {engine} | {errors} |");
+            tally.require(
+                errors.0 <= 0.1 && (errors.1 - 1.0).abs() <= 0.1,
+                format!("{name} by {engine} matches its reference"),
+            );
+        }
+    }
+    Ok(())
+}

@@ -104,3 +104,12 @@ pub fn with_progress<T>(options: Options, work: impl FnOnce(&Options) -> T) -> T
     bar.finish_and_clear();
     outcome
 }
+
+/// Four significant digits.
+pub fn figure(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".into(),
+        size @ 1e-3..1e7 => format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize),
+        _ => format!("{value:.2e}"),
+    }
+}

@@ -60,8 +60,11 @@ impl Matrix {
     /// The rows of `parts`, one part under another.
     pub fn stacked(parts: &[&Self]) -> Self {
         let cols = parts[0].cols;
-        let values = (0..cols).flat_map(|col| parts.iter().flat_map(move |part| part.col(col)));
-        Self::new(parts.iter().map(|part| part.rows).sum(), cols, values.copied().collect())
+        let rows = parts.iter().map(|part| part.rows).sum();
+        let mut values = Vec::with_capacity(rows * cols);
+        (0..cols)
+            .for_each(|col| parts.iter().for_each(|part| values.extend_from_slice(part.col(col))));
+        Self::new(rows, cols, values)
     }
 
     /// The number of rows.
@@ -154,7 +157,7 @@ impl Matrix {
         Self::new(
             self.rows,
             cols.len(),
-            cols.iter().flat_map(|&col| self.col(col)).copied().collect(),
+            cols.iter().map(|&col| self.col(col)).collect::<Vec<_>>().concat(),
         )
     }
 

@@ -84,7 +84,3 @@ pub mod __private {
     pub use crate::model::splice;
     pub use rvfl_macros::checked_source;
 }
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}

@@ -2,21 +2,13 @@
 
 use crate::arguments::{Applied, Fitting};
 use crate::json::{self, named_scores};
-use crate::output::{note, print, print_json, warn, with_progress};
+use crate::output::{figure, note, print, print_json, warn, with_progress};
 use anyhow::Result;
 use rvfl::{CrossValidation, Data, Fit, Scores};
 use serde_json::json;
 use std::path::PathBuf;
 
 const MOST_WARNINGS: usize = 8;
-
-fn figure(value: f64) -> String {
-    if value == 0.0 || (1e-3..1e7).contains(&value.abs()) {
-        format!("{value:.4}")
-    } else {
-        format!("{value:.3e}")
-    }
-}
 
 fn table(scores: &Scores, sds: Option<&Scores>) -> String {
     let line = |(index, (name, value)): (usize, (&str, Option<f64>))| {

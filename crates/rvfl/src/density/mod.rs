@@ -4,7 +4,7 @@ mod anchor;
 mod autodiff;
 mod score;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub(crate) use anchor::Anchor;
 pub(crate) use score::pointwise;

@@ -17,9 +17,10 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 const CHAINS: usize = 4;
-const WARM_UP: usize = 500;
+/// Short, since the coordinates are already whitened.
+const WARM_UP: usize = 250;
 const DRAWS: usize = 1_000;
-const TARGET_ACCEPTANCE: f64 = 0.85;
+const TARGET_ACCEPTANCE: f64 = 0.8;
 /// Looser than Vehtari et al.'s 1.01, because this is the worst of perhaps thousands of parameters.
 const LARGEST_R_HAT: f64 = 1.02;
 const LEAST_EFFECTIVE_SIZE: f64 = 100.0 * CHAINS as f64 / 2.0;

@@ -17,6 +17,8 @@ pub(crate) struct Response {
     pub weights: Vec<f64>,
     /// How many observations the rows amount to.
     pub count: f64,
+    /// How many classes the target has; 0 for a number.
+    pub classes: usize,
     /// The row weights before any discount, if the likelihood expects outliers.
     undiscounted: Option<Vec<f64>>,
 }
@@ -84,7 +86,9 @@ impl Response {
         };
         let undiscounted =
             (expects_outliers(law) && law.support() == Support::Real).then(|| weights.clone());
-        let response = Self { targets, weights, count, undiscounted }.standardized();
+        let response =
+            Self { targets, weights, count, classes: schema.classes().len(), undiscounted }
+                .standardized();
         let locations =
             Distribution::new(law).map_or_else(Vec::new, |distribution| distribution.locations());
         let shifts = |map: usize| {
@@ -103,7 +107,7 @@ impl Response {
     }
 
     pub fn plain(targets: Matrix, weights: Vec<f64>) -> Self {
-        Self { targets, count: weights.iter().sum(), weights, undiscounted: None }
+        Self { targets, count: weights.iter().sum(), weights, classes: 0, undiscounted: None }
     }
 
     fn standardized(mut self) -> Self {
@@ -131,6 +135,7 @@ impl Response {
             targets: self.targets.pick_rows(rows),
             weights,
             count,
+            classes: self.classes,
             undiscounted: self.undiscounted.as_ref().map(pick),
         }
     }

@@ -73,11 +73,7 @@ pub(crate) fn grow(request: &Request, response: &Response, holds_out: bool) -> R
     let encoded = encoder.encode(&request.survey.sample)?;
     let mut rows: Vec<usize> = (0..encoded.rows()).collect();
     rows.shuffle(&mut rng);
-    let (held, seen) = rows.split_at(if holds_out {
-        (rows.len() as f64 * crate::knob("HELD", 0.5)) as usize
-    } else {
-        0
-    });
+    let (held, seen) = rows.split_at(if holds_out { rows.len() / 2 } else { 0 });
     let least_new_share = if holds_out { NEW_SHARE_UNDER_PRIOR } else { NEW_SHARE_ALONE };
     let mut network =
         Network::new(encoded.pick_rows(seen), &response.take(seen), options, least_new_share);

@@ -5,6 +5,7 @@ use crate::stats::{quantile, sd};
 use serde::{Deserialize, Serialize};
 
 const KNOTS: usize = 33;
+const SCORE_SHARE: f64 = 0.7;
 
 /// Straight lines between knots, continued beyond them at the overall slope.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,7 +18,6 @@ impl Warp {
     /// Mostly the values' normal scores, which tame skew and outliers, and partly the values
     /// themselves, which keeps gaps between clusters. `None` for fewer than three distinct values.
     pub fn new(sorted: &[f64]) -> Option<Self> {
-        let score_share = crate::knob("WARP", 0.7);
         let count = sorted.len() as f64;
         let mut from: Vec<f64> = (0..KNOTS)
             .map(|knot| {
@@ -36,8 +36,8 @@ impl Warp {
             let rank = 0.5
                 * (sorted.partition_point(|&value| value < knot)
                     + sorted.partition_point(|&value| value <= knot)) as f64;
-            score_share * normal_quantile(0.02 + 0.96 * rank / count)
-                + (1.0 - score_share)
+            SCORE_SHARE * normal_quantile(0.02 + 0.96 * rank / count)
+                + (1.0 - SCORE_SHARE)
                     * ((knot - sorted[sorted.len() / 2]) / (3.0 * spread)).asinh()
                     * 3.0
         };

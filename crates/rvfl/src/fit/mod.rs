@@ -102,6 +102,14 @@ impl Fit {
         self.schema().target.as_ref().map(|target| target.name.as_str())
     }
 
+    /// The columns that the model names or its feature maps read, in sorted order.
+    pub fn columns(&self) -> Vec<&str> {
+        let named = self.program().columns.iter().map(|column| column.header.as_str());
+        let all: std::collections::BTreeSet<&str> =
+            named.chain(self.schema().maps.iter().flat_map(|map| map.encoder.names())).collect();
+        all.into_iter().collect()
+    }
+
     /// The target's classes in sorted order; empty unless it is a class.
     pub fn classes(&self) -> &[String] {
         self.schema().classes()

@@ -16,7 +16,7 @@ use rvfl_linalg::Matrix;
 const MOST_CODES: usize = 30;
 const JUDGED_ROWS: usize = 6_000;
 /// What a richer likelihood must gain, in log density per row and in standard errors.
-const LEAST_GAIN: f64 = 0.03;
+const LEAST_GAIN: f64 = 0.08;
 const LEAST_STANDARD_ERRORS: f64 = 2.0;
 
 fn chosen(name: &str, reason: String) -> Result<Settled> {
@@ -123,7 +123,7 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<
     let gains: Vec<_> =
         scores.iter().skip(1).map(|(name, rows)| (*name, gain(rows, &scores[0].1))).collect();
     let is_clear = |(_, (gain, error)): &&(&str, (f64, f64))| {
-        *gain > crate::knob("GAIN", LEAST_GAIN).max(LEAST_STANDARD_ERRORS * error)
+        *gain > LEAST_GAIN.max(LEAST_STANDARD_ERRORS * error)
     };
     let best = gains
         .iter()

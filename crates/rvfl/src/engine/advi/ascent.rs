@@ -38,18 +38,14 @@ impl Schedule {
         let work = batch.unwrap_or(density.table.len()).max(50) * (density.layout.len() + 100);
         Self {
             steps: options.steps.unwrap_or(if is_whitened { 2_560 } else { 10_240 }),
-            tolerance: options.tolerance.unwrap_or(if work < 200_000 {
-                0.03
-            } else {
-                crate::knob("TOL", 0.12)
-            }),
+            tolerance: options.tolerance.unwrap_or(if work < 200_000 { 0.03 } else { 0.12 }),
             draws: options.draws.unwrap_or(if is_whitened {
                 (2_000_000 / work).clamp(4, 32) * 2
             } else {
                 1
             }),
             rate: options.learning_rate.unwrap_or(if is_whitened {
-                crate::knob("LR", 0.08)
+                0.08
             } else if options.optimizer == crate::Optimizer::Adam {
                 0.03
             } else {
@@ -88,8 +84,7 @@ pub(super) fn ascend(
     };
     let probe = matched_noise(density.layout.len(), PROBE_DRAWS, rng);
     let fresh_climber = |approximation: &Approximation| {
-        let floor =
-            if approximation.transport.is_some() { crate::knob("FLOORG", 0.2) } else { 1e-8 };
+        let floor = if approximation.transport.is_some() { 0.2 } else { 1e-8 };
         Climber::new(
             options.advi.optimizer,
             schedule.rate,
@@ -107,14 +102,6 @@ pub(super) fn ascend(
         let probed = ascent.approximation.guide.points(&probe);
         let change =
             earlier.as_ref().map(|earlier| distance(earlier, &probed, roles.global_count()));
-        if crate::knob("SHOW", 0.0) > 0.0 {
-            eprintln!(
-                "steps {} change {change:.3?} elbo {:.2} straying {:.2}",
-                ascent.trace.len(),
-                mean(&ascent.trace[ascent.trace.len() - steps..]),
-                distance(&probe, &probed, roles.global_count())
-            );
-        }
         ascent.converged = change.is_some_and(|change| {
             change < schedule.tolerance || schedule.tolerance == 0.0 && change < 0.05
         });

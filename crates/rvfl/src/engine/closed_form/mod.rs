@@ -117,9 +117,8 @@ impl Regression<'_> {
             if let Spread::Learned(hyper) = self.structure.noise { Some(hyper) } else { None };
         let mut precisions = Precisions {
             weights: Vec::new(),
-            noise: noise.map_or(1.0, |_| {
-                crate::knob("ARD0", 100.0) * statistics.count / positive(moments.scatter(width))
-            }),
+            noise: noise
+                .map_or(1.0, |_| 100.0 * statistics.count / positive(moments.scatter(width))),
         };
         for weight in &self.structure.weights {
             let precision = match weight.spread {

@@ -71,10 +71,18 @@ fn typical_of_priors(density: &Density) -> Matrix {
     point
 }
 
-/// Fits the global scales to the likelihood alone. The weights' priors stay out of it: with every
+/// Fits the likelihood's own scales. The weights' priors stay out of it: with every
 /// weight at its prior mean, they would shrink their own scales to nothing.
 fn fit_noise(density: &Density, roles: &Roles, mut point: Vec<f64>) -> Result<Vec<f64>> {
-    let scales = &roles.scales()[..roles.global_count()];
+    let factors = density.program.factors.iter().map(|factor| factor.value);
+    let read = density
+        .program
+        .parameters_in(&factors.chain(density.program.row_terms()).collect::<Vec<_>>());
+    let noise_scales = roles
+        .globals
+        .iter()
+        .filter(|global| read.contains(&global.parameter) && !global.multiplies);
+    let scales: Vec<usize> = noise_scales.map(|global| global.coordinates.start).collect();
     let is_global = |site: &Site| !matches!(site, Site::Prior(parameter) if roles.globals.iter().all(|global| global.parameter != *parameter));
     let sites: Vec<Site> = density.sites.iter().copied().filter(is_global).collect();
     let start = scales.iter().map(|&scale| point[scale]).collect();

@@ -83,15 +83,6 @@ pub(crate) fn warm_start(
         let noise = tolerable(density, &whitening, &centre, &full_noise);
         let mut transport = Transport::new(density, roles, whitening, centre, spread, &noise);
         let is_near = fit_scales(density, &mut transport, &noise);
-        if crate::knob("SHOW", 0.0) > 0.0 {
-            eprintln!(
-                "round {round} moved {moved:.2} offset {:.3?} sds {:.3?} at {:.2?} exps {:.2?}",
-                transport.offset,
-                transport.spread.global_sds(),
-                roles.scales()[..globals].iter().map(|&s| transport.centre[s]).collect::<Vec<_>>(),
-                transport.whitening.groups.iter().map(|g| &g.exponents).collect::<Vec<_>>()
-            );
-        }
         let is_settled = was_noisy
             && is_near
             && moved < 2.0 + 0.03 * noise.rows() as f64

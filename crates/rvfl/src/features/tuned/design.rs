@@ -29,31 +29,25 @@ pub(super) struct Group {
     pub share: f64,
 }
 
-pub(super) fn groups() -> Vec<Group> {
-    let group = |activation, fan_in, scope, variety, share| Group {
-        activation,
-        fan_in,
-        scope,
-        variety,
-        share,
-    };
-    let k = crate::knob;
-    let all = vec![
-        group(Activation::Bump, None, k("S0", 0.8), k("V0", 0.3), k("N0", 3.0)),
-        group(Activation::Bump, None, k("S1", 2.0), k("V1", 0.3), k("N1", 3.0)),
-        group(Activation::Bump, None, k("S5", 1.3), k("V1", 0.3), k("N5", 0.0)),
-        group(
-            Activation::Bump,
-            Some(k("F2", 3.0) as usize),
-            k("S2", 2.0),
-            k("V2", 0.5),
-            k("N2", 2.0),
-        ),
-        group(Activation::Tanh, Some(1), k("S3", 2.0), k("V3", 0.8), k("N3", 1.5)),
-        group(Activation::Tanh, None, k("S4", 0.7), k("V4", 0.5), k("N4", 1.0)),
-    ];
-    all.into_iter().filter(|g| g.share > 0.0).collect()
+const fn group(
+    activation: Activation,
+    fan_in: Option<usize>,
+    scope: f64,
+    variety: f64,
+    share: f64,
+) -> Group {
+    Group { activation, fan_in, scope, variety, share }
 }
+
+/// Broad and sharp bumps for smooth and local structure, bumps in three inputs for interactions,
+/// steps in one input for additive effects, and ridges for trends along a direction.
+pub(super) const GROUPS: [Group; 5] = [
+    group(Activation::Bump, None, 0.8, 0.3, 3.0),
+    group(Activation::Bump, None, 2.0, 0.3, 3.0),
+    group(Activation::Bump, Some(3), 2.0, 0.5, 2.0),
+    group(Activation::Tanh, Some(1), 2.0, 0.8, 1.5),
+    group(Activation::Tanh, None, 0.7, 0.5, 1.0),
+];
 
 #[derive(Debug, Clone)]
 struct Node {
@@ -65,7 +59,7 @@ struct Node {
 /// Where each hyperparameter lies in one vector. All are logarithms with a prior centred on zero.
 #[derive(Debug, Clone)]
 pub(super) struct Knobs {
-    pub groups: Vec<Group>,
+    pub groups: &'static [Group],
     pub inputs: usize,
 }
 
@@ -133,11 +127,10 @@ impl<'a> Design<'a> {
         let rows = WeightedIndex::new(row_weights).expect("some row has a positive weight");
         let draw_group = |(index, (group, &count)): (usize, (&Group, &usize))| {
             let appeal = |&input: &usize| {
-                (crate::knob("APPEAL", 1.0)
-                    * (setting[knobs.relevance(input)]
-                        + 0.5
-                            * (setting[knobs.input_scope(input)]
-                                + setting[knobs.own_scope(index, input)])))
+                (setting[knobs.relevance(input)]
+                    + 0.5
+                        * (setting[knobs.input_scope(input)]
+                            + setting[knobs.own_scope(index, input)]))
                 .exp()
             };
             let draw_node = |_| {
@@ -329,5 +322,54 @@ impl<'a> Design<'a> {
             first += nodes.len();
         }
         gradient
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::features::encoder::{Scaling, Slot};
+    use crate::features::{Coding, Input, Response, Ridge};
+    use crate::random::{noise, stream};
+
+    #[test]
+    fn the_evidence_gradient_matches_finite_differences() {
+        let rng = &mut stream(0, "test", 0);
+        let input = |slots| Input {
+            name: String::new(),
+            coding: Coding::Number { warp: None, range: [0.0, 1.0] },
+            slots: vec![Slot::new(0.0, 1.0, [0.0, 1.0], Scaling::None); slots],
+        };
+        let (encoder, knobs) = (
+            Encoder { inputs: [1, 2, 1, 1].map(input).to_vec() },
+            Knobs { groups: &GROUPS, inputs: 4 },
+        );
+        let mut encoded = Matrix::column(vec![1.0; 40]);
+        encoded.append(noise(40, 5, rng).values());
+        let response =
+            Response::plain(noise(40, 2, rng), (0..40).map(|row| f64::from(1 + row % 3)).collect());
+        let setting: Vec<f64> =
+            noise(knobs.len(), 1, rng).values().iter().map(|value| 0.3 * value).collect();
+        let design =
+            Design::draw(&knobs, &encoder, &encoded, &[1.0; 40], &setting, &[4; GROUPS.len()], rng);
+        let map = design.realize(&setting);
+        let expanded = map.expand(encoded);
+        let features = map.apply(&expanded);
+        let by_feature =
+            Ridge::new(&features, &response, 1.0).unwrap().gradient(&features, &response);
+        for (knob, found) in design
+            .pull_back(&setting, &map, &expanded, &features, by_feature)
+            .into_iter()
+            .enumerate()
+        {
+            let [ahead, behind] = [1e-5, -1e-5].map(|step| {
+                let mut moved = setting.clone();
+                moved[knob] += step;
+                Ridge::new(&design.realize(&moved).apply(&expanded), &response, 1.0)
+                    .unwrap()
+                    .log_evidence
+            });
+            assert!((found - (ahead - behind) / 2e-5).abs() < 1e-5, "knob {knob}");
+        }
     }
 }

@@ -8,7 +8,7 @@ use super::{Encoder, FittedMap, Request, Response};
 use crate::optimize::{Search, maximize};
 use crate::random::Rng;
 use crate::stats::variance;
-use crate::{Result, Stage, knob};
+use crate::{Result, Stage};
 use design::{BIAS, Design, Knobs};
 use rand::seq::index::sample;
 use rvfl_linalg::{Matrix, dot};
@@ -29,11 +29,11 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
         });
     }
     let encoded = encoder.encode(&request.survey.sample)?;
-    let outputs = request.response.as_ref().map_or(1, |response| response.targets.cols());
+    let classes = request.response.as_ref().map_or(0, |response| response.classes);
     let nodes = options
         .nodes
-        .unwrap_or_else(|| suitable_nodes(request.survey.rows, encoder.inputs.len(), outputs));
-    let knobs = Knobs { groups: design::groups(), inputs: encoder.inputs.len() };
+        .unwrap_or_else(|| suitable_nodes(request.survey.rows, encoder.inputs.len(), classes));
+    let knobs = Knobs { groups: &design::GROUPS, inputs: encoder.inputs.len() };
     let mut tuner = Tuner {
         setting: vec![0.0; knobs.len()],
         shares: knobs.groups.iter().map(|group| group.share).collect(),
@@ -44,26 +44,17 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
         rng: request.rng(),
     };
     if let Some(response) = &request.response {
+        // A small first round finds the scopes cheaply; the second refines them nearer full size.
         let rounds = [
-            Round {
-                rows: knob("R1", 3000.0) as usize,
-                nodes: nodes.min(knob("D1", 300.0) as usize),
-                evaluations: knob("E1", 30.0) as usize,
-            },
-            Round {
-                rows: knob("R2", 8000.0) as usize,
-                nodes: nodes.min((knob("D2", 0.4) * nodes as f64).max(300.0) as usize),
-                evaluations: knob("E2", 20.0) as usize,
-            },
+            Round { rows: 3_000, nodes: nodes.min(300), evaluations: 30 },
+            Round { rows: 8_000, nodes: nodes.min((nodes / 3).max(300)), evaluations: 20 },
         ];
-        for (index, round) in rounds.iter().enumerate() {
+        let (mut before, total) = (0, rounds.iter().map(|round| round.evaluations).sum());
+        for round in &rounds {
             tuner.tune(response, round, &|done| {
-                request.options.report(
-                    Stage::Features,
-                    index * round.evaluations + done,
-                    rounds.len() * round.evaluations,
-                )
+                request.options.report(Stage::Features, before + done, total)
             })?;
+            before += round.evaluations;
         }
     }
     let mut map = tuner.draw(nodes).realize(&tuner.setting);
@@ -74,12 +65,15 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
     Ok(FittedMap { is_tuned: request.response.is_some(), ..map })
 }
 
-fn suitable_nodes(rows: usize, inputs: usize, outputs: usize) -> usize {
-    let by_rows = (knob("NODES", 25.0) * (rows as f64).sqrt())
-        .min(1.5 * rows as f64)
-        .clamp(50.0, knob("MAXN", 2500.0));
-    let by_inputs = 150.0 * (inputs * inputs) as f64;
-    (by_rows.min(by_inputs) / (outputs as f64).powf(0.3)) as usize
+/// Grows with the root of the row count. Few inputs need few nodes, and a class says less about a
+/// row than a number does, while each class multiplies the weights.
+fn suitable_nodes(rows: usize, inputs: usize, classes: usize) -> usize {
+    let (per_root, most) = match classes {
+        0 => (25.0, 2_500.0),
+        _ => (12.0, (8_000.0 / classes as f64).clamp(100.0, 1_500.0)),
+    };
+    let by_rows = (per_root * (rows as f64).sqrt()).min(1.5 * rows as f64).clamp(50.0, most);
+    by_rows.min(150.0 * (inputs * inputs) as f64) as usize
 }
 
 /// Scales all features but the bias so that their variances over the rows sum to 1. A prior with
@@ -134,15 +128,14 @@ impl<'a> Tuner<'a> {
 
     /// The prior sd of each hyperparameter. With many inputs, each is trusted less to stand out.
     fn prior_sds(&self) -> Vec<f64> {
-        let (knobs, crowding) =
-            (self.knobs, (1.0 + self.knobs.inputs as f64 / knob("CROWD", 30.0)).sqrt());
-        let sd = |knob_: usize| match knob_ {
+        let (knobs, crowding) = (self.knobs, (1.0 + self.knobs.inputs as f64 / 30.0).sqrt());
+        let sd = |knob: usize| match knob {
             Knobs::OVERALL_GAIN => 3.0,
-            _ if knob_ < knobs.group_scope(0) => knob("PG", 1.0),
-            _ if knob_ < knobs.relevance(0) => knob("PS", 0.7),
-            _ if knob_ < knobs.input_scope(0) => knob("PR", 0.7) / crowding,
-            _ if knob_ < knobs.own_scope(0, 0) => knob("PI", 0.7) / crowding,
-            _ => knob("PO", 0.5) / crowding,
+            _ if knob < knobs.group_scope(0) => 1.0,
+            _ if knob < knobs.relevance(0) => 0.7,
+            _ if knob < knobs.input_scope(0) => 0.7 / crowding,
+            _ if knob < knobs.own_scope(0, 0) => 0.7 / crowding,
+            _ => 0.5 / crowding,
         };
         (0..knobs.len()).map(sd).collect()
     }
@@ -196,32 +189,12 @@ impl<'a> Tuner<'a> {
         let features = map.apply(&expanded);
         if let Some(ridge) = Ridge::new(&features, &response, 1.0) {
             self.reallocate(&map, &ridge.determined());
-            let residuals = ridge.residuals(&features, &response);
-            let size = |row: usize| residuals.row(row).iter().map(|r| r * r).sum::<f64>().sqrt();
-            let typical =
-                (0..rows.len()).map(size).sum::<f64>() / rows.len() as f64 + f64::MIN_POSITIVE;
-            response.reweight(&ridge, &features);
-            self.row_weights.fill(if response.expects_outliers() { 0.0 } else { 1.0 });
-            rows.iter().enumerate().for_each(|(i, &row)| {
-                self.row_weights[row] =
-                    response.weights[i] * (0.5 + 0.5 * size(i) / typical).powf(knob("RES", 0.0))
-            });
-            if knob("SHOW", 0.0) > 0.0 {
-                eprintln!("ev {:.1} shares {:.0?}", ridge.log_evidence, self.shares);
-                for g in 0..self.knobs.groups.len() {
-                    eprintln!(
-                        "  gain {:.2} {:.1?}",
-                        self.setting[1 + g],
-                        (0..self.knobs.inputs.min(14))
-                            .map(|i| self
-                                .knobs
-                                .scope_terms(g, i)
-                                .iter()
-                                .map(|&k| self.setting[k])
-                                .sum::<f64>())
-                            .collect::<Vec<_>>()
-                    );
-                }
+            if response.expects_outliers() {
+                response.reweight(&ridge, &features);
+                self.row_weights.fill(0.0);
+                rows.iter()
+                    .zip(&response.weights)
+                    .for_each(|(&row, &weight)| self.row_weights[row] = weight + f64::MIN_POSITIVE);
             }
         }
         Ok(())
@@ -235,7 +208,7 @@ impl<'a> Tuner<'a> {
             .iter()
             .map(|layer| determined.by_ref().take(layer.gains.len()).sum::<f64>().max(0.0))
             .collect();
-        let floor = knob("FLOOR", 0.05) * used.iter().sum::<f64>() + 1e-3;
+        let floor = 0.05 * used.iter().sum::<f64>() + 1e-3;
         self.shares = used.iter().map(|used| used + floor).collect();
     }
 }

@@ -1,0 +1,217 @@
+//! The command, as a user runs it.
+
+use serde_json::Value;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use tempfile::TempDir;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+/// A folder with a copy of the example data.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir_all(folder.path().join("examples/data")).unwrap();
+        for name in ["kiln.csv", "kiln-new.csv"] {
+            for place in ["", "examples/data"] {
+                fs::copy(
+                    Path::new(ROOT).join("examples/data").join(name),
+                    folder.path().join(place).join(name),
+                )
+                .unwrap();
+            }
+        }
+        Self(folder)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rvfl"));
+        command.args(line.split_whitespace()).current_dir(&self.0);
+        command
+    }
+
+    fn run(&self, line: &str) -> String {
+        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
+        assert!(status.success(), "rvfl {line}: {}", String::from_utf8_lossy(&stderr));
+        String::from_utf8(stdout).unwrap()
+    }
+
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("{line} --json"))).unwrap()
+    }
+}
+
+#[test]
+fn a_saved_fit_predicts_in_a_new_process_without_its_training_file() {
+    let folder = Folder::new();
+    let summary = folder.json("fit kiln.csv --target strength --model gaussian --out a.fit");
+    assert!(
+        summary["engine"] == "closed-form"
+            && summary["converged"] == true
+            && summary["log_evidence"].is_number()
+    );
+    assert!(
+        summary["parameters"]["tau"]["sd"].is_null()
+            && summary["parameters"]["beta[0]"]["q95"].is_number()
+    );
+    let data =
+        rvfl::Data::from_csv(folder.0.path().join("kiln.csv")).unwrap().target("strength").unwrap();
+    let new = rvfl::Data::from_csv(folder.0.path().join("kiln-new.csv")).unwrap();
+    let expected = rvfl::Model::preset("gaussian")
+        .unwrap()
+        .fit(&data)
+        .unwrap()
+        .predict(&new)
+        .unwrap()
+        .points()
+        .unwrap();
+    fs::remove_file(folder.0.path().join("kiln.csv")).unwrap();
+
+    let predictions = folder.run("predict a.fit kiln-new.csv");
+    assert!(predictions.starts_with("mean,sd,median,lower,upper\n"));
+    assert_eq!(
+        predictions
+            .lines()
+            .skip(1)
+            .map(|line| line.split(',').next().unwrap().parse().unwrap())
+            .collect::<Vec<f64>>(),
+        expected
+    );
+    assert_eq!(folder.json("summary a.fit"), summary);
+    let piped = folder
+        .command("predict a.fit -")
+        .stdin(fs::File::open(folder.0.path().join("kiln-new.csv")).unwrap())
+        .output()
+        .unwrap();
+    assert_eq!(piped.stdout, predictions.as_bytes());
+}
+
+#[test]
+fn scores_have_their_keys() {
+    let folder = Folder::new();
+    folder.run("fit kiln.csv --target strength --model sparse --out a.fit");
+    for scores in [
+        folder.json("score a.fit kiln-new.csv"),
+        folder.json("cv kiln.csv --target strength --model gaussian --folds 2"),
+    ] {
+        assert!(
+            ["rmse", "r2", "explained_variance", "log_likelihood", "coverage"]
+                .iter()
+                .all(|key| scores[key].is_number()),
+            "{scores}"
+        );
+    }
+}
+
+#[test]
+fn failures_have_their_status_and_lose_nothing() {
+    let folder = Folder::new();
+    folder.write("bad.rvfl", "a ~ Normall(0, 1);");
+    folder.write("kept.txt", "precious");
+    folder.run("fit kiln.csv --target strength --model ridge --out a.fit");
+    let table = folder.read("kiln.csv");
+    let cases = [
+        ("check bad.rvfl", 1, "1 | a ~ Normall(0, 1);\n  |     ^^^^^^^"),
+        ("fit kiln.csv --target strenght --out kept.txt", 1, "did you mean `strength`?"),
+        ("fit nowhere.csv --target y", 1, "nowhere.csv"),
+        ("predict a.fit bad.rvfl --out kept.txt", 1, "no column"),
+        ("summary kiln.csv", 1, "not a saved fit"),
+        ("fit kiln.csv", 2, "--target"),
+        ("fit kiln.csv --target strength --model robus", 2, "did you mean `robust`?"),
+        ("fit kiln.csv --target strength --out ./kiln.csv", 2, "overwrite"),
+        ("predict a.fit kiln.csv --level 90", 2, "between 0 and 1"),
+    ];
+    for (line, status, message) in cases {
+        let output = folder.command(line).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(status)
+                && said.contains(message)
+                && output.stdout.is_empty(),
+            "{line}: {said}"
+        );
+    }
+    assert_eq!((folder.read("kiln.csv"), folder.read("kept.txt")), (table, b"precious".to_vec()));
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = Folder::new()
+        .command("model robust")
+        .stdout(writer)
+        .stderr(Stdio::piped())
+        .output()
+        .unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}
+
+#[test]
+fn users_text_stays_text() {
+    let folder = Folder::new();
+    let rows: String = (0..40)
+        .map(|row| format!("{},{}\n", row % 20, if row % 20 < 10 { "=1+1" } else { "<script>" }))
+        .collect();
+    folder.write("odd.csv", &format!("<img src=x>,label\n{rows}"));
+    folder.run("fit odd.csv --target label --out a.fit");
+    assert!(folder.run("predict a.fit odd.csv").starts_with("class,p_<script>,p_=1+1\n'=1+1,"));
+    folder.run("report a.fit odd.csv --out a.html");
+    let page = String::from_utf8(folder.read("a.html")).unwrap();
+    assert!(
+        page.contains("&lt;img src=x&gt;")
+            && page.contains("Confusion matrix")
+            && !page.contains("<script")
+            && !page.contains("<img")
+    );
+}
+
+/// Checks each `rvfl` block as a model, and runs each line of a `sh` block that calls `rvfl`.
+/// A model whose first line is `// NAME.rvfl` is saved under that name for the lines after it.
+#[test]
+fn the_manuals_snippets_work() {
+    let pages = fs::read_dir(Path::new(ROOT).join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain([Path::new(ROOT).join("README.md")]);
+    let mut tried = 0;
+    for page in pages.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
+        let (folder, text) = (Folder::new(), fs::read_to_string(&page).unwrap());
+        for (language, body) in
+            text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+        {
+            let lines = match language {
+                "rvfl" => {
+                    let name = body
+                        .lines()
+                        .next()
+                        .and_then(|line| line.strip_prefix("// "))
+                        .filter(|name| name.ends_with(".rvfl"))
+                        .unwrap_or("snippet.rvfl");
+                    folder.write(name, body);
+                    vec![format!("check {name}")]
+                }
+                "sh" => body
+                    .lines()
+                    .filter_map(|line| {
+                        Some(line.strip_prefix("rvfl ")?.split(" #").next()?.to_owned())
+                    })
+                    .collect(),
+                _ => Vec::new(),
+            };
+            tried += lines.iter().map(|line| folder.run(line)).count();
+        }
+    }
+    assert!(tried > 10);
+}

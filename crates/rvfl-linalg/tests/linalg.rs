@@ -1,0 +1,97 @@
+//! Each routine against a naive version, at sizes on both sides of where work is split.
+
+use proptest::prelude::*;
+use rvfl_linalg::{
+    Eigen, Lower, Matrix, Moments, Tridiagonal, dot, exp_in_place, sigmoid_in_place,
+};
+
+fn scattered(rows: usize, cols: usize) -> Matrix {
+    Matrix::from_fn(rows, cols, |i, j| (((i * 31 + j * 17 + i * j) as f64).sin() * 1e4).fract())
+}
+
+fn naive(a: &Matrix, b: &Matrix) -> Matrix {
+    Matrix::from_fn(a.rows(), b.cols(), |i, j| (0..a.cols()).map(|k| a[(i, k)] * b[(k, j)]).sum())
+}
+
+fn assert_close(found: &[f64], expected: &[f64]) {
+    assert_eq!(found.len(), expected.len());
+    assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-9 * (1.0 + b.abs())));
+}
+
+#[test]
+fn products_and_factors_match_naive_loops() {
+    for (rows, cols) in [(3, 2), (7, 70), (450, 330)] {
+        let (a, transposed) = (scattered(rows, cols), scattered(rows, cols).t().to_matrix());
+        let gram = naive(&transposed, &a);
+        assert_close(a.view().gram().values(), gram.values());
+        assert_close(a.t().times(a.view()).values(), gram.values());
+        let shifted = Matrix::from_fn(cols, cols, |i, j| gram[(i, j)] + f64::from(i == j));
+        let inverse = Lower::cholesky(shifted.clone()).unwrap().inverse();
+        assert_close(
+            naive(&inverse.matrix().view().gram(), &shifted).values(),
+            Matrix::diagonal(&vec![1.0; cols]).values(),
+        );
+        let lengths: Vec<f64> = naive(inverse.matrix(), &transposed)
+            .columns()
+            .map(|column| dot(column, column))
+            .collect();
+        assert_close(&inverse.squared_lengths(a.view()), &lengths);
+        assert_close(
+            Eigen::new(&shifted).unwrap().root(&|value| value).view().gram().values(),
+            shifted.values(),
+        );
+    }
+}
+
+#[test]
+fn the_tridiagonal_form_agrees_with_cholesky() {
+    let gram = scattered(60, 41).view().gram();
+    let terms = Tridiagonal::new(&gram).ridge(0.3).unwrap();
+    let factor =
+        Lower::cholesky(Matrix::from_fn(40, 40, |i, j| gram[(i, j)] + 0.3 * f64::from(i == j)))
+            .unwrap();
+    let (right, inverse) = (&gram.col(40)[..40], factor.inverse());
+    let mean = factor.solve_transposed(factor.solve(Matrix::column(right.to_vec()))).into_values();
+    assert_close(
+        &[terms.squared_norm, terms.explained, terms.inverse_trace, terms.log_determinant],
+        &[
+            dot(&mean, &mean),
+            dot(&mean, right),
+            dot(inverse.matrix().values(), inverse.matrix().values()),
+            2.0 * factor.log_determinant(),
+        ],
+    );
+}
+
+#[test]
+fn moments_add_up_and_survive_a_huge_offset() {
+    let block = |first: usize| {
+        Matrix::from_fn(4, 2, |i, j| if j == 0 { 1.0 } else { 1e10 + (first + i) as f64 })
+    };
+    let (mut moments, mut other) = (Moments::new(2), Moments::new(2));
+    moments.add(&mut block(0), &[1.0; 4]);
+    other.add(&mut block(4), &[1.0; 4]);
+    moments.merge(&other);
+    // The second pivot is the root of the scatter of 0 to 7 about their mean.
+    assert!(
+        (Lower::of_sum(&[(1.0, &moments)], &[0.0; 2]).unwrap().matrix()[(1, 1)] - 42.0_f64.sqrt())
+            .abs()
+            < 1e-4
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(0), ..ProptestConfig::default() })]
+
+    #[test]
+    fn simd_kernels_match_scalar_code(values in prop::collection::vec(-140.0..140.0_f64, 0..70)) {
+        let (mut sigmoids, mut exponentials) = (values.clone(), values.clone());
+        sigmoid_in_place(&mut sigmoids, 2.0);
+        exp_in_place(&mut exponentials, 2.0);
+        for ((x, sigmoid), exponential) in values.iter().zip(sigmoids).zip(exponentials) {
+            prop_assert!((sigmoid * (1.0 + (-x).exp()) / 2.0 - 1.0).abs() < 2e-15);
+            prop_assert!((exponential / x.exp() / 2.0 - 1.0).abs() < 2e-15);
+        }
+        prop_assert!((dot(&values, &values) - values.iter().map(|x| x * x).sum::<f64>()).abs() < 1e-8);
+    }
+}

@@ -1,0 +1,208 @@
+//! ADVI against the closed form, exact posteriors and NUTS.
+
+use crate::support::*;
+use rvfl::{Data, Engine, Guide, Init, Model, Optimizer, Options};
+use rvfl_examples::{Simulator, curve};
+
+#[test]
+fn matches_the_closed_form_on_collinear_nodes_with_fixed_precisions() {
+    let source = "let h = classic_rvfl(x, nodes = 500); beta[h] ~ Normal(0, precision = 0.01); let f = dot(h, beta); observe standardize(y) ~ Normal(f, precision = 9);";
+    let (data, test) = (surface(400, 0), surface(100, 1));
+    let (exact, advi) = (fit(source, &data), fit_by(Engine::Advi, source, &data));
+    assert_eq!(exact.diagnostics().engine, Engine::ClosedForm);
+    agree(
+        &advi.predict_value("f", &test).unwrap(),
+        &exact.predict_value("f", &test).unwrap(),
+        0.05,
+        0.05,
+    );
+    let gap = exact.diagnostics().log_evidence.unwrap() - advi.diagnostics().elbo.unwrap();
+    assert!((-0.01..0.5).contains(&gap), "{gap}");
+}
+
+#[test]
+fn matches_the_closed_form_with_gamma_hyperpriors() {
+    let (source, data, test) = (
+        conjugate("classic_rvfl(x, nodes = 500, scope = 2)", "gamma"),
+        surface(400, 0),
+        surface(100, 1),
+    );
+    let (exact, advi) = (fit(&source, &data), fit_by(Engine::Advi, &source, &data));
+    agree(
+        &advi.predict_value("f", &test).unwrap(),
+        &exact.predict_value("f", &test).unwrap(),
+        0.2,
+        0.2,
+    );
+    agree(&advi.predict(&test).unwrap(), &exact.predict(&test).unwrap(), 0.2, 0.05);
+    assert!(advi.warnings().is_empty());
+}
+
+/// With flat priors on the line and on log sigma, the slope is a Student-t about least squares.
+#[test]
+fn does_not_care_about_units_or_offsets() {
+    let residuals = [0.5, -0.5, -0.5, 0.5].repeat(3);
+    for (unit, offset, scale) in
+        [(1.0, 0.0, 1.0), (1e-6, 0.0, 1e8), (1.0, 1e9, 1.0), (1e7, 1e10, 1e-7)]
+    {
+        let rows: Vec<_> = residuals
+            .iter()
+            .zip(0..)
+            .map(|(residual, i)| {
+                [offset + unit * f64::from(i), scale * (1e3 + 2.0 * f64::from(i) + residual)]
+            })
+            .collect();
+        let fit = fit(
+            "data t; a ~ Flat(); b ~ Flat(); s ~ HalfFlat(); factor -log(s); observe y ~ Normal(a + b * t, s);",
+            &table(["t", "y"], &rows),
+        );
+        has_moments(&fit, "b", 2.0 * scale / unit, (3.0_f64 / 8.0 / 143.0).sqrt() * scale / unit);
+        assert!(fit.warnings().is_empty(), "{:?}", fit.warnings());
+    }
+}
+
+#[test]
+fn matches_conjugate_posteriors() {
+    let counts = table(["y"], &[[0.0], [3.0], [1.0], [0.0]]);
+    has_moments(
+        &fit("r ~ Gamma(2, 1); observe y ~ Poisson(r);", &counts),
+        "r",
+        6.0 / 5.0,
+        6.0_f64.sqrt() / 5.0,
+    );
+    let flips = Data::new()
+        .text_column("y", ["case", "case", "control", "case", "case"])
+        .unwrap()
+        .target("y")
+        .unwrap();
+    has_moments(
+        &fit("p ~ Beta(1, 1); observe y ~ Bernoulli(p, event = \"case\");", &flips),
+        "p",
+        5.0 / 7.0,
+        (10.0_f64 / 392.0).sqrt(),
+    );
+    has_moments(
+        &fit("p ~ Uniform(0, 1); observe y ~ Bernoulli(p);", &flips),
+        "p",
+        2.0 / 7.0,
+        (10.0_f64 / 392.0).sqrt(),
+    );
+    has_moments(&fit("a ~ Flat(); factor -pow(y - a, 2) / 2;", &counts), "a", 1.0, 0.5);
+}
+
+/// Fits by ADVI and by NUTS, and compares every scalar and level.
+#[track_caller]
+fn assert_matches_nuts(source: &str, data: &Data) {
+    let (advi, nuts) = (fit(source, data), fit_by(Engine::Nuts, source, data));
+    assert!(
+        advi.warnings().is_empty() && nuts.diagnostics().converged,
+        "{source}: {:?} {:?}",
+        advi.warnings(),
+        nuts.warnings()
+    );
+    for (ours, theirs) in advi.summary().parameters.iter().zip(nuts.summary().parameters) {
+        let (shift, ratio) =
+            ((ours.mean - theirs.mean) / theirs.sd.unwrap(), ours.sd.unwrap() / theirs.sd.unwrap());
+        assert!(
+            shift.abs() < 0.25 && (0.75..1.25).contains(&ratio),
+            "{}: off by {shift}, ratio {ratio}, in {source}",
+            ours.name
+        );
+    }
+}
+
+#[test]
+fn matches_nuts_on_hierarchies_however_they_are_written() {
+    let mut random = Simulator::new(0);
+    let rows: Vec<_> = (0..60_u32)
+        .map(|i| {
+            [
+                f64::from(i % 12),
+                f64::from(i % 5),
+                f64::from(i % 5) * 0.4 + f64::from(i % 12 % 3) * 0.3 + random.normal(),
+            ]
+        })
+        .collect();
+    let (data, priors) = (
+        table(["g", "k", "y"], &rows),
+        "data g, k; m ~ Normal(0, 5); tau ~ HalfNormal(1); s ~ HalfNormal(2);",
+    );
+    assert_matches_nuts(
+        &format!("{priors} a[g] ~ Normal(m, tau); observe y ~ Normal(a[g], s);"),
+        &data,
+    );
+    assert_matches_nuts(
+        &format!("{priors} z[g] ~ Normal(0, 1); let a = m + tau * z; observe y ~ Normal(a[g], s);"),
+        &data,
+    );
+    assert_matches_nuts(
+        &format!(
+            "{priors} rho ~ HalfNormal(1); a[g] ~ Normal(0, tau); b[k] ~ Normal(0, rho); observe y ~ Normal(m + a[g] + b[k], s);"
+        ),
+        &data,
+    );
+}
+
+#[test]
+fn matches_nuts_on_nonlinear_and_count_models() {
+    let mut random = Simulator::new(0);
+    let inputs = random.uniforms(50, 0.5, 20.0);
+    let growth =
+        curve(&inputs, |t| 300.0 * (1.0 - (-0.2 * t).exp()) + 15.0 * random.normal()).unwrap();
+    assert_matches_nuts(
+        "data t; top ~ Normal(100, 500); rate ~ LogNormal(0, 2); s ~ HalfCauchy(10); observe y ~ Normal(top * (1 - exp(-rate * t)), s);",
+        &growth,
+    );
+    let counts = curve(&inputs, |t| {
+        let rate = (5.0 + 0.2 * t + 0.4 * random.normal()).exp();
+        random.poisson(rate)
+    });
+    assert_matches_nuts(
+        "data t; a ~ Normal(0, 10); b ~ Normal(0, 10); k ~ Gamma(2, 0.1); observe y ~ NegativeBinomial(exp(a + b * t), k);",
+        &counts.unwrap(),
+    );
+}
+
+#[test]
+fn a_posterior_that_the_guide_cannot_hold_is_flagged() {
+    let ring = fit(
+        "a ~ Normal(0, 5); b ~ Normal(0, 5); factor -pow((sqrt(a * a + b * b) - 3) / 0.1, 2);",
+        &Data::new(),
+    );
+    assert!(
+        !ring.diagnostics().trustworthy
+            && ring.warnings().iter().any(|warning| warning.contains("--engine nuts"))
+    );
+}
+
+#[test]
+fn the_papers_recipe_runs_to_its_cap() {
+    let model =
+        Model::parse("mu ~ Normal(0, 10); s ~ HalfNormal(1); observe y ~ StudentT(4, mu, s);")
+            .unwrap();
+    let options = Options::new()
+        .guide(Guide::MeanField)
+        .init(Init::Map)
+        .optimizer(Optimizer::Adagrad)
+        .steps(3_000)
+        .tolerance(0.0)
+        .draws(2);
+    let (data, mut random) = (surface(1, 0), Simulator::new(0));
+    assert!(model.fit_with(&data, &options.clone().engine(Engine::Nuts)).is_err());
+    let data = curve(&[0.0; 80], |_| 3.0 + random.normal()).unwrap();
+    let (textbook, reference) =
+        (model.fit_with(&data, &options).unwrap(), parameter(&model.fit(&data).unwrap(), "mu"));
+    assert_eq!(textbook.diagnostics().trace.len(), 3_000);
+    has_moments(&textbook, "mu", reference.mean, reference.sd.unwrap());
+}
+
+#[test]
+fn map_says_when_a_hierarchy_collapses() {
+    let data = table(["g", "y"], &[[1.0, 0.1], [2.0, -0.2], [3.0, 0.3], [4.0, 0.0]]);
+    let fit = fit_by(
+        Engine::Map,
+        "data g; tau ~ HalfNormal(1); a[g] ~ Normal(0, tau); observe y ~ Normal(a[g], 1);",
+        &data,
+    );
+    assert!(fit.warnings()[0].contains("`tau`") && parameter(&fit, "tau").sd.is_none());
+}

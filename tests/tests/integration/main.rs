@@ -1,0 +1,12 @@
+//! rvfl through its public API, in one executable so that it links once.
+
+mod advi;
+mod cases;
+mod closed_form;
+mod errors;
+mod features;
+mod likelihoods;
+mod reading;
+mod saved;
+mod scale;
+mod support;

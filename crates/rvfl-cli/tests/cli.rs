@@ -37,7 +37,9 @@ impl Folder {
 
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rvfl"));
-        command.args(line.split_whitespace()).current_dir(&self.0);
+        command
+            .args(line.split_whitespace().map(|word| word.trim_matches('"')))
+            .current_dir(&self.0);
         command
     }
 

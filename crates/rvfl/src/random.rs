@@ -1,6 +1,8 @@
 //! Seeded random streams, and Gaussian noise with less Monte Carlo error than independent draws.
 
-use rand::SeedableRng;
+use crate::distribution::normal_quantile;
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
 use rand_distr::{Distribution, StandardNormal};
 use rvfl_linalg::{Lower, Matrix};
 
@@ -38,7 +40,17 @@ pub(crate) fn paired_noise(size: usize, draws: usize, rng: &mut Rng) -> Matrix {
 /// number of pairs allows, are exactly uncorrelated.
 pub(crate) fn matched_noise(size: usize, draws: usize, rng: &mut Rng) -> Matrix {
     let pairs = draws.div_ceil(2);
-    let mut half = noise(size, pairs, rng);
+    // A Latin hypercube: each coordinate has one draw in each slice of equal probability.
+    let mut sizes: Vec<f64> = (0..pairs)
+        .map(|slice| normal_quantile((slice as f64 + 0.5) / (2 * pairs) as f64))
+        .collect();
+    let mut half = Matrix::zeros(size, pairs);
+    for coordinate in 0..size {
+        sizes.shuffle(rng);
+        sizes.iter().enumerate().for_each(|(pair, &size)| {
+            half[(coordinate, pair)] = if rng.random() { size } else { -size }
+        });
+    }
     let matched = size.min(pairs * 9 / 10);
     let leading = half.view().rows(0..matched).to_matrix();
     if let Some(factor) = Lower::cholesky(leading.t().gram()) {

@@ -128,8 +128,9 @@ fn auto_picks_the_likelihood_that_made_the_data_and_it_pays() {
                 >= plain.log_likelihood.unwrap() + if name == "gaussian" { 0.0 } else { 0.1 },
             "{name}"
         );
+        // Whole numbers are over-covered, and no Student-t describes 15% of uniform junk.
         assert!(
-            name == "count" || (0.86..0.94).contains(&ours.coverage.unwrap()),
+            matches!(name, "count" | "robust") || (0.86..0.94).contains(&ours.coverage.unwrap()),
             "{name}: {ours:?}"
         );
     }

@@ -19,11 +19,14 @@ use std::sync::Arc;
 /// The backend that carries the tensors.
 pub(super) type Cpu = burn_ndarray::NdArray<f64>;
 
-/// A tensor over draws, classes and entries whose operations are recorded.
+/// A value over entries, classes and draws. Each recorded operation costs microseconds, so
+/// constants stay out of the graph.
 #[derive(Debug, Clone)]
 pub(super) struct Traced<B: Backend> {
-    tensor: Tensor<Autodiff<B>, 3>,
-    is_constant: bool,
+    /// `None` for a constant.
+    tensor: Option<Tensor<Autodiff<B>, 3>>,
+    /// The values, unless burn computed them.
+    known: Option<Array>,
 }
 
 fn to_tensor<B: Backend>(array: Array) -> Tensor<B, 3> {
@@ -47,9 +50,9 @@ pub(super) fn differentiate<B: Backend>(
     parameters: Vec<Array>,
     total: impl FnOnce(&[Traced<B>]) -> Traced<B>,
 ) -> (Array, Vec<Option<Array>>) {
-    let leaf = |array| Traced {
-        tensor: Tensor::from_inner(to_tensor::<B>(array)).require_grad(),
-        is_constant: false,
+    let leaf = |array: Array| Traced {
+        tensor: Some(Tensor::from_inner(to_tensor::<B>(array.clone())).require_grad()),
+        known: Some(array),
     };
     let leaves: Vec<Traced<B>> = parameters.into_iter().map(leaf).collect();
     // A graph is freed by its backward pass, so every leaf has to be part of it.
@@ -60,10 +63,10 @@ pub(super) fn differentiate<B: Backend>(
         })
     };
     let total = leaves.chunks(MAX_ARGUMENTS).fold(total(&leaves), join);
-    let mut gradients = total.tensor.backward();
+    let mut gradients = total.tensor().backward();
     (
         total.array(),
-        leaves.iter().map(|leaf| leaf.tensor.grad_remove(&mut gradients).map(to_array)).collect(),
+        leaves.iter().map(|leaf| leaf.tensor().grad_remove(&mut gradients).map(to_array)).collect(),
     )
 }
 
@@ -81,15 +84,15 @@ impl std::fmt::Debug for PullBack {
 struct Custom;
 
 impl<B: Backend, const N: usize> Backward<B, N> for Custom {
-    /// With the number of operands that are not padding.
-    type State = (PullBack, usize);
+    /// With the positions of the operands that are not constants.
+    type State = (PullBack, Vec<usize>);
 
     fn backward(self, ops: Ops<Self::State, N>, gradients: &mut Gradients, _: &mut Checkpointer) {
         let gradient = to_array(Tensor::<B, 3>::from_primitive(TensorPrimitive::Float(
             gradients.consume::<B>(&ops.node),
         )));
         let (PullBack(pull_back), operands) = ops.state;
-        for (operand, parent) in ops.parents.into_iter().enumerate().take(operands) {
+        for (operand, parent) in operands.into_iter().zip(ops.parents) {
             if let Some(parent) = parent
                 && let Some(pulled) = pull_back(operand, &gradient)
             {
@@ -106,37 +109,47 @@ impl<B: Backend> Traced<B> {
         value: Array,
         pull_back: impl Fn(usize, &Array) -> Option<Array> + Send + Sync + 'static,
     ) -> Self {
-        let state = (PullBack(Arc::new(pull_back)), operands.len());
-        match operands.len() {
-            _ if operands.iter().all(|operand| operand.is_constant) => Self::constant(&value),
-            1 => Self::record::<1>(operands, value, state),
-            2..=4 => Self::record::<4>(operands, value, state),
-            _ => Self::record::<{ 1 + MAX_ARGUMENTS }>(operands, value, state),
-        }
+        let followed: Vec<usize> =
+            (0..operands.len()).filter(|&operand| operands[operand].tensor.is_some()).collect();
+        let record = match followed.len() {
+            0 => return Self::constant(&value),
+            1 => Self::record::<1>,
+            2..=4 => Self::record::<4>,
+            _ => Self::record::<{ 1 + MAX_ARGUMENTS }>,
+        };
+        record(operands, value, (PullBack(Arc::new(pull_back)), followed))
     }
 
     /// burn fixes the number of operands at compile time, so the last is repeated to fill it.
-    fn record<const N: usize>(operands: &[Self], value: Array, state: (PullBack, usize)) -> Self {
-        let node = |index: usize| {
-            operands[index.min(operands.len() - 1)].tensor.clone().into_primitive().tensor().node
+    fn record<const N: usize>(
+        operands: &[Self],
+        value: Array,
+        state: (PullBack, Vec<usize>),
+    ) -> Self {
+        let nodes = std::array::from_fn(|slot| {
+            operands[state.1[slot.min(state.1.len() - 1)]].tensor().into_primitive().tensor().node
+        });
+        let result = to_tensor::<B>(value.clone()).into_primitive().tensor();
+        let recorded = match Backward::<B, N>::prepare::<NoCheckpointing>(Custom, nodes)
+            .compute_bound()
+            .stateful()
+        {
+            OpsKind::Tracked(operation) => operation.finish(state, result),
+            OpsKind::UnTracked(operation) => operation.finish(result),
         };
-        let value = to_tensor::<B>(value).into_primitive().tensor();
-        let recorded =
-            match Backward::<B, N>::prepare::<NoCheckpointing>(Custom, std::array::from_fn(node))
-                .compute_bound()
-                .stateful()
-            {
-                OpsKind::Tracked(operation) => operation.finish(state, value),
-                OpsKind::UnTracked(operation) => operation.finish(value),
-            };
         Self {
-            tensor: Tensor::from_primitive(TensorPrimitive::Float(recorded)),
-            is_constant: false,
+            tensor: Some(Tensor::from_primitive(TensorPrimitive::Float(recorded))),
+            known: Some(value),
         }
     }
 
+    fn tensor(&self) -> Tensor<Autodiff<B>, 3> {
+        self.tensor.clone().unwrap_or_else(|| Tensor::from_inner(to_tensor(self.array())))
+    }
+
     fn array(&self) -> Array {
-        to_array(self.tensor.clone().inner())
+        // burn copies a shared tensor out one index at a time, but hands a fresh one over whole.
+        self.known.clone().unwrap_or_else(|| to_array(self.tensor().inner().neg().neg()))
     }
 
     fn custom_unary(
@@ -152,7 +165,7 @@ impl<B: Backend> Traced<B> {
 
 impl<B: Backend> Value for Traced<B> {
     fn constant(array: &Array) -> Self {
-        Self { tensor: Tensor::from_inner(to_tensor(array.clone())), is_constant: true }
+        Self { tensor: None, known: Some(array.clone()) }
     }
 
     fn unary(&self, function: Unary) -> Self {
@@ -164,12 +177,12 @@ impl<B: Backend> Value for Traced<B> {
     }
 
     fn binary(&self, operator: Binary, other: &Self) -> Self {
-        let (a, b) = (self.tensor.clone(), other.tensor.clone());
+        let is_constant = self.tensor.is_none() && other.tensor.is_none();
         let tensor = match operator {
-            Binary::Add => a + b,
-            Binary::Subtract => a - b,
-            Binary::Multiply => a * b,
-            Binary::Divide | Binary::Power => {
+            Binary::Add if !is_constant => self.tensor() + other.tensor(),
+            Binary::Subtract if !is_constant => self.tensor() - other.tensor(),
+            Binary::Multiply if !is_constant => self.tensor() * other.tensor(),
+            _ => {
                 let operands = [self.array(), other.array()];
                 let value = operands[0].binary(operator, &operands[1]);
                 return Self::custom(
@@ -183,7 +196,7 @@ impl<B: Backend> Value for Traced<B> {
                 );
             }
         };
-        Self { tensor, is_constant: self.is_constant && other.is_constant }
+        Self { tensor: Some(tensor), known: None }
     }
 
     fn dot(&self, features: &Features) -> Self {
@@ -207,11 +220,22 @@ impl<B: Backend> Value for Traced<B> {
 impl<B: Backend> Summable for Traced<B> {
     fn score(law: &Law, operands: &[Self], weights: &Array) -> Self {
         let arrays: Vec<Array> = operands.iter().map(Self::array).collect();
-        let wanted: Vec<bool> = operands.iter().map(|operand| !operand.is_constant).collect();
+        let wanted: Vec<bool> = operands.iter().map(|operand| operand.tensor.is_some()).collect();
         let Score { totals, slopes } = Score::new(law, &arrays, weights, &wanted);
         Self::custom(operands, totals, move |operand, gradient| {
             Some(slopes[operand].times(gradient))
         })
+    }
+
+    fn add_up(terms: &[Self]) -> Self {
+        let add = |sum: Self, more: &[Self]| {
+            let operands = [&[sum], more].concat();
+            let arrays: Vec<Array> = operands.iter().map(Self::array).collect();
+            Self::custom(&operands, Array::add_up(&arrays), move |operand, gradient| {
+                Some(gradient.clone().sum_to(arrays[operand].dims))
+            })
+        };
+        terms.chunks(MAX_ARGUMENTS).fold(Self::constant(&Array::scalar(0.0)), add)
     }
 
     fn sum(&self, weights: &Array) -> Self {

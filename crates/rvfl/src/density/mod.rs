@@ -29,6 +29,7 @@ const DRAWS_PER_BATCH: usize = 128;
 trait Summable: Value {
     /// The weighted total log density of the first operand, for each draw.
     fn score(law: &Law, operands: &[Self], weights: &Array) -> Self;
+    fn add_up(terms: &[Self]) -> Self;
     /// The weighted total, for each draw.
     fn sum(&self, weights: &Array) -> Self;
 }
@@ -36,6 +37,10 @@ trait Summable: Value {
 impl Summable for Array {
     fn score(law: &Law, operands: &[Self], weights: &Array) -> Self {
         score::Score::new(law, operands, weights, &vec![false; operands.len()]).totals
+    }
+
+    fn add_up(terms: &[Self]) -> Self {
+        terms.iter().fold(Self::scalar(0.0), |sum, term| sum.binary(Binary::Add, term))
     }
 
     fn sum(&self, weights: &Array) -> Self {
@@ -331,10 +336,7 @@ impl<'a> Density<'a> {
                 (Site::Observation, ..) => {}
             }
         }
-        terms
-            .into_iter()
-            .reduce(|sum, term| sum.binary(Binary::Add, &term))
-            .unwrap_or_else(|| V::constant(&Array::scalar(0.0)))
+        V::add_up(&terms)
     }
 
     /// What the log density gains when the target is counted in its own units.

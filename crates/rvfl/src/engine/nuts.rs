@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use rvfl_linalg::Matrix;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 const CHAINS: usize = 4;
 /// Short, since the coordinates are already whitened.
@@ -25,9 +26,11 @@ const TARGET_ACCEPTANCE: f64 = 0.8;
 const LARGEST_R_HAT: f64 = 1.02;
 const LEAST_EFFECTIVE_SIZE: f64 = 100.0 * CHAINS as f64 / 2.0;
 
-struct Target<'a> {
-    density: &'a Density<'a>,
-    transport: &'a Transport,
+/// A chain's view of the density: it asks for one point at a time, and waits for the answer.
+struct Target {
+    size: usize,
+    questions: Sender<Vec<f64>>,
+    answers: Receiver<Option<(f64, Vec<f64>)>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,25 +43,31 @@ impl LogpError for NotFinite {
     }
 }
 
-impl HasDims for Target<'_> {
+impl HasDims for Target {
     fn dim_sizes(&self) -> HashMap<String, u64> {
         [("unconstrained_parameter".to_owned(), self.dim() as u64)].into()
     }
 }
 
-impl CpuLogpFunc for Target<'_> {
+impl CpuLogpFunc for Target {
     type LogpError = NotFinite;
     type ExpandedVector = Vec<f64>;
     type FlowParameters = ();
 
     fn dim(&self) -> usize {
-        self.transport.size()
+        self.size
     }
 
     fn logp(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, NotFinite> {
-        let evaluation = self.transport.evaluate(self.density, &Matrix::column(position.to_vec()));
-        gradient.copy_from_slice(evaluation.gradients.values());
-        if evaluation.is_finite(0) { Ok(evaluation.values[0]) } else { Err(NotFinite) }
+        self.questions.send(position.to_vec()).map_err(|_| NotFinite)?;
+        let (value, slopes) = self.answers.recv().ok().flatten().ok_or(NotFinite)?;
+        // nuts-rs refuses a slope of exactly zero, which a plateau has. Only the values decide
+        // acceptance, so a nudge biases nothing.
+        gradient
+            .iter_mut()
+            .zip(slopes)
+            .for_each(|(out, slope)| *out = if slope == 0.0 { 1e-4 } else { slope });
+        Ok(value)
     }
 
     fn expand_vector<R: rand::Rng + ?Sized>(
@@ -77,18 +86,8 @@ pub(super) fn fit(density: &Density, options: &Options) -> Result<Outcome> {
         options,
         &mut stream(options.seed, "nuts", CHAINS),
     )?;
-    let done = AtomicUsize::new(0);
-    let report = || {
-        options.report(
-            Stage::Sampling,
-            done.fetch_add(1, Ordering::Relaxed),
-            CHAINS * (WARM_UP + DRAWS),
-        )
-    };
-    let run =
-        |chain| run_chain(Target { density, transport: &transport }, chain, options.seed, &report);
     let (chains, divergences): (Vec<Matrix>, Vec<usize>) =
-        (0..CHAINS).into_par_iter().map(run).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        run_in_step(density, &transport, options)?.into_iter().unzip();
     let mixing = |coordinate: usize| {
         let series: Vec<Vec<f64>> = chains.iter().map(|chain| chain.row(coordinate)).collect();
         (r_hat(&series), effective_size(&series))
@@ -130,15 +129,73 @@ pub(super) fn fit(density: &Density, options: &Options) -> Result<Outcome> {
     Ok(Outcome { posterior: Posterior::from_draws(density, &points)?, diagnostics, warnings })
 }
 
-/// One chain's unconstrained draws, and how many diverged.
+/// Runs the chains on threads of their own, and answers all their questions in one evaluation.
+/// Most of a gradient's cost is per call, in burn and in reading the features, not per point.
+fn run_in_step(
+    density: &Density,
+    transport: &Transport,
+    options: &Options,
+) -> Result<Vec<(Matrix, usize)>> {
+    let (done, size) = (AtomicUsize::new(0), transport.size());
+    let report = &|| {
+        options.report(
+            Stage::Sampling,
+            done.fetch_add(1, Ordering::Relaxed),
+            CHAINS * (WARM_UP + DRAWS),
+        )
+    };
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
+        let start = |chain: usize| {
+            let ((questions, asked), (answer, answers)) = (channel(), channel());
+            (
+                scope.spawn(move || {
+                    run_chain(Target { size, questions, answers }, chain, options.seed, report)
+                }),
+                (asked, answer),
+            )
+        };
+        let (threads, mut live): (Vec<_>, Vec<_>) = (0..CHAINS).map(start).unzip();
+        loop {
+            let mut points = Matrix::zeros(size, 0);
+            live.retain(|(asked, _)| {
+                asked.recv().map(|point: Vec<f64>| points.append(&point)).is_ok()
+            });
+            if live.is_empty() {
+                break;
+            }
+            let evaluation = transport.evaluate(density, &points);
+            let found = |point: usize| {
+                evaluation
+                    .is_finite(point)
+                    .then(|| (evaluation.values[point], evaluation.gradients.col(point).to_vec()))
+            };
+            live = live
+                .into_iter()
+                .enumerate()
+                .filter(|(point, (_, answer))| answer.send(found(*point)).is_ok())
+                .map(|(_, line)| line)
+                .collect();
+        }
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    let finish = |outcome: Result<Option<(Matrix, usize)>>| match outcome? {
+        Some((draws, divergences)) => Ok((transport.forward(&draws).points, divergences)),
+        None => Err(density.blame(&Matrix::column(transport.origin()), "at the start of a chain")),
+    };
+    outcomes.into_iter().map(finish).collect()
+}
+
+/// One chain's draws in standard coordinates, and how many diverged; `None` if it could not start.
 fn run_chain(
     target: Target,
     chain: usize,
     seed: u64,
     report: &(dyn Fn() -> Result<()> + Sync),
-) -> Result<(Matrix, usize)> {
-    let (Target { density, transport }, rng) =
-        (Target { ..target }, &mut stream(seed, "nuts", chain));
+) -> Result<Option<(Matrix, usize)>> {
+    let (size, rng) = (target.size, &mut stream(seed, "nuts", chain));
     let failed = |cause: &dyn std::fmt::Display| Error::Numerical(format!("NUTS failed: {cause}"));
     let mut settings = DiagNutsSettings {
         num_tune: WARM_UP as u64,
@@ -150,16 +207,16 @@ fn run_chain(
         .new_chain(chain as u64, CpuMath::new(target), rng)
         .map_err(|cause| failed(&cause))?;
     let mut starts = (0..30).map(|tries| {
-        noise(transport.size(), 1, rng)
+        noise(size, 1, rng)
             .values()
             .iter()
             .map(|value| value * 0.7_f64.powi(tries))
             .collect::<Vec<_>>()
     });
     if !starts.any(|start| sampler.set_position(&start).is_ok()) {
-        return Err(density.blame(&Matrix::column(transport.origin()), "at the start of a chain"));
+        return Ok(None);
     }
-    let (mut draws, mut divergences) = (Matrix::zeros(transport.size(), 0), 0);
+    let (mut draws, mut divergences) = (Matrix::zeros(size, 0), 0);
     for iteration in 0..WARM_UP + DRAWS {
         report()?;
         let (position, progress) = sampler.draw().map_err(|cause| failed(&cause))?;
@@ -168,5 +225,5 @@ fn run_chain(
             divergences += usize::from(progress.diverging);
         }
     }
-    Ok((transport.forward(&draws).points, divergences))
+    Ok(Some((draws, divergences)))
 }

@@ -14,6 +14,7 @@ use std::f64::consts::FRAC_PI_2;
 /// Errors beyond these, plus two standard errors of the check itself, are reported.
 const TOLERATED_SHIFT: f64 = 0.55;
 const TOLERATED_RATIO: f64 = 1.45;
+const FIRST_STEPS: usize = 3;
 const LEAST_ACCEPTANCE: f64 = 0.45;
 const COMPARED_ROWS: usize = 200;
 
@@ -65,15 +66,20 @@ impl<'a> Chains<'a> {
             approximation,
             current: residual(density, approximation, &positions),
             positions,
-            steps: 3,
+            steps: FIRST_STEPS,
             is_cheap,
         }
     }
 
     /// Moves the chains on, and returns where they went after the first `discarded` transitions.
-    pub fn run(&mut self, discarded: usize, options: &Options, rng: &mut Rng) -> Result<Reference> {
+    pub fn run(
+        &mut self,
+        [discarded, used]: [usize; 2],
+        options: &Options,
+        rng: &mut Rng,
+    ) -> Result<Reference> {
         let (transitions, most_steps) =
-            if self.is_cheap { (2 * discarded + 12, 32) } else { (discarded + 5, 16) };
+            if self.is_cheap { (discarded + used.max(12), 32) } else { (discarded + used, 16) };
         let (mut acceptances, mut kept) = (Vec::new(), Matrix::zeros(self.positions.rows(), 0));
         while acceptances.len() < transitions {
             options.report(Stage::Check, acceptances.len(), transitions)?;
@@ -96,6 +102,11 @@ impl<'a> Chains<'a> {
             worth,
             has_mixed: acceptance > 0.5 * LEAST_ACCEPTANCE,
         })
+    }
+
+    /// Whether the posterior was far enough from the guide to need shorter steps.
+    pub fn have_struggled(&self) -> bool {
+        self.steps > FIRST_STEPS
     }
 
     /// A quarter turn or so for every chain; returns the share that was accepted.
@@ -159,14 +170,12 @@ impl<'a> Chains<'a> {
 pub(super) struct Correction(Vec<[f64; 2]>);
 
 impl Correction {
-    /// `None` if the chains left the scales where the guide has them, to within their own noise.
-    pub fn if_needed(reference: &Reference, scales: usize) -> Option<Self> {
-        let (found, limit) =
-            (Self::from_noise(&reference.noise, scales), 2.5 / reference.worth.sqrt());
+    /// Whether it is larger than the noise in the draws that it came from.
+    pub fn is_clear(&self, reference: &Reference) -> bool {
         let is_off = |[shift, stretch]: &[f64; 2]| {
-            shift.abs().max(stretch.ln().abs() * 2.0_f64.sqrt()) > limit
+            shift.abs().max(stretch.ln().abs() * 2.0_f64.sqrt()) > 2.5 / reference.worth.sqrt()
         };
-        (reference.has_mixed && found.0.iter().any(is_off)).then_some(found)
+        self.0.iter().any(is_off)
     }
 
     pub fn from_noise(noise: &Matrix, scales: usize) -> Self {

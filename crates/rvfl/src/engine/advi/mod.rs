@@ -89,15 +89,20 @@ pub(super) fn fit(density: &Density, options: &Options) -> Result<Outcome> {
         .transpose()?;
     let mut chains =
         Chains::new(stand_in.as_ref().unwrap_or(density), &yardstick.approximation, rng);
-    let (mut reference, mut noise) = (chains.run(2, options, rng)?, posterior_noise(size, rng));
+    let (mut reference, mut noise) =
+        (chains.run([2, 4], options, rng)?, posterior_noise(size, rng));
     let probe = noise.view().cols(0..noise.cols().min(PROBE_DRAWS)).to_matrix();
     let mut correction = Correction::default();
-    if let Some(needed) = Correction::if_needed(&reference, roles.global_count())
-        .filter(|_| settings.guide == Guide::Auto)
-    {
-        // The verdict is on the first correction, against later draws that had no part in it.
-        (correction, reference) = (needed, chains.run(0, options, rng)?);
-        noise = Correction::from_noise(&reference.noise, roles.global_count()).apply(&noise);
+    let scales = roles.global_count();
+    let is_off = chains.have_struggled()
+        || Correction::from_noise(&reference.noise, scales).is_clear(&reference);
+    if is_off && scales > 0 && reference.has_mixed && settings.guide == Guide::Auto {
+        let mut pooled = chains.run([4, 14], options, rng)?.noise;
+        // The verdict is on this first correction, against later draws that had no part in it.
+        (correction, reference) =
+            (Correction::from_noise(&pooled, scales), chains.run([0, 14], options, rng)?);
+        pooled.append(reference.noise.values());
+        noise = Correction::from_noise(&pooled, scales).apply(&noise);
     }
     let advice = if settings.guide == Guide::Auto {
         "use --engine nuts"

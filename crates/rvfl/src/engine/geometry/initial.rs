@@ -17,7 +17,20 @@ pub(super) fn point(density: &Density, roles: &Roles, rng: &mut Rng) -> Result<V
     let mut point = typical.clone();
     for attempt in 0..=RANDOM_TRIES {
         if density.evaluate(&point).is_finite(0) {
-            return fit_noise(density, roles, point.into_values());
+            // A count's or a Gamma's shape has no units, and fitted to a wrong mean it would collapse.
+            let distribution = density
+                .program
+                .observation
+                .as_ref()
+                .map(|observation| Distribution::new(&observation.law));
+            let has_units = distribution.is_none_or(|known| {
+                known.is_some_and(|known| !known.is_discrete && !known.locations().is_empty())
+            });
+            return if has_units {
+                fit_noise(density, roles, point.into_values())
+            } else {
+                Ok(point.into_values())
+            };
         }
         // Positive nudges suit an sd or a rate with a prior on the whole line; then try anything.
         let size = 0.1 * 4.0_f64.powi((attempt % 12) as i32);

@@ -158,7 +158,12 @@ def main() -> None:
     def ours(train: pd.DataFrame, test: pd.DataFrame) -> Scores:
         return rvfl(arguments.program.resolve(), train, test)
 
-    regressors: dict[str, Method] = {"rvfl": ours, "boosting": boosted_trees, "ngboost": ngboost, "gp": gaussian_process}
+    regressors: dict[str, Method] = {
+        "rvfl": ours,
+        "boosting": boosted_trees,
+        "ngboost": ngboost,
+        "gp": gaussian_process,
+    }
     classifiers: dict[str, Method] = {"rvfl": ours, "boosting": boosted_classes}
     kept = arguments.results
     results = json.loads(kept.read_text()) if kept and kept.exists() else {}
@@ -177,7 +182,8 @@ def main() -> None:
     pairs = [(results.get(f"{name}/rvfl"), results.get(f"{name}/boosting")) for name in REGRESSION]
     ratios = [ours["rmse"] / theirs["rmse"] for ours, theirs in pairs if ours and theirs]
     if ratios:
-        print(f"\nRMSE over boosting's: {np.exp(np.mean(np.log(ratios))):.3f} in the geometric mean, {max(ratios):.3f} at worst")
+        typical = np.exp(np.mean(np.log(ratios)))
+        print(f"\nRMSE over boosting's: {typical:.3f} in the geometric mean, {max(ratios):.3f} at worst")
 
 
 if __name__ == "__main__":

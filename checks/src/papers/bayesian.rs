@@ -23,6 +23,7 @@ const LASSO: [[[f64; 2]; 3]; 5] = [
     [[0.4117, 99.18], [0.5431, 83.72], [0.5487, 7.10]],
 ];
 /// With junk rows: ridge, B-RVFL and VAR-RVFL.
+#[expect(clippy::approx_constant, reason = "0.6366 is a score, not 2 / π")]
 const WITH_JUNK: [[f64; 3]; 5] = [
     [0.4799, 0.8694, 0.7828],
     [0.2628, 0.7549, 0.8371],

@@ -28,7 +28,7 @@ fn every_ordinary_spelling_gives_the_same_table() {
         ",size,town,price\n0,1.5,New York,1200.25\n1,NaN,Oslo,-3.0\n2,2.0,Oslo,40.0".into(),
         "\"size\" \"town\" \"price\"\n\"1\" 1.5 \"New York\" 1200.25\n\"2\" NA \"Oslo\" -3\n\"3\" 2 \"Oslo\" 40\n".into(),
         " size   town       price\n 1.5  \"New York\"  1200.25\n ?    Oslo  -3.\n 2    Oslo  4e1".into(),
-        "size,town,price\n1.5,New York,\"$1,200.25\"\nN/A,Oslo,-$3\n2, OSLO ,$40\n".into(),
+        "size,town,price\n1.5,New York,\"$1,200.25\"\nN/A,Oslo,-$3\n2, OSLO. ,$40\n".into(),
         "size;town;price\n1,5;New York;1.200,25\n;Oslo;−3\n2;Oslo;40\n".into(),
     ];
     for text in variants {

@@ -3,6 +3,7 @@
 use super::{MISSING, Values};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
+use unicode_normalization::UnicodeNormalization;
 
 /// The index of a label that training never saw, or of a missing one.
 pub(crate) const UNSEEN: usize = usize::MAX;
@@ -59,6 +60,13 @@ impl Levels {
     }
 }
 
+/// A label without what typing and saving leave to chance: case, Unicode form, inner spacing,
+/// control characters and a final full stop.
+pub(crate) fn fold(label: &str) -> String {
+    let visible: String = label.nfkc().filter(|c| c.is_whitespace() || !c.is_control()).collect();
+    visible.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches('.').to_lowercase()
+}
+
 /// Longer numerals are identifiers, which a float would merge.
 const EXACT_DIGITS: usize = 15;
 
@@ -67,6 +75,6 @@ fn loose_form(label: &str) -> String {
         Ok(number) if number.is_finite() && label.len() <= EXACT_DIGITS => {
             (number + 0.0).to_string()
         }
-        _ => label.to_lowercase(),
+        _ => fold(label),
     }
 }

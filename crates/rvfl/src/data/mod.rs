@@ -7,7 +7,7 @@ mod survey;
 mod table;
 
 pub(crate) use column::{Column, Doubt, MISSING, Values};
-pub(crate) use levels::{Levels, UNSEEN};
+pub(crate) use levels::{Levels, UNSEEN, fold};
 pub use read::Reader;
 pub(crate) use survey::{ColumnSurvey, Labelled, Survey};
 pub(crate) use table::Table;

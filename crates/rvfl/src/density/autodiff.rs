@@ -72,7 +72,9 @@ pub(super) fn differentiate<B: Backend>(
 
 /// From the gradient by an operation's result to that by one of its operands.
 #[derive(Clone)]
-struct PullBack(Arc<dyn Fn(usize, &Array) -> Option<Array> + Send + Sync>);
+struct PullBack(Arc<ByOperand>);
+
+type ByOperand = dyn Fn(usize, &Array) -> Option<Array> + Send + Sync;
 
 impl std::fmt::Debug for PullBack {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

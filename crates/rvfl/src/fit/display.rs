@@ -145,6 +145,6 @@ impl Display for MapSummary {
             });
             writeln!(f, "{}", format!("  {:<width$}  {share}", input.name).trim_end())?;
         }
-        (hidden > 0).then(|| writeln!(f, "  … {hidden} more")).unwrap_or(Ok(()))
+        if hidden > 0 { writeln!(f, "  … {hidden} more") } else { Ok(()) }
     }
 }

@@ -4,7 +4,7 @@ use super::Reader;
 use super::cells::Cells;
 use super::layout::Layout;
 use super::number::{self, is_date_like, iso_days, looks_numeric, unit};
-use crate::data::{Column, Doubt, MISSING, Table, Values};
+use crate::data::{Column, Doubt, MISSING, Table, Values, fold};
 use csv::StringRecord;
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -30,7 +30,7 @@ struct Plan {
     kind: Kind,
     /// `None` while no cell has settled it.
     decimal: Option<char>,
-    /// The spelling in use for each label, by its lower case.
+    /// The spelling in use for each label, by its folded form.
     spellings: HashMap<String, String>,
 }
 
@@ -155,7 +155,7 @@ impl Typing {
             Kind::Text if self.reader.keep_case => return (column(self.text(cells), None), None),
             Kind::Text => {
                 let (values, merged) = merge_case(self.text(cells), &mut plan.spellings);
-                let note = merged.map(|[odd, usual]| format!("in `{name}`, read labels that differ only in case as one, such as `{odd}` and `{usual}`; --keep-case keeps them apart"));
+                let note = merged.map(|[odd, usual]| format!("in `{name}`, read labels that differ only in case or spacing as one, such as `{odd}` and `{usual}`; --keep-case keeps them apart"));
                 return (column(values, None), note);
             }
         };
@@ -248,10 +248,8 @@ fn merge_case(
     }
     let (mut chosen, mut merged) = (labels.to_vec(), None);
     for code in by_count {
-        chosen[code] = spellings
-            .entry(labels[code].to_lowercase())
-            .or_insert_with(|| labels[code].clone())
-            .clone();
+        chosen[code] =
+            spellings.entry(fold(&labels[code])).or_insert_with(|| labels[code].clone()).clone();
         if chosen[code] != labels[code] {
             merged.get_or_insert_with(|| [labels[code].clone(), chosen[code].clone()]);
         }

@@ -36,9 +36,15 @@ impl Schedule {
     pub fn new(options: &AdviOptions, density: &Density, batch: Option<usize>) -> Self {
         let is_whitened = options.guide == crate::Guide::Auto;
         let work = batch.unwrap_or(density.table.len()).max(50) * (density.layout.len() + 100);
+        // Large models creep on for thousands of steps by amounts that no prediction shows.
+        let tolerance = match density.layout.len() {
+            _ if work < 200_000 => 0.03,
+            ..=200 => 0.05,
+            _ => 0.12,
+        };
         Self {
             steps: options.steps.unwrap_or(if is_whitened { 2_560 } else { 10_240 }),
-            tolerance: options.tolerance.unwrap_or(if work < 200_000 { 0.03 } else { 0.12 }),
+            tolerance: options.tolerance.unwrap_or(tolerance),
             draws: options.draws.unwrap_or(if is_whitened {
                 (2_000_000 / work).clamp(4, 32) * 2
             } else {
@@ -142,10 +148,7 @@ impl Ascent {
         rng: &mut Rng,
     ) -> Result<Vec<f64>> {
         let size = density.layout.len();
-        // A whitened guide stays near its origin, so one full pass serves it throughout.
-        if schedule.batch.is_some()
-            && (self.anchor.is_none() || self.approximation.transport.is_none())
-        {
+        if schedule.batch.is_some() {
             self.anchor = Some(Anchor::new(
                 density,
                 self.approximation.points(&Matrix::zeros(size, 1)).into_values(),

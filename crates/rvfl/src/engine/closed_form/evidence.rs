@@ -11,6 +11,8 @@ const MAX_ITERATIONS: usize = 2_000;
 const TOLERANCE: f64 = 1e-6;
 /// With a full factorisation for each update, they also stop once the evidence is this flat.
 const FLAT_EVIDENCE: f64 = 1e-7;
+/// Below this many weights, a full factorisation for each update costs nothing.
+const FEW_WEIGHTS: usize = 32;
 /// Sums of squares are only known to about this share of their terms.
 const ROUNDING: f64 = 1e-14;
 
@@ -81,8 +83,25 @@ impl Unknowns {
         change
     }
 
-    /// For any mix of fixed, flat and learned priors. The error is an undetermined weight.
+    /// Learns the precisions. The error is an undetermined weight.
     pub fn fit(
+        &self,
+        statistics: &Statistics,
+        precisions: &mut Precisions,
+    ) -> Result<Trace, usize> {
+        let weights = &precisions.weights;
+        let is_shared = match &self.blocks[..] {
+            [] if self.noise.is_none() => return Ok(Trace { values: Vec::new(), converged: true }),
+            [] => weights.iter().all(|&precision| precision == weights[0] && precision > 0.0),
+            blocks => blocks[0].weights.len() == weights.len(),
+        };
+        let shortcut = (is_shared && weights.len() > FEW_WEIGHTS)
+            .then(|| self.fit_shared(statistics, precisions));
+        shortcut.flatten().map_or_else(|| self.fit_mixed(statistics, precisions), Ok)
+    }
+
+    /// For any mix of fixed, flat and learned priors.
+    fn fit_mixed(
         &self,
         statistics: &Statistics,
         precisions: &mut Precisions,
@@ -102,11 +121,7 @@ impl Unknowns {
 
     /// For weights that all have one precision, where an update takes linear time. `None` if the
     /// problem is too ill-conditioned for that.
-    pub fn fit_shared(
-        &self,
-        statistics: &Statistics,
-        precisions: &mut Precisions,
-    ) -> Option<Trace> {
+    fn fit_shared(&self, statistics: &Statistics, precisions: &mut Precisions) -> Option<Trace> {
         let (width, count) = (precisions.weights.len(), statistics.count);
         let reduced = Tridiagonal::new(&statistics.moments.raw());
         let energy = statistics.moments.sum_of_squares(width);

@@ -13,46 +13,35 @@ use super::Outcome;
 use crate::error::fail;
 use crate::fit::{Diagnostics, Gaussian, Posterior};
 use crate::{Engine, Error, Result};
-use evidence::{Block, Trace, Unknowns};
+use evidence::{Block, Unknowns};
 use system::{Precisions, Solution};
 
 /// The most weights: the closed form keeps a few square matrices of this size.
 pub(crate) const MAX_WEIGHTS: usize = 12_000;
 /// A Gamma prior with both arguments below this is taken as flat, which lets ARD prune exactly.
 const VAGUE: f64 = 0.011;
-/// Below this many weights, a full factorisation for each update costs nothing.
-const FEW_WEIGHTS: usize = 32;
 
 impl Regression<'_> {
     pub fn solve(&self, statistics: Statistics) -> Result<Outcome> {
-        let (mut precisions, mut unknowns, candidates) = self.priors(&statistics);
+        let (mut precisions, unknowns, prunable) = self.priors(&statistics);
         let undetermined = |weight: usize| {
             let name = self.schema.coordinate_name(self.program, self.columns.coordinates[weight]);
             Error::Numerical(format!(
                 "the data do not determine `{name}` apart from the other parameters, and its prior is flat or nearly so; give it a tighter prior"
             ))
         };
-        let width = self.columns.len();
-        let is_shared = match &unknowns.blocks[..] {
-            [] => precisions
-                .weights
-                .iter()
-                .all(|&precision| precision == precisions.weights[0] && precision > 0.0),
-            blocks => blocks[0].weights.len() == width,
-        };
-        let trace = if !candidates.is_empty() {
-            sparse::fit(&statistics, &candidates, &unknowns, &mut precisions)
-                .map_err(undetermined)?
-        } else if unknowns.blocks.is_empty() && unknowns.noise.is_none() {
-            Trace { values: Vec::new(), converged: true }
-        } else if let Some(trace) = (is_shared && width > FEW_WEIGHTS)
-            .then(|| unknowns.fit_shared(&statistics, &mut precisions))
-            .flatten()
-        {
-            trace
-        } else {
-            unknowns.fit(&statistics, &mut precisions).map_err(undetermined)?
-        };
+        // ARD starts from the noise level of a fit in which its weights share one precision. From
+        // a lower one it overfits.
+        let mut pooled = unknowns.clone();
+        let weights: Vec<usize> = prunable.iter().map(|block| block.weights[0]).collect();
+        pooled.blocks.extend(
+            prunable.first().map(|first| Block { hyper: first.hyper, weights: weights.clone() }),
+        );
+        let mut trace = pooled.fit(&statistics, &mut precisions).map_err(undetermined)?;
+        if !weights.is_empty() {
+            trace = sparse::fit(&statistics, &weights, &unknowns, &mut precisions)
+                .map_err(undetermined)?;
+        }
         let solution = Solution::new(&statistics, &precisions).map_err(undetermined)?;
         if !solution.log_evidence.is_finite() {
             fail!(
@@ -70,7 +59,7 @@ impl Regression<'_> {
         for (weight, coordinate) in self.precision_coordinates() {
             mean[coordinate] = precisions.weights[weight];
         }
-        if let Some(hyper) = unknowns.noise.take() {
+        if let Some(hyper) = unknowns.noise {
             mean[self.layout.range(hyper.parameter).start] = precisions.noise;
         }
         let warnings = (!trace.converged).then(|| "the precisions were still moving when their updates ran out; try firmer Gamma priors".to_owned());
@@ -106,7 +95,7 @@ impl Regression<'_> {
     }
 
     /// Starting precisions, those to learn in blocks, and the weights that ARD may prune.
-    fn priors(&self, statistics: &Statistics) -> (Precisions, Unknowns, Vec<usize>) {
+    fn priors(&self, statistics: &Statistics) -> (Precisions, Unknowns, Vec<Block>) {
         let (moments, width) = (&statistics.moments, self.columns.len());
         // Starts in the data's own units: the prior spans the target, and the noise is a part of it.
         let positive = |value: f64| if value > 0.0 { value } else { 1.0 };
@@ -154,10 +143,6 @@ impl Regression<'_> {
         };
         let (prunable, blocks): (Vec<Block>, Vec<Block>) =
             blocks.into_values().partition(is_prunable);
-        (
-            precisions,
-            Unknowns { blocks, noise },
-            prunable.iter().map(|block| block.weights[0]).collect(),
-        )
+        (precisions, Unknowns { blocks, noise }, prunable)
     }
 }

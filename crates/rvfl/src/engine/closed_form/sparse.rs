@@ -15,7 +15,8 @@ const LEAST_GAIN: f64 = 1e-3;
 /// A candidate with less of its energy outside the active weights' span is lost in rounding.
 const LEAST_NEW_SHARE: f64 = 1e-11;
 
-/// `candidates` are the weights that have a precision each. The error is an undetermined weight.
+/// `candidates` are the weights that have a precision each; the noise must start near its level.
+/// The error is an undetermined weight.
 pub(super) fn fit(
     statistics: &Statistics,
     candidates: &[usize],
@@ -24,7 +25,7 @@ pub(super) fn fit(
 ) -> Result<Trace, usize> {
     let gram = statistics.moments.raw();
     candidates.iter().for_each(|&weight| precisions.weights[weight] = f64::INFINITY);
-    // Starting with little noise lets weak nodes in, so that those useful only together are found.
+    // Fitted to the first few nodes, the noise would be large enough to keep the others out.
     let noise_rounds = if others.noise.is_some() { 30 } else { 0 };
     let mut trace = Trace::default();
     while !trace.converged && trace.values.len() < MAX_ROUNDS {

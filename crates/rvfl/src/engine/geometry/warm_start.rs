@@ -129,7 +129,7 @@ pub(crate) fn around_draws(
     Ok(Transport::new(density, roles, whitening, centre, spread, &noise))
 }
 
-/// Carries a warm start on `sample` over to all rows, in few passes over them: one for the
+/// Carries a warm start on `sample` over to all rows, in few passes over them: one for each
 /// curvature, and one for each Newton step. The sample answers every other question.
 pub(crate) fn refine_on_all_rows(
     density: &Density,
@@ -139,39 +139,39 @@ pub(crate) fn refine_on_all_rows(
     options: &Options,
     rng: &mut Rng,
 ) -> Result<Transport> {
-    const PASSES: usize = 6;
+    const ROUNDS: usize = 8;
+    const NEWTON_PASSES: usize = 5;
     let noise = fixed_noise(density, roles, rng);
-    let (mut centre, mut spread) = (pilot.origin(), pilot.spread.clone());
-    options.report(Stage::Rows, 0, PASSES)?;
     // On all rows the posterior is narrower than the pilot's.
     let narrowing = (sample.table.len() as f64 / density.table.len() as f64).sqrt();
-    let cloud =
+    let mut cloud =
         pilot.cloud(&Matrix::from_fn(noise.rows(), noise.cols(), |i, j| narrowing * noise[(i, j)]));
-    let whitening = Whitening::new(density, roles, &cloud, &noise, &spread.global_sds())?;
-    let mut anchor = Anchor::new(density, centre.clone());
-    for pass in 1.. {
-        options.report(Stage::Rows, pass, PASSES)?;
-        let gradient = anchor
-            .estimate(density, sample.table.clone())?
-            .evaluate(&whitening.displace(&centre, &noise))
-            .gradients
-            .mean_column();
-        let step = whitening.whiten(&Matrix::column(gradient));
-        let is_small = dot(step.values(), step.values()) < 2.0 + 0.5 * step.rows() as f64;
-        centre = whitening.displace(&centre, &step).into_values();
-        if !is_small {
-            anchor = Anchor::new(density, centre.clone());
+    let mut spread = pilot.spread.clone();
+    for round in 1.. {
+        options.report(Stage::Rows, round - 1, ROUNDS)?;
+        let whitening = Whitening::new(density, roles, &cloud, &noise, &spread.global_sds())?;
+        let stand_in_at = |centre: &[f64]| {
+            Anchor::new(density, centre.to_vec()).estimate(density, sample.table.clone())
+        };
+        let (mut stand_in, mut centre) = (stand_in_at(&cloud.centre)?, cloud.centre);
+        for _ in 0..NEWTON_PASSES {
+            let gradient =
+                stand_in.evaluate(&whitening.displace(&centre, &noise)).gradients.mean_column();
+            let step = whitening.whiten(&Matrix::column(gradient));
+            centre = whitening.displace(&centre, &step).into_values();
+            if dot(step.values(), step.values()) < 2.0 + 0.5 * step.rows() as f64 {
+                break;
+            }
+            stand_in = stand_in_at(&centre)?;
         }
-        let stand_in = anchor.estimate(density, sample.table.clone())?;
-        let mut transport =
-            Transport::new(&stand_in, roles, whitening.clone(), centre.clone(), spread, &noise);
-        if is_small || pass == PASSES {
-            fit_scales(&stand_in, &mut transport, &noise);
+        let mut transport = Transport::new(&stand_in, roles, whitening, centre, spread, &noise);
+        if fit_scales(&stand_in, &mut transport, &noise) || round == ROUNDS {
             return Ok(transport);
         }
+        cloud = transport.cloud(&noise);
         spread = transport.spread;
     }
-    unreachable!("the last pass returns")
+    unreachable!("the last round returns")
 }
 
 impl Transport {

@@ -20,9 +20,9 @@ enum Command {
         /// Seeds for each model
         #[arg(long, default_value_t = 5)]
         seeds: u64,
-        /// Only the small models
-        #[arg(long)]
-        quick: bool,
+        /// Only the models whose names contain one of these; "reference" is the exact ones
+        #[arg(long, value_delimiter = ',')]
+        only: Vec<String>,
     },
     /// Simulation-based calibration of ADVI
     Calibration {
@@ -42,8 +42,8 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     let mut tally = tally::Tally::default();
     match Command::parse() {
-        Command::Posteriors { data, seeds, quick } => {
-            posteriors::run(&data, seeds, quick, &mut tally)?
+        Command::Posteriors { data, seeds, only } => {
+            posteriors::run(&data, seeds, &only, &mut tally)?
         }
         Command::Calibration { runs } => calibration::run(runs, &mut tally)?,
         Command::Papers(settings) => papers::run(&settings, &mut tally)?,

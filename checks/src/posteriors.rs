@@ -29,13 +29,15 @@ impl std::fmt::Display for Errors {
     }
 }
 
-pub fn run(folder: &Path, seeds: u64, quick: bool, tally: &mut Tally) -> Result<()> {
-    references(&folder.join("reference"), seeds, tally)?;
+pub fn run(folder: &Path, seeds: u64, only: &[String], tally: &mut Tally) -> Result<()> {
+    let is_wanted = |name: &str| only.is_empty() || only.iter().any(|part| name.contains(part));
+    if is_wanted("reference") {
+        references(&folder.join("reference"), seeds, tally)?;
+    }
     println!(
         "\n| model | function: mean error | sd ratio | scalars: mean error | sd ratio | ADVI seconds | NUTS seconds |\n|---|---:|---:|---:|---:|---:|---:|"
     );
-    for (name, file, model, latent) in cases()?.into_iter().take(if quick { 1 } else { usize::MAX })
-    {
+    for (name, file, model, latent) in cases()?.into_iter().filter(|case| is_wanted(case.0)) {
         let (mut function, mut scalars, mut seconds) = (Errors::NONE, Errors::NONE, [0.0; 2]);
         for seed in 0..seeds {
             let (mut training, test) = fold(&load(folder, file)?, 0, 10, seed)?;
@@ -135,8 +137,6 @@ fn cases() -> Result<Vec<Case>> {
         let log_sd = dot(g, noise);
         observe standardize(y) ~ Normal(f, exp(log_sd));
     };
-    // Only differences between a Categorical's logits mean anything, so its probabilities are not
-    // a `let`; the logits are compared as they are, common shift included.
     Ok(vec![
         ("varying intercepts, radon", "radon.csv", radon, vec!["f"]),
         ("changing noise, mcycle", "mcycle.csv", mcycle, vec!["f", "log_sd"]),

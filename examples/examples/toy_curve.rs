@@ -1,5 +1,5 @@
-//! Figure 1 of Scardapane, Wang and Uncini: with 15 nodes, B-RVFL finds the regularisation that a
-//! line search misses, and says how uncertain it is.
+//! The toy curve of Scardapane, Wang and Uncini's Figure 1, with 15 nodes: B-RVFL sets its own
+//! regularisation, where ridge needs a line search. The inputs shrink to [−1, 1], hence the scope.
 
 use rvfl::{Baseline, Model, model};
 use rvfl_examples::{Simulator, curve};
@@ -12,13 +12,13 @@ fn main() -> rvfl::Result<()> {
     let test = curve(&random.uniforms(1_000, -15.0, 15.0), truth)?;
 
     let bayesian = model! {
-        let h = classic_rvfl(x, nodes = 15, scope = 1);
+        let h = classic_rvfl(x, nodes = 15, scope = 5);
         gamma ~ Gamma(1e-6, 1e-6);
         tau ~ Gamma(1e-6, 1e-6);
         beta[h] ~ Normal(0, precision = gamma);
         observe y ~ Normal(dot(h, beta), precision = tau);
     };
-    let ridge = Model::baseline(Baseline::Ridge, "classic_rvfl(x, nodes = 15, scope = 1)")?;
+    let ridge = Model::baseline(Baseline::Ridge, "classic_rvfl(x, nodes = 15, scope = 5)")?;
     for (name, model) in
         [("ridge", ridge), ("B-RVFL", bayesian), ("gaussian preset", Model::preset("gaussian")?)]
     {

@@ -63,7 +63,7 @@ pub fn draw(settings: &Settings) -> Result<()> {
 }
 
 fn toy_curve(settings: &Settings) -> Result<()> {
-    const FEATURES: &str = "classic_rvfl(x, nodes = 15, scope = 1)";
+    const FEATURES: &str = "classic_rvfl(x, nodes = 15, scope = 5)";
     let (curve, rng) =
         (|t: f64| (t / 2.0).cos() + 0.001 * t.powi(3), &mut StdRng::seed_from_u64(0));
     let inputs: Vec<f64> = (0..5_000).map(|_| rng.random_range(-15.0..15.0)).collect();

@@ -107,6 +107,10 @@ impl Fit {
 
 impl Prediction {
     fn new(fit: &Fit, table: &Table, subject: Subject) -> Result<Self> {
+        // With no rows to bind, nothing else would notice that this is the wrong table.
+        if table.len() == 0 {
+            fit.columns().into_iter().try_for_each(|name| table.column(name).map(|_| ()))?;
+        }
         let mut novelty = Novelty::default();
         novelty.add(fit.program(), fit.schema(), table)?;
         let (blocks, warnings) = (

@@ -212,7 +212,10 @@ fn the_manuals_snippets_work() {
                     .collect(),
                 _ => Vec::new(),
             };
-            tried += lines.iter().map(|line| folder.run(line)).count();
+            tried += lines.len();
+            for line in lines {
+                folder.run(&line);
+            }
         }
     }
     assert!(tried > 10);

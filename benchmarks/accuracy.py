@@ -62,9 +62,10 @@ def regression_scores(y: Array, mean: Array, sd: Array | None, seconds: float) -
 
 
 def timed_fit(model: Any, x: Array, y: Any) -> float:
-    start = time.perf_counter()
+    """The lesser of wall and processor time, so that other load does not count against a peer."""
+    wall, processor = time.perf_counter(), time.process_time()
     model.fit(x, y)
-    return time.perf_counter() - start
+    return min(time.perf_counter() - wall, time.process_time() - processor)
 
 
 def target(table: pd.DataFrame) -> Array:

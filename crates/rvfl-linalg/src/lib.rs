@@ -7,6 +7,7 @@ mod factor;
 mod kernel;
 mod matrix;
 mod moments;
+mod narrow;
 mod product;
 mod stored;
 mod tridiagonal;

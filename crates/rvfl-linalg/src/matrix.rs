@@ -161,6 +161,12 @@ impl Matrix {
         )
     }
 
+    /// Copies of consecutive columns, `size` at a time.
+    pub fn column_groups(&self, size: usize) -> Vec<Self> {
+        let group = |first: usize| self.view().cols(first..self.cols.min(first + size)).to_matrix();
+        (0..self.cols).step_by(size).map(group).collect()
+    }
+
     /// The mean of the columns.
     pub fn mean_column(&self) -> Vec<f64> {
         let mut mean = vec![0.0; self.rows];

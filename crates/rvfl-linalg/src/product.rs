@@ -1,6 +1,6 @@
 //! Matrix products, split between threads along the output so that no sum is reordered.
 
-use crate::{Matrix, View};
+use crate::{Matrix, View, narrow};
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, MatMut, MatRef, Par};
 use std::ops::Range;
@@ -15,6 +15,13 @@ impl View<'_> {
     pub fn times(self, right: View<'_>) -> Matrix {
         let mut product = Matrix::zeros(self.0.nrows(), right.0.ncols());
         multiply(product.faer_mut(), Accum::Replace, self.0, right.0, 1.0);
+        product
+    }
+
+    /// As [`Self::times`], for a caller that must not yield to the thread pool.
+    pub fn times_on_this_thread(self, right: View<'_>) -> Matrix {
+        let mut product = Matrix::zeros(self.0.nrows(), right.0.ncols());
+        multiply_whole(product.faer_mut(), Accum::Replace, self.0, right.0, 1.0);
         product
     }
 
@@ -59,6 +66,22 @@ pub(crate) fn is_worth_splitting(length: usize, work: usize) -> bool {
     length >= 2 * NARROWEST_PIECE && work >= WORK_PER_TASK
 }
 
+fn multiply_whole(
+    mut out: MatMut<'_, f64>,
+    accum: Accum,
+    left: MatRef<'_, f64>,
+    right: MatRef<'_, f64>,
+    factor: f64,
+) {
+    if !narrow::suits(out.as_ref(), left, right) {
+        return faer::linalg::matmul::matmul(out, accum, left, right, factor, Par::Seq);
+    }
+    if accum == Accum::Replace {
+        out.fill(0.0);
+    }
+    narrow::add_product(out, left, right, factor);
+}
+
 pub(crate) fn multiply(
     out: MatMut<'_, f64>,
     accum: Accum,
@@ -68,7 +91,7 @@ pub(crate) fn multiply(
 ) {
     let (rows, cols) = out.shape();
     if !is_worth_splitting(rows.max(cols), rows * cols * left.ncols()) {
-        faer::linalg::matmul::matmul(out, accum, left, right, factor, Par::Seq);
+        multiply_whole(out, accum, left, right, factor);
     } else if rows >= cols {
         let ((top, bottom), (upper, lower)) =
             (out.split_at_row_mut(half(rows)), left.split_at_row(half(rows)));

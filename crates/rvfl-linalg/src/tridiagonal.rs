@@ -32,8 +32,13 @@ impl Tridiagonal {
     pub fn new(augmented: &Matrix) -> Self {
         // With y first, the first reflection turns b into a multiple of the first axis.
         let size = augmented.rows();
-        let place = |i: usize| (i + size - 1) % size;
-        let mut reduced = Matrix::from_fn(size, size, |i, j| augmented[(place(i), place(j))]);
+        // faer's own matrix has aligned columns, on which its kernel is much faster.
+        let mut reduced = faer::Mat::<f64>::zeros(size, size);
+        reduced.col_as_slice_mut(0)[1..].copy_from_slice(&augmented.col(size - 1)[..size - 1]);
+        for col in 1..size {
+            reduced.col_as_slice_mut(col)[col..]
+                .copy_from_slice(&augmented.col(col - 1)[col - 1..size - 1]);
+        }
         let mut scratch = MemBuffer::new(tridiag::tridiag_in_place_scratch::<f64>(
             size,
             Par::Seq,
@@ -42,7 +47,7 @@ impl Tridiagonal {
         let mut reflections = Matrix::zeros(1, size - 1);
         let stack = MemStack::new(&mut scratch);
         tridiag::tridiag_in_place(
-            reduced.faer_mut(),
+            reduced.as_mut(),
             reflections.faer_mut(),
             Par::Seq,
             stack,

@@ -44,6 +44,22 @@ fn products_and_factors_match_naive_loops() {
 }
 
 #[test]
+fn narrow_products_match_naive_loops() {
+    for (rows, inner) in [(0, 3), (3, 0), (1, 1), (7, 13), (67, 29), (1_159, 70), (70, 1_159)] {
+        for cols in [0, 1, 2, 3, 7, 16, 21] {
+            let (left, right) = (scattered(rows, inner), scattered(inner, cols));
+            let (expected, transposed) = (naive(&left, &right), left.t().to_matrix());
+            for left in [left.view(), transposed.t()] {
+                let mut product = left.times(right.view());
+                assert_close(product.values(), expected.values());
+                product.add_product(-1.0, left, right.view());
+                assert_close(product.values(), &vec![0.0; rows * cols]);
+            }
+        }
+    }
+}
+
+#[test]
 fn the_tridiagonal_form_agrees_with_cholesky() {
     let gram = scattered(60, 41).view().gram();
     let terms = Tridiagonal::new(&gram).ridge(0.3).unwrap();

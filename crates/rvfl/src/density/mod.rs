@@ -2,49 +2,44 @@
 
 mod anchor;
 mod autodiff;
+mod blame;
+mod evaluate;
 mod score;
 #[cfg(test)]
 pub(crate) mod tests;
 
 pub(crate) use anchor::Anchor;
+pub(crate) use evaluate::Evaluation;
 pub(crate) use score::pointwise;
 
+use crate::Result;
 use crate::data::Table;
 use crate::eval::{Array, Evaluator, Frame, Layout, Space, Value};
 use crate::schema::{Frames, Rows, Schema};
-use crate::{Error, Result};
 use rayon::prelude::*;
-use rvfl_lang::{Axis, Binary, Law, Program};
-use rvfl_linalg::{Matrix, add_scaled};
+use rvfl_lang::{Axis, Law, Program};
+use rvfl_linalg::Matrix;
 use std::borrow::Cow;
 
 /// Features for one block, in numbers: they stay in cache between the forward and backward pass.
 const BLOCK_ENTRIES: usize = 320_000;
 /// Beyond this many numbers, features are made again for each pass instead of kept.
 const KEPT_ENTRIES: usize = 64_000_000;
-/// Draws evaluated together when only values are wanted.
-const DRAWS_PER_BATCH: usize = 128;
 
-/// A [`Value`] that statements can be totalled in.
-trait Summable: Value {
+/// A [`Value`] that statements can be scored in.
+trait Scored: Value {
     /// The weighted total log density of the first operand, for each draw.
     fn score(law: &Law, operands: &[Self], weights: &Array) -> Self;
-    fn add_up(terms: &[Self]) -> Self;
-    /// The weighted total, for each draw.
-    fn sum(&self, weights: &Array) -> Self;
+    fn array(&self) -> &Array;
 }
 
-impl Summable for Array {
+impl Scored for Array {
     fn score(law: &Law, operands: &[Self], weights: &Array) -> Self {
         score::Score::new(law, operands, weights, &vec![false; operands.len()]).totals
     }
 
-    fn add_up(terms: &[Self]) -> Self {
-        terms.iter().fold(Self::scalar(0.0), |sum, term| sum.binary(Binary::Add, term))
-    }
-
-    fn sum(&self, weights: &Array) -> Self {
-        self.times(weights).sum_to([1, 1, self.dims[2]])
+    fn array(&self) -> &Array {
+        self
     }
 }
 
@@ -54,25 +49,6 @@ pub(crate) enum Site {
     Prior(usize),
     Observation,
     Factor(usize),
-}
-
-/// Log densities, and gradients in the matching columns.
-#[derive(Debug, Clone)]
-pub(crate) struct Evaluation {
-    pub values: Vec<f64>,
-    pub gradients: Matrix,
-}
-
-impl Evaluation {
-    pub fn add(&mut self, factor: f64, other: &Self) {
-        add_scaled(&mut self.values, factor, &other.values);
-        add_scaled(self.gradients.values_mut(), factor, other.gradients.values());
-    }
-
-    pub fn is_finite(&self, point: usize) -> bool {
-        self.values[point].is_finite()
-            && self.gradients.col(point).iter().all(|slope| slope.is_finite())
-    }
 }
 
 /// The density over unconstrained coordinates. Points are the columns of a matrix.
@@ -209,136 +185,6 @@ impl<'a> Density<'a> {
         sites.iter().partition(|&&site| self.axis(site) == Axis::Rows)
     }
 
-    pub fn evaluate(&self, points: &Matrix) -> Evaluation {
-        let mut evaluation = self.evaluate_sites(points, &self.sites);
-        self.correction
-            .iter()
-            .for_each(|correction| evaluation.add(1.0, &correction.extend(points)));
-        evaluation
-    }
-
-    pub fn evaluate_sites(&self, points: &Matrix, sites: &[Site]) -> Evaluation {
-        let part = |sites: &[Site], rows: Option<&Rows>| {
-            let total = |parameters: &[_]| self.total(parameters, sites, rows);
-            let (totals, slopes) =
-                autodiff::differentiate::<autodiff::Cpu>(self.layout.split(points), total);
-            let mut gradients = Matrix::zeros(points.rows(), points.cols());
-            for (parameter, slopes) in slopes.iter().enumerate() {
-                slopes
-                    .iter()
-                    .for_each(|slopes| self.layout.write(parameter, slopes, &mut gradients));
-            }
-            Evaluation {
-                values: (0..points.cols()).map(|point| totals.at(0, 0, point)).collect(),
-                gradients,
-            }
-        };
-        self.sum_over_blocks(sites, &part, &|sum: &mut Evaluation, part| sum.add(1.0, &part))
-    }
-
-    /// Log densities alone, which need no graph.
-    pub fn values(&self, points: &Matrix) -> Vec<f64> {
-        let batch = |first: usize| {
-            points.view().cols(first..points.cols().min(first + DRAWS_PER_BATCH)).to_matrix()
-        };
-        let mut values: Vec<f64> = (0..points.cols())
-            .step_by(DRAWS_PER_BATCH)
-            .flat_map(|first| self.batch_values(&batch(first)))
-            .collect();
-        self.correction
-            .iter()
-            .for_each(|correction| add_scaled(&mut values, 1.0, &correction.extend(points).values));
-        values
-    }
-
-    fn batch_values(&self, points: &Matrix) -> Vec<f64> {
-        let parameters = self.layout.split(points);
-        let part = |sites: &[Site], rows: Option<&Rows>| {
-            let totals = self.total(&parameters, sites, rows);
-            (0..points.cols()).map(|point| totals.at(0, 0, point)).collect()
-        };
-        self.sum_over_blocks(&self.sites, &part, &|sum: &mut Vec<f64>, part| {
-            add_scaled(sum, 1.0, &part)
-        })
-    }
-
-    /// Adds blocks up pairwise in a fixed order. The first also carries the sites without rows.
-    fn sum_over_blocks<T: Send>(
-        &self,
-        sites: &[Site],
-        part: &(dyn Fn(&[Site], Option<&Rows>) -> T + Sync),
-        add: &(dyn Fn(&mut T, T) + Sync),
-    ) -> T {
-        fn halves<T: Send>(
-            range: std::ops::Range<usize>,
-            leaf: &(dyn Fn(usize) -> T + Sync),
-            add: &(dyn Fn(&mut T, T) + Sync),
-        ) -> T {
-            if range.len() == 1 {
-                return leaf(range.start);
-            }
-            let middle = range.start + range.len() / 2;
-            let (mut sum, rest) = rayon::join(
-                || halves(range.start..middle, leaf, add),
-                || halves(middle..range.end, leaf, add),
-            );
-            add(&mut sum, rest);
-            sum
-        }
-        let (by_row, _) = self.split_sites(sites);
-        if by_row.is_empty() || self.blocks.is_empty() {
-            return part(sites, None);
-        }
-        halves(
-            0..self.blocks.len(),
-            &|block| part(if block == 0 { sites } else { &by_row }, Some(&self.block(block))),
-            add,
-        )
-    }
-
-    fn total<V: Summable>(&self, parameters: &[V], sites: &[Site], rows: Option<&Rows>) -> V {
-        let (mut evaluators, mut terms) = (Vec::<(&Frame, Evaluator<V>)>::new(), Vec::new());
-        for &site in sites {
-            let (frame, weights) = match (self.axis(site), rows) {
-                (Axis::Rows, Some(rows)) => (&rows.frame, Array::column(rows.weights.clone())),
-                (Axis::Rows, None) => continue,
-                (axis, _) => (self.frames.of(axis), Array::scalar(1.0)),
-            };
-            let position = evaluators
-                .iter()
-                .position(|(known, _)| std::ptr::eq(*known, frame))
-                .unwrap_or_else(|| {
-                    evaluators.push((frame, self.evaluator(frame, parameters)));
-                    evaluators.len() - 1
-                });
-            let evaluator = &mut evaluators[position].1;
-            match (site, &self.program.observation, rows) {
-                (Site::Prior(parameter), ..) => {
-                    let parameter = &self.program.parameters[parameter];
-                    let operands = evaluator
-                        .values(&[vec![parameter.value], parameter.prior.arguments()].concat());
-                    terms.push(V::score(&parameter.prior, &operands, &weights));
-                    terms.extend(
-                        parameter
-                            .log_jacobian
-                            .filter(|_| self.jacobians)
-                            .map(|node| evaluator.value(node).sum(&weights)),
-                    );
-                }
-                (Site::Observation, Some(observation), Some(rows)) => {
-                    let mut operands = vec![V::constant(&Array::column(rows.observed.clone()))];
-                    operands.extend(evaluator.values(&observation.law.arguments()));
-                    terms.push(V::score(&observation.law, &operands, &weights));
-                }
-                (Site::Factor(factor), ..) => {
-                    terms.push(evaluator.value(self.program.factors[factor].value).sum(&weights))
-                }
-                (Site::Observation, ..) => {}
-            }
-        }
-        V::add_up(&terms)
-    }
-
     /// What the log density gains when the target is counted in its own units.
     pub fn target_log_jacobian(&self) -> Result<f64> {
         let Some(observation) = &self.program.observation else { return Ok(0.0) };
@@ -368,44 +214,5 @@ impl<'a> Density<'a> {
             self.layout.write(index, &values, &mut constrained);
         }
         constrained
-    }
-
-    /// An error that names the statement whose density or gradient is not finite at one of `points`.
-    pub fn blame(&self, points: &Matrix, when: &str) -> Error {
-        for &site in &self.sites {
-            let evaluation = self.evaluate_sites(points, &[site]);
-            let Some(point) = (0..points.cols()).find(|&point| !evaluation.is_finite(point)) else {
-                continue;
-            };
-            let (statement, place) = match (site, &self.program.observation) {
-                (Site::Prior(parameter), _) => {
-                    (&self.program.parameters[parameter].statement, None)
-                }
-                (Site::Factor(factor), _) => (&self.program.factors[factor].statement, None),
-                (Site::Observation, Some(observation)) => {
-                    (&observation.statement, self.failing_row(&observation.law, points.col(point)))
-                }
-                (Site::Observation, None) => continue,
-            };
-            let place = place.map_or_else(String::new, |place| format!(" for {place}"));
-            return Error::Numerical(format!(
-                "`{statement}` has no finite log density and gradient{place} {when}; check that its scales are positive and its values possible"
-            ));
-        }
-        Error::Numerical(format!(
-            "the log density overflowed {when}; the posterior may be improper, so try tighter priors"
-        ))
-    }
-
-    fn failing_row(&self, law: &Law, point: &[f64]) -> Option<String> {
-        let parameters = self.layout.split(&Matrix::column(point.to_vec()));
-        (0..self.blocks.len()).find_map(|block| {
-            let rows = self.block(block);
-            let mut operands = vec![Array::column(rows.observed.clone())];
-            operands.extend(self.evaluator(&rows.frame, &parameters).values(&law.arguments()));
-            let row =
-                pointwise(law, &operands).values().iter().position(|value| !value.is_finite())?;
-            Some(self.blocks[block].0.place(row))
-        })
     }
 }

@@ -8,6 +8,7 @@ use rvfl_lang::Unary::{Sigmoid, Softplus};
 pub(super) struct Bernoulli;
 
 impl Numerics for Bernoulli {
+    #[inline(always)]
     fn log_density(&self, x: f64, arguments: &[f64], slopes: &mut [f64], _: &mut Memo) -> f64 {
         let sign = 2.0 * x - 1.0;
         let against = -sign * arguments[0];

@@ -1,9 +1,11 @@
 //! A family, or a mixture or censoring of families, over one flat list of arguments.
 
-use super::{Memo, censored, numerics};
+use super::{Memo, censored, numerics, tabulate};
+use crate::eval::Lane;
 use crate::random::Rng;
 use rand::RngExt;
-use rvfl_lang::{Family, Law, Support};
+use rvfl_lang::{Family, Law, MAX_ARGUMENTS, Support};
+use rvfl_linalg::Matrix;
 
 /// The numerics of a [`Law`] of one number. Arguments are in the order of [`Law::arguments`].
 #[derive(Debug, Clone)]
@@ -79,6 +81,16 @@ impl Distribution {
         }
     }
 
+    /// As [`super::Numerics::log_densities`].
+    pub fn log_densities(&mut self, lanes: &[Lane], out: &mut Matrix) {
+        match &mut self.form {
+            Form::Family(family, memo) => numerics(*family).log_densities(lanes, out, memo),
+            _ => tabulate::<{ 1 + MAX_ARGUMENTS }>(lanes, out, |values, slopes| {
+                self.log_density(values[0], &values[1..], slopes)
+            }),
+        }
+    }
+
     /// As [`super::Numerics::curvature`]; a mixture's parts count by their responsibility for `x`.
     pub fn curvature(&mut self, x: f64, arguments: &[f64], out: &mut [f64]) {
         match &mut self.form {
@@ -90,12 +102,8 @@ impl Distribution {
                 inner.curvature(x, arguments, out);
             }
             Form::Mixture(parts) => {
-                let (_, shares) = mixture_log_density(
-                    parts,
-                    x,
-                    arguments,
-                    &mut [0.0; 1 + rvfl_lang::MAX_ARGUMENTS],
-                );
+                let (_, shares) =
+                    mixture_log_density(parts, x, arguments, &mut [0.0; 1 + MAX_ARGUMENTS]);
                 out[0] = 1.0 / (arguments[0] * (1.0 - arguments[0]));
                 let mut start = 1;
                 for (part, share) in parts.iter_mut().zip(shares) {

@@ -24,14 +24,27 @@ mod uniform;
 pub(crate) use composite::Distribution;
 pub(crate) use special::{LN_SQRT_TAU, normal_quantile};
 
+use crate::eval::Lane;
 use crate::random::Rng;
 use rvfl_lang::Family;
+use rvfl_linalg::Matrix;
+
+/// The most arguments that one family takes.
+const MOST_IN_A_FAMILY: usize = 3;
 
 /// The numerics of one family. Arguments come in the order of the language's table, and are valid
 /// wherever the log density is not NaN.
 pub(crate) trait Numerics: Sync {
     /// The log density at `x`. Writes its derivative by `x` to `slopes[0]`, then one per argument.
     fn log_density(&self, x: f64, arguments: &[f64], slopes: &mut [f64], memo: &mut Memo) -> f64;
+
+    /// [`Self::log_density`] for each row of `out`, which gets the log density and then the slopes.
+    /// The lanes are the values and then the arguments. Each family has its own inlined copy.
+    fn log_densities(&self, lanes: &[Lane], out: &mut Matrix, memo: &mut Memo) {
+        tabulate::<{ 1 + MOST_IN_A_FAMILY }>(lanes, out, |values, slopes| {
+            self.log_density(values[0], &values[1..], slopes, memo)
+        });
+    }
 
     /// For each argument, a positive stand-in for minus the second derivative of the log density:
     /// the Fisher information, or less where `x` is an outlier that the family discounts.
@@ -115,6 +128,25 @@ impl Memo {
     #[inline]
     fn ln(&mut self, scale: f64) -> f64 {
         self.get([scale, 0.0], || [scale.ln(), 0.0])[0]
+    }
+}
+
+/// Fills each row of `out` from that entry of at most `N` lanes.
+#[inline(always)]
+fn tabulate<const N: usize>(
+    lanes: &[Lane],
+    out: &mut Matrix,
+    mut log_density: impl FnMut(&[f64; N], &mut [f64; N]) -> f64,
+) {
+    let (padded, rows): ([Lane; N], _) =
+        (std::array::from_fn(|lane| lanes[lane.min(lanes.len() - 1)]), out.rows());
+    let (values, slopes) = out.values_mut().split_at_mut(rows);
+    for (row, value) in values.iter_mut().enumerate() {
+        let mut own = [0.0; N];
+        *value = log_density(&padded.map(|lane| lane.at(row)), &mut own);
+        for lane in (0..N).filter(|&lane| lane < lanes.len()) {
+            slopes[row + rows * lane] = own[lane];
+        }
     }
 }
 

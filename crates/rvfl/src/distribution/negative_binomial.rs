@@ -12,6 +12,7 @@ const NEARLY_POISSON: f64 = 1e-7;
 pub(super) struct NegativeBinomial;
 
 impl Numerics for NegativeBinomial {
+    #[inline(always)]
     fn log_density(&self, x: f64, arguments: &[f64], slopes: &mut [f64], _: &mut Memo) -> f64 {
         let [log_mean, shape] = unpack(arguments);
         let mean = log_mean.exp();

@@ -7,6 +7,7 @@ use crate::random::Rng;
 pub(super) struct Normal;
 
 impl Numerics for Normal {
+    #[inline(always)]
     fn log_density(&self, x: f64, arguments: &[f64], slopes: &mut [f64], memo: &mut Memo) -> f64 {
         let [mean, sd] = unpack(arguments);
         let z = (x - mean) / sd;

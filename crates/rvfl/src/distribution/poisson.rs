@@ -7,6 +7,7 @@ use crate::random::Rng;
 pub(super) struct Poisson;
 
 impl Numerics for Poisson {
+    #[inline(always)]
     fn log_density(&self, x: f64, arguments: &[f64], slopes: &mut [f64], _: &mut Memo) -> f64 {
         let (log_rate, rate) = (arguments[0], arguments[0].exp());
         // A rate of zero is allowed, for zero inflation.

@@ -84,3 +84,11 @@ pub(super) fn beta_tails(a: f64, b: f64, x: f64, rest: f64) -> [f64; 2] {
         by_side(1.0, beta::checked_beta_reg(b, a, rest).unwrap_or(f64::NAN))
     }
 }
+
+/// ln(1 + x) for x ≥ 0, by a logarithm and a correction for the rounding of 1 + x. The C library's
+/// own takes three times as long.
+#[inline]
+pub(super) fn ln_1p(x: f64) -> f64 {
+    let sum = 1.0 + x;
+    sum.ln() + if x < 1.0 { (x - (sum - 1.0)) / sum } else { 0.0 }
+}

@@ -1,6 +1,6 @@
 //! `StudentT(nu, location, scale)`.
 
-use super::special::{LN_SQRT_TAU, beta_tails, by_side, ln_gamma_ratio, normal_tails};
+use super::special::{LN_SQRT_TAU, beta_tails, by_side, ln_1p, ln_gamma_ratio, normal_tails};
 use super::{Memo, Numerics, draw, scored, unpack};
 use crate::random::Rng;
 
@@ -10,6 +10,7 @@ const NEARLY_NORMAL: f64 = 1e7;
 pub(super) struct StudentT;
 
 impl Numerics for StudentT {
+    #[inline(always)]
     fn log_density(&self, x: f64, arguments: &[f64], slopes: &mut [f64], memo: &mut Memo) -> f64 {
         let [nu, location, scale] = unpack(arguments);
         let [constant, constant_slope] = memo.get([nu, scale], || {
@@ -17,9 +18,10 @@ impl Numerics for StudentT {
             [ratio - scale.ln() - LN_SQRT_TAU, 0.5 * slope]
         });
         let z = (x - location) / scale;
-        let (spread, weight) = ((z * z / nu).ln_1p(), (nu + 1.0) / (nu + z * z));
+        let ratio = z * z / nu;
+        let (spread, weight) = (ln_1p(ratio), (1.0 + 1.0 / nu) / (1.0 + ratio));
         let pull = weight * z / scale;
-        let by_nu = constant_slope + 0.5 * (weight * z * z / nu - spread);
+        let by_nu = constant_slope + 0.5 * (weight * ratio - spread);
         scored(
             constant - 0.5 * (nu + 1.0) * spread,
             [-pull, by_nu, pull, pull * z - 1.0 / scale],

@@ -2,7 +2,7 @@
 
 use super::{Features, Value};
 use rvfl_lang::{Binary, Unary};
-use rvfl_linalg::View;
+use rvfl_linalg::{Matrix, View, add_scaled};
 use std::sync::Arc;
 
 /// Entries, classes and draws; an axis of length 1 broadcasts.
@@ -88,6 +88,11 @@ impl Array {
         View::of(&self.values, self.dims[0], self.dims[1] * self.dims[2])
     }
 
+    /// The same classes and draws, with new entries: the columns of a product with [`Self::view`].
+    pub fn with_entries(&self, entries: Matrix) -> Self {
+        Self::new([entries.rows(), self.dims[1], self.dims[2]], entries.into_values())
+    }
+
     pub fn map(&self, change: impl Fn(f64) -> f64) -> Self {
         Self::new(self.dims, self.values.iter().map(|&value| change(value)).collect())
     }
@@ -117,9 +122,10 @@ impl Array {
         let mut sums = vec![0.0; dims.iter().product()];
         for (class, draw) in lanes(self.dims) {
             let (lane, start) = (self.lane(class, draw).0, Self::offset(dims, class, draw));
-            lane.iter()
-                .enumerate()
-                .for_each(|(entry, value)| sums[start + entry.min(dims[0] - 1)] += value);
+            match &mut sums[start..][..dims[0]] {
+                [sum] => *sum += lane.iter().sum::<f64>(),
+                sums => add_scaled(sums, 1.0, lane),
+            }
         }
         Self::new(dims, sums)
     }
@@ -154,8 +160,7 @@ impl Value for Array {
 
     fn dot(&self, features: &Features) -> Self {
         let weights = features.kept.as_ref().map_or_else(|| self.clone(), |kept| self.gather(kept));
-        let product = features.matrix.view().times(weights.view());
-        Self::new([product.rows(), self.dims[1], self.dims[2]], product.into_values())
+        self.with_entries(features.matrix.view().times(weights.view()))
     }
 
     fn gather(&self, indices: &Arc<[usize]>) -> Self {

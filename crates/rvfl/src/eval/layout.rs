@@ -47,10 +47,11 @@ impl Layout {
     pub fn write(&self, parameter: usize, values: &Array, points: &mut Matrix) {
         let entries = self.sizes[parameter][0];
         for draw in 0..points.cols() {
-            let slots = points.col_mut(draw)[self.range(parameter)].iter_mut();
-            slots.enumerate().for_each(|(index, slot)| {
-                *slot = values.at(index % entries, index / entries, draw)
-            });
+            let slots = points.col_mut(draw)[self.range(parameter)].chunks_mut(entries.max(1));
+            for (class, slots) in slots.enumerate() {
+                let lane = values.lane(class, draw);
+                slots.iter_mut().enumerate().for_each(|(entry, slot)| *slot = lane.at(entry));
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ mod frame;
 mod layout;
 mod linear;
 
-pub(crate) use array::{Array, Dims, broadcast, lanes};
+pub(crate) use array::{Array, Lane, broadcast, lanes};
 pub(crate) use frame::{Features, Frame, headers_read};
 pub(crate) use layout::Layout;
 pub(crate) use linear::{Columns, Linear};

@@ -162,6 +162,14 @@ impl FittedMap {
         }
     }
 
+    /// The features of at most a few hundred of the nodes, with the links: enough for a rough fit.
+    pub fn rough_features(&self, table: &Table) -> Result<Arc<Matrix>> {
+        const MOST_NODES: usize = 800;
+        let (nodes, count) = (self.nodes(), self.nodes().min(MOST_NODES));
+        let kept = (0..count).map(|pick| pick * nodes / count).chain(nodes..self.width());
+        Ok(self.pruned(kept.collect()).features(table)?.matrix)
+    }
+
     /// Whether the sizes agree, as they may not in a damaged file.
     pub fn is_consistent(&self) -> bool {
         let width = self.encoder.width();

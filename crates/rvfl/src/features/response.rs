@@ -100,7 +100,7 @@ impl Response {
         match (0..map).find(|&earlier| shifts(earlier)) {
             _ if !sets_spread => Ok(Some(response)),
             Some(mean_map) => {
-                Ok(response.spread_about(&schema.maps[mean_map].features(sample)?.matrix))
+                Ok(response.spread_about(&*schema.maps[mean_map].rough_features(sample)?))
             }
             None => Ok(None),
         }

@@ -105,7 +105,7 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<
     training.complete(None, options)?;
     let (sample, map) = (&training.survey.sample, training.schema.maps[0].clone());
     let table = sample.take((0..sample.len()).step_by(sample.len().div_ceil(JUDGED_ROWS)));
-    let (name, features) = (&training.schema.observed()?.name, map.features(&table)?.matrix);
+    let (name, features) = (&training.schema.observed()?.name, map.rough_features(&table)?);
     let column = training.survey.column(name)?;
     let judge = Judge {
         features: &features,

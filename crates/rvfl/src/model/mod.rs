@@ -151,6 +151,11 @@ impl Model {
     /// Fits the model to the rows of `data` that have a target.
     pub fn fit_with(&self, data: &Data, options: &Options) -> Result<Fit> {
         options.check()?;
+        // Work is handed out far faster from inside the thread pool than from outside it.
+        rayon::scope(|_| self.fit_here(data, options))
+    }
+
+    fn fit_here(&self, data: &Data, options: &Options) -> Result<Fit> {
         let (model, tuned) = self.settle(data, options)?;
         let program = model.program.clone();
         let mut training = Training::survey(&program, data, options)?;

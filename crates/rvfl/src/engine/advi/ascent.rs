@@ -198,28 +198,38 @@ impl Ascent {
     fn gradient(&mut self, density: &Density, noise: &Matrix) -> Option<(f64, Vec<f64>)> {
         let (guide, is_whitened) =
             (&self.approximation.guide, self.approximation.transport.is_some());
-        let (draws, mut evaluation) = self.approximation.evaluate(density, noise);
-        let (finite, failed): (Vec<usize>, Vec<usize>) =
-            (0..draws.len()).partition(|&draw| evaluation.is_finite(draw));
-        if !failed.is_empty() && self.failure.is_none() {
-            self.failure = Some(self.approximation.points(&noise.pick_cols(&failed[..1])));
-        }
-        let mut gradient = vec![0.0; guide.parameters.len()];
-        for &draw in &finite {
-            let slopes = evaluation.gradients.col_mut(draw);
-            let mut share = 1.0 / finite.len() as f64;
-            if is_whitened {
-                guide.subtract_score(&draws[draw], slopes);
-                share *=
-                    (LARGEST_GRADIENT / largest(slopes.iter().map(|slope| slope.abs()))).min(1.0);
+        let groups = density.map_draws(noise, &|noise| {
+            let (draws, mut evaluation) = self.approximation.evaluate(density, noise);
+            let (mut values, mut sum) = (Vec::new(), vec![0.0; guide.parameters.len()]);
+            for (index, draw) in draws.iter().enumerate() {
+                values.push(evaluation.is_finite(index).then_some(evaluation.values[index]));
+                let slopes = evaluation.gradients.col_mut(index);
+                if values[index].is_none() {
+                    continue;
+                }
+                if is_whitened {
+                    guide.subtract_score(draw, slopes);
+                    let share = LARGEST_GRADIENT / largest(slopes.iter().map(|slope| slope.abs()));
+                    slopes.iter_mut().for_each(|slope| *slope *= share.min(1.0));
+                }
+                guide.pull_back(draw, slopes, &mut sum);
             }
-            slopes.iter_mut().for_each(|slope| *slope *= share);
-            guide.pull_back(&draws[draw], slopes, &mut gradient);
+            (values, sum)
+        });
+        let values: Vec<Option<f64>> =
+            groups.iter().flat_map(|(values, _)| values.clone()).collect();
+        if let Some(failed) = values.iter().position(Option::is_none) {
+            self.failure
+                .get_or_insert_with(|| self.approximation.points(&noise.pick_cols(&[failed])));
         }
+        let finite: Vec<f64> = values.into_iter().flatten().collect();
+        let (elbo, mut gradient) = (mean(&finite), vec![0.0; guide.parameters.len()]);
+        groups
+            .iter()
+            .for_each(|(_, sum)| add_scaled(&mut gradient, 1.0 / finite.len() as f64, sum));
         if !is_whitened {
             guide.add_entropy_gradient(&mut gradient);
         }
-        let elbo = mean(&finite.iter().map(|&draw| evaluation.values[draw]).collect::<Vec<_>>());
         (elbo.is_finite() && gradient.iter().all(|slope| (slope * slope).is_finite()))
             .then_some((elbo, gradient))
     }

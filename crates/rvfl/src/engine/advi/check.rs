@@ -31,17 +31,18 @@ pub(super) struct Reference {
 
 /// log p − log q, and its gradient by the guide's noise.
 fn residual(density: &Density, approximation: &Approximation, noise: &Matrix) -> Evaluation {
-    let (draws, mut evaluation) = approximation.evaluate(density, noise);
     let guide = &approximation.guide;
-    evaluation.gradients.change_columns(&|draw, gradient| {
-        guide.subtract_score(&draws[draw], gradient);
-        gradient.copy_from_slice(&guide.pull_back(
-            &draws[draw],
-            gradient,
-            &mut vec![0.0; guide.parameters.len()],
-        ));
+    let groups = density.map_draws(noise, &|noise| {
+        let (draws, mut evaluation) = approximation.evaluate(density, noise);
+        let mut unused = vec![0.0; guide.parameters.len()];
+        for (index, draw) in draws.iter().enumerate() {
+            let gradient = evaluation.gradients.col_mut(index);
+            guide.subtract_score(draw, gradient);
+            gradient.copy_from_slice(&guide.pull_back(draw, gradient, &mut unused));
+        }
+        evaluation
     });
-    evaluation
+    groups.into_iter().reduce(Evaluation::followed_by).expect("there are chains")
 }
 
 /// Chains in the guide's noise, where the target is a standard normal times exp(residual). The

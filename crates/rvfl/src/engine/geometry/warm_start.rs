@@ -53,8 +53,13 @@ pub(crate) fn warm_start(
     };
     for round in 1.. {
         options.report(Stage::Search, round - 1, MAX_ROUNDS)?;
-        let whitening = Whitening::new(density, roles, &cloud, &full_noise, &spread.global_sds())?;
         let (was_noisy, before) = (cloud.draws.is_some(), cloud.centre.clone());
+        let adapt = |whitening: Whitening| {
+            whitening.adapted(density, roles, &cloud, &full_noise, &spread.global_sds())
+        };
+        // The first rounds are often outdated before their adaptation would be used.
+        let whitening = Whitening::new(density, roles, &cloud)?;
+        let whitening = if was_noisy { adapt(whitening) } else { whitening };
         let noise = if was_noisy {
             tolerable(density, &whitening, &before, &full_noise)
         } else {
@@ -80,6 +85,7 @@ pub(crate) fn warm_start(
                 "nothing determines `{name}` apart from the other parameters, so the posterior is improper; give it a proper prior"
             );
         }
+        let whitening = if was_noisy { whitening } else { adapt(whitening) };
         let noise = tolerable(density, &whitening, &centre, &full_noise);
         let mut transport = Transport::new(density, roles, whitening, centre, spread, &noise);
         let is_near = fit_scales(density, &mut transport, &noise);
@@ -123,7 +129,13 @@ pub(crate) fn around_draws(
         centre: earlier.forward(&Matrix::column(middle)).points.into_values(),
         draws: Some(earlier.forward(&pinned).points),
     };
-    let whitening = Whitening::new(density, roles, &cloud, &noise, &spread.global_sds())?;
+    let whitening = Whitening::new(density, roles, &cloud)?.adapted(
+        density,
+        roles,
+        &cloud,
+        &noise,
+        &spread.global_sds(),
+    );
     let noise = tolerable(density, &whitening, &cloud.centre, &noise);
     let (centre, _) = settle_weights(density, &whitening, &cloud.centre, &noise, None)?;
     Ok(Transport::new(density, roles, whitening, centre, spread, &noise))
@@ -149,7 +161,13 @@ pub(crate) fn refine_on_all_rows(
     let mut spread = pilot.spread.clone();
     for round in 1.. {
         options.report(Stage::Rows, round - 1, ROUNDS)?;
-        let whitening = Whitening::new(density, roles, &cloud, &noise, &spread.global_sds())?;
+        let whitening = Whitening::new(density, roles, &cloud)?.adapted(
+            density,
+            roles,
+            &cloud,
+            &noise,
+            &spread.global_sds(),
+        );
         let stand_in_at = |centre: &[f64]| {
             Anchor::new(density, centre.to_vec()).estimate(density, sample.table.clone())
         };

@@ -65,14 +65,8 @@ impl Basis {
 }
 
 impl Whitening {
-    /// `noise` has a row for each weight; `scale_sds` says how far each global scale may move.
-    pub fn new(
-        density: &Density,
-        roles: &Roles,
-        cloud: &Cloud,
-        noise: &Matrix,
-        scale_sds: &[f64],
-    ) -> Result<Self> {
+    /// The basis at the cloud's own scales. It has no groups until it is [`Self::adapted`].
+    pub fn new(density: &Density, roles: &Roles, cloud: &Cloud) -> Result<Self> {
         let priors = PriorCurvature::all(density, roles, cloud);
         let coordinates =
             roles.blocks.iter().flat_map(|block| block.columns.coordinates.clone()).collect();
@@ -84,25 +78,36 @@ impl Whitening {
             gains: Vec::new(),
             undetermined: None,
         };
-        let mut prior_rows = Vec::new();
+
         for (block, curvature) in
             roles.blocks.iter().zip(curvature::of_likelihood(density, roles, cloud))
         {
-            let rows: Vec<_> = priors
-                .iter()
-                .filter_map(|prior| Some((prior.parameter, prior.rows(density, block)?)))
-                .collect();
-            whitening.factor(density, block, curvature, &rows)?;
-            prior_rows.push(rows);
+            whitening.factor(density, block, curvature, &prior_rows(density, &priors, block))?;
         }
+        Ok(whitening)
+    }
+
+    /// Learns how the precision moves with the scales, which costs an eigendecomposition.
+    /// `noise` has a row for each weight; `scale_sds` says how far each global scale may move.
+    pub fn adapted(
+        mut self,
+        density: &Density,
+        roles: &Roles,
+        cloud: &Cloud,
+        noise: &Matrix,
+        scale_sds: &[f64],
+    ) -> Self {
+        let priors = PriorCurvature::all(density, roles, cloud);
+        let rows: Vec<_> =
+            roles.blocks.iter().map(|block| prior_rows(density, &priors, block)).collect();
         let cloud = Cloud {
             centre: cloud.centre.clone(),
-            draws: Some(whitening.displace(&cloud.centre, noise)),
+            draws: Some(self.displace(&cloud.centre, noise)),
         };
-        whitening.find_groups(density, roles, &cloud);
-        whitening.rotate(&prior_rows, scale_sds);
-        whitening.add_local_gains(density, roles, &cloud, &priors);
-        Ok(whitening)
+        self.find_groups(density, roles, &cloud);
+        self.rotate(&rows, scale_sds);
+        self.add_local_gains(density, roles, &cloud, &priors);
+        self
     }
 
     /// Appends L'⁻¹ for the block's precision LL'.
@@ -340,6 +345,15 @@ impl Whitening {
     pub fn whiten(&self, gradients: &Matrix) -> Matrix {
         self.multiply(&gradients.pick_rows(&self.coordinates), true)
     }
+}
+
+/// What each weight's prior contributes to a block.
+fn prior_rows(
+    density: &Density,
+    priors: &[PriorCurvature],
+    block: &Block,
+) -> Vec<(usize, PriorRows)> {
+    priors.iter().filter_map(|prior| Some((prior.parameter, prior.rows(density, block)?))).collect()
 }
 
 /// The square root of a prior's curvature, times the basis.

@@ -13,12 +13,23 @@ use design::{BIAS, Design, Knobs};
 use rand::seq::index::sample;
 use rvfl_linalg::{Matrix, dot};
 
-/// One round of tuning: its sizes, and how many times it may evaluate the evidence.
+/// One round of tuning.
 struct Round {
     rows: usize,
-    nodes: usize,
+    /// The share of the nodes that it uses, beyond a few.
+    share: f64,
+    /// How many times it may evaluate the evidence.
     evaluations: usize,
 }
+
+/// A small first round finds the scopes cheaply; the second refines them nearer full size.
+const ROUNDS: [Round; 2] = [
+    Round { rows: 3_000, share: 0.0, evaluations: 30 },
+    Round { rows: 8_000, share: 1.0 / 3.0, evaluations: 20 },
+];
+const FEW_NODES: usize = 300;
+/// Beyond this many nodes for each weight that the data determine, more only cost time.
+const NODES_PER_DETERMINED: f64 = 6.0;
 
 pub(super) fn fit(request: &Request) -> Result<FittedMap> {
     let (options, encoder) = (&request.map.options, inputs::encoder(request)?);
@@ -30,9 +41,8 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
     }
     let encoded = encoder.encode(&request.survey.sample)?;
     let classes = request.response.as_ref().map_or(0, |response| response.classes);
-    let nodes = options
-        .nodes
-        .unwrap_or_else(|| suitable_nodes(request.survey.rows, encoder.inputs.len(), classes));
+    let most = most_nodes(request.survey.rows, encoder.inputs.len(), classes);
+    let mut nodes = options.nodes.unwrap_or(most);
     let knobs = Knobs { groups: &design::GROUPS, inputs: encoder.inputs.len() };
     let mut tuner = Tuner {
         setting: vec![0.0; knobs.len()],
@@ -45,15 +55,16 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
     };
     if let Some(response) = &request.response {
         // A small first round finds the scopes cheaply; the second refines them nearer full size.
-        let rounds = [
-            Round { rows: 3_000, nodes: nodes.min(300), evaluations: 30 },
-            Round { rows: 8_000, nodes: nodes.min((nodes / 3).max(300)), evaluations: 20 },
-        ];
-        let (mut before, total) = (0, rounds.iter().map(|round| round.evaluations).sum());
-        for round in &rounds {
-            tuner.tune(response, round, &|done| {
-                request.options.report(Stage::Features, before + done, total)
-            })?;
+        let (mut before, total) = (0, ROUNDS.iter().map(|round| round.evaluations).sum());
+        for round in &ROUNDS {
+            let report = |done| request.options.report(Stage::Features, before + done, total);
+            let size = nodes.min(((round.share * nodes as f64) as usize).max(FEW_NODES));
+            let determined = tuner.tune(response, round, size, &report)?;
+            // What the data determine grows about as the root of the rows.
+            let growth =
+                (request.survey.rows as f64 / round.rows.min(encoded.rows()) as f64).sqrt();
+            let wanted = (NODES_PER_DETERMINED * determined * growth) as usize;
+            nodes = options.nodes.unwrap_or(wanted.max(FEW_NODES).min(most));
             before += round.evaluations;
         }
     }
@@ -67,7 +78,7 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
 
 /// Grows with the root of the row count. Few inputs need few nodes, and a class says less about a
 /// row than a number does, while each class multiplies the weights.
-fn suitable_nodes(rows: usize, inputs: usize, classes: usize) -> usize {
+fn most_nodes(rows: usize, inputs: usize, classes: usize) -> usize {
     let (per_root, most) = match classes {
         0 => (25.0, 2_500.0),
         _ => (12.0, (8_000.0 / classes as f64).clamp(100.0, 1_500.0)),
@@ -140,15 +151,17 @@ impl<'a> Tuner<'a> {
         (0..knobs.len()).map(sd).collect()
     }
 
+    /// Returns how many weights the data determine.
     fn tune(
         &mut self,
         response: &Response,
         round: &Round,
+        nodes: usize,
         report: &dyn Fn(usize) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<f64> {
         let rows = sample(&mut self.rng, self.encoded.rows(), round.rows.min(self.encoded.rows()))
             .into_vec();
-        let (design, mut response) = (self.draw(round.nodes), response.take(&rows));
+        let (design, mut response) = (self.draw(nodes), response.take(&rows));
         let start = design.realize(&self.setting);
         let expanded = start.expand(self.encoded.pick_rows(&rows));
         let features = start.apply(&expanded);
@@ -187,17 +200,17 @@ impl<'a> Tuner<'a> {
         self.setting = setting_at(&maximize(&mut objective, from, &search)?.point);
         let map = design.realize(&self.setting);
         let features = map.apply(&expanded);
-        if let Some(ridge) = Ridge::new(&features, &response, 1.0) {
-            self.reallocate(&map, &ridge.determined());
-            if response.expects_outliers() {
-                response.reweight(&ridge, &features);
-                self.row_weights.fill(0.0);
-                rows.iter()
-                    .zip(&response.weights)
-                    .for_each(|(&row, &weight)| self.row_weights[row] = weight + f64::MIN_POSITIVE);
-            }
+        let Some(ridge) = Ridge::new(&features, &response, 1.0) else { return Ok(nodes as f64) };
+        let determined = ridge.determined();
+        self.reallocate(&map, &determined);
+        if response.expects_outliers() {
+            response.reweight(&ridge, &features);
+            self.row_weights.fill(0.0);
+            rows.iter()
+                .zip(&response.weights)
+                .for_each(|(&row, &weight)| self.row_weights[row] = weight + f64::MIN_POSITIVE);
         }
-        Ok(())
+        Ok(determined.iter().sum())
     }
 
     /// Gives more nodes to the groups whose weights the data determine.

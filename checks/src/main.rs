@@ -11,6 +11,9 @@ mod tally;
 use clap::Parser;
 use std::path::PathBuf;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 enum Command {
     /// ADVI against reference posteriors and against NUTS

@@ -10,6 +10,10 @@ mod report;
 use clap::Parser;
 use std::process::ExitCode;
 
+// The system allocator hands large matrices back after each use, and faults them in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
 

@@ -4,6 +4,7 @@
 //! split between threads by size alone, so results do not depend on how many there are.
 
 mod factor;
+mod householder;
 mod kernel;
 mod matrix;
 mod moments;

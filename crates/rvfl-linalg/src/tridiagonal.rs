@@ -2,9 +2,7 @@
 //! That reduction is the cheap first third of an eigendecomposition.
 
 use crate::Matrix;
-use faer::Par;
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::evd::tridiag;
+use crate::householder::tridiagonalize;
 
 /// A Gram matrix G and a vector b, rotated together until G is tridiagonal.
 #[derive(Debug, Clone)]
@@ -32,34 +30,13 @@ impl Tridiagonal {
     pub fn new(augmented: &Matrix) -> Self {
         // With y first, the first reflection turns b into a multiple of the first axis.
         let size = augmented.rows();
-        // faer's own matrix has aligned columns, on which its kernel is much faster.
-        let mut reduced = faer::Mat::<f64>::zeros(size, size);
-        reduced.col_as_slice_mut(0)[1..].copy_from_slice(&augmented.col(size - 1)[..size - 1]);
-        for col in 1..size {
-            reduced.col_as_slice_mut(col)[col..]
-                .copy_from_slice(&augmented.col(col - 1)[col - 1..size - 1]);
-        }
-        let mut scratch = MemBuffer::new(tridiag::tridiag_in_place_scratch::<f64>(
-            size,
-            Par::Seq,
-            Default::default(),
-        ));
-        let mut reflections = Matrix::zeros(1, size - 1);
-        let stack = MemStack::new(&mut scratch);
-        tridiag::tridiag_in_place(
-            reduced.as_mut(),
-            reflections.faer_mut(),
-            Par::Seq,
-            stack,
-            Default::default(),
-        );
+        let place = |i: usize| i.checked_sub(1).unwrap_or(size - 1);
+        let [mut diagonal, mut below] =
+            tridiagonalize(size, |i, j| augmented[(place(i), place(j))]);
         let mut vector = vec![0.0; size - 1];
-        vector[0] = reduced[(1, 0)];
-        Self {
-            diagonal: (1..size).map(|i| reduced[(i, i)]).collect(),
-            below: (2..size).map(|i| reduced[(i, i - 1)]).collect(),
-            vector,
-        }
+        vector[0] = below.remove(0);
+        diagonal.remove(0);
+        Self { diagonal, below, vector }
     }
 
     /// `None` if rounding has left G + penalty · I indefinite.

@@ -3,6 +3,7 @@
 
 use super::Response;
 use rvfl_linalg::{Lower, Matrix, Tridiagonal, dot};
+use std::borrow::Cow;
 
 /// Below this share of the targets' energy, a residual is rounding error.
 const RESIDUAL_FLOOR: f64 = 1e-12;
@@ -16,9 +17,13 @@ pub(crate) struct Ridge {
     pub log_evidence: f64,
 }
 
-fn rooted(values: &Matrix, response: &Response) -> Matrix {
-    let mut rooted = values.clone();
-    rooted.scale_rows(&response.weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
+fn rooted<'a>(values: &'a Matrix, response: &Response) -> Cow<'a, Matrix> {
+    let mut rooted = Cow::Borrowed(values);
+    if response.weights.iter().any(|&weight| weight != 1.0) {
+        rooted
+            .to_mut()
+            .scale_rows(&response.weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
+    }
     rooted
 }
 

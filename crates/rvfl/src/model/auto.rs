@@ -112,10 +112,12 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<
         targets: table.numbers(name)?,
         weights: table.row_weights(data.weights.as_deref())?,
     };
-    let scores = judge
+    let Verdict { scores, leverage } = judge
         .score(!column.has_fractions && column.numbers.least >= 0.0)
         .filter(|_| table.len() >= 20)
         .unwrap_or_default();
+    // Where the mean uses up a large share of the rows, little is left to learn the noise from.
+    let least_gain = LEAST_GAIN + leverage * table.len() as f64 / training.survey.rows as f64;
     let gain = |scores: &[f64], base: &[f64]| {
         let gains: Vec<f64> = scores.iter().zip(base).map(|(score, base)| score - base).collect();
         (mean(&gains), sd(&gains) / (gains.len() as f64).sqrt())
@@ -123,7 +125,7 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<
     let gains: Vec<_> =
         scores.iter().skip(1).map(|(name, rows)| (*name, gain(rows, &scores[0].1))).collect();
     let is_clear = |(_, (gain, error)): &&(&str, (f64, f64))| {
-        *gain > LEAST_GAIN.max(LEAST_STANDARD_ERRORS * error)
+        *gain > least_gain.max(LEAST_STANDARD_ERRORS * error)
     };
     let best = gains
         .iter()
@@ -139,10 +141,21 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<
             "the target is a quantity, and there is too little to tell likelihoods apart".to_owned()
         }
         _ => {
-            format!("held-out log likelihood per row, relative to gaussian: {}", listed.join(", "))
+            format!(
+                "held-out log likelihood per row, relative to gaussian: {}; a gain of {least_gain:.2} is needed",
+                listed.join(", ")
+            )
         }
     };
     Ok((chosen(best, reason)?, matches!(best, "gaussian" | "heteroscedastic").then_some(map)))
+}
+
+#[derive(Default)]
+struct Verdict {
+    /// Each candidate's log density for each row, `gaussian` first.
+    scores: Vec<(&'static str, Vec<f64>)>,
+    /// A row's mean say in its own fitted value.
+    leverage: f64,
 }
 
 struct Judge<'a> {
@@ -194,8 +207,7 @@ impl Judge<'_> {
         grid.iter().map(at).max_by(|a, b| mean(a).total_cmp(&mean(b))).unwrap_or_default()
     }
 
-    /// Each candidate's log density for each row, `gaussian` first.
-    fn score(&self, is_count: bool) -> Option<Vec<(&'static str, Vec<f64>)>> {
+    fn score(&self, is_count: bool) -> Option<Verdict> {
         let (means, inflations) = self.predict(self.targets)?;
         let residuals: Vec<f64> = self
             .targets
@@ -249,6 +261,8 @@ impl Judge<'_> {
                 }),
             ));
         }
-        Some(scores)
+        let leverages: Vec<f64> =
+            inflations.iter().map(|inflation| 1.0 - 1.0 / inflation).collect();
+        Some(Verdict { scores, leverage: mean(&leverages) })
     }
 }

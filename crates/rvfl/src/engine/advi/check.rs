@@ -13,7 +13,10 @@ use std::f64::consts::FRAC_PI_2;
 
 /// Errors beyond these, plus two standard errors of the check itself, are reported.
 const TOLERATED_SHIFT: f64 = 0.55;
+/// Among the many entries of a vector, the worst is largely the luck of the chains.
+const TOLERATED_ENTRY_SHIFT: f64 = 0.8;
 const TOLERATED_RATIO: f64 = 1.45;
+const FEW_ENTRIES: usize = 20;
 const FIRST_STEPS: usize = 3;
 const LEAST_ACCEPTANCE: f64 = 0.45;
 const COMPARED_ROWS: usize = 200;
@@ -206,8 +209,12 @@ pub(super) fn worst_error(
     reference: &Reference,
 ) -> Option<String> {
     let allowance = 2.0 / reference.worth.sqrt();
-    let (most_shift, most_log_ratio) =
-        (TOLERATED_SHIFT + allowance, TOLERATED_RATIO.ln() + allowance / 2.0_f64.sqrt());
+    let most_log_ratio = TOLERATED_RATIO.ln() + allowance / 2.0_f64.sqrt();
+    let most_shift = |coordinate: Option<usize>| {
+        let is_entry = coordinate
+            .is_some_and(|i| density.layout.range(density.layout.owner(i)).len() > FEW_ENTRIES);
+        allowance + if is_entry { TOLERATED_ENTRY_SHIFT } else { TOLERATED_SHIFT }
+    };
     let errors = |ours: &[f64], theirs: &[f64]| {
         [(mean(ours) - mean(theirs)).abs() / sd(theirs), (sd(ours) / sd(theirs)).ln()]
     };
@@ -244,17 +251,18 @@ pub(super) fn worst_error(
             }));
         }
     }
-    let excess =
-        |[shift, log_ratio]: [f64; 2]| (shift / most_shift).max(log_ratio.abs() / most_log_ratio);
+    let excess = |&(coordinate, [shift, log_ratio]): &(Option<usize>, [f64; 2])| {
+        (shift / most_shift(coordinate)).max(log_ratio.abs() / most_log_ratio)
+    };
     let (coordinate, [shift, log_ratio]) = findings
         .into_iter()
-        .filter(|(_, errors)| excess(*errors) > 1.0)
-        .max_by(|a, b| excess(a.1).total_cmp(&excess(b.1)))?;
+        .filter(|finding| excess(finding) > 1.0)
+        .max_by(|a, b| excess(a).total_cmp(&excess(b)))?;
     let subject = coordinate.map_or("the fitted function".into(), |coordinate| {
         format!("`{}`", density.schema.coordinate_name(density.program, coordinate))
     });
     Some(match log_ratio.exp() {
-        _ if shift / most_shift > log_ratio.abs() / most_log_ratio => {
+        _ if shift / most_shift(coordinate) > log_ratio.abs() / most_log_ratio => {
             format!("the mean of {subject} is off by about {shift:.1} sd")
         }
         ratio if ratio < 1.0 => {

@@ -9,6 +9,7 @@ use super::sensitivity::{Gain, Probe};
 use crate::Result;
 use crate::density::Density;
 use crate::error::fail;
+use rayon::prelude::*;
 use rvfl_linalg::{Eigen, Lower, Matrix, Moments, dot};
 
 /// Statements whose curvature grows alike with the scales.
@@ -211,7 +212,7 @@ impl Whitening {
                 dot(&group.exponents, &direction) - dot(&self.groups[0].exponents, &direction)
             })
             .collect();
-        for (basis, priors) in self.bases.iter_mut().zip(priors) {
+        let turn = |(basis, priors): (&mut Basis, &Vec<(usize, PriorRows)>)| {
             let group_of = |weight: usize| {
                 self.groups.iter().position(|group| group.priors.contains(&weight)).unwrap_or(0)
             };
@@ -261,6 +262,9 @@ impl Whitening {
             shares[0] = (0..basis.len())
                 .map(|i| (1.0 - shares.iter().map(|shares| shares[i]).sum::<f64>()).max(0.0))
                 .collect();
+            shares
+        };
+        for shares in self.bases.par_iter_mut().zip(priors).map(turn).collect::<Vec<_>>() {
             self.groups
                 .iter_mut()
                 .zip(shares)

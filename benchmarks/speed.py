@@ -109,7 +109,8 @@ def overhead(bench: Bench) -> None:
     heading("Beside faer alone", "work", "rvfl", "faer", "rvfl's time over faer's")
     rows = len(bench.split("concrete", junk=True).train)
     jobs = {
-        f"an ADVI step, {rows:,} rows": ("step", "student", "train.csv", peers.NODES),
+        f"an ADVI step, {rows:,} rows, 1 draw": ("step", "student", "train.csv", peers.NODES, 1),
+        f"an ADVI step, {rows:,} rows, 8 draws": ("step", "student", "train.csv", peers.NODES, 8),
         "closed form, 1,000,000 rows": ("gram", "ridge", 1_000_000, peers.NODES),
     }
     for name, job in jobs.items():

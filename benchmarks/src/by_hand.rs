@@ -23,29 +23,31 @@ fn best_time(mut work: impl FnMut(Par)) -> Result<f64> {
 
 /// A Student-t regression's log density, less its constant, and the gradient by the weights, the
 /// log scale and the degrees of freedom.
-pub fn gradient(rows: usize, nodes: usize) -> Result<f64> {
+pub fn gradient(rows: usize, nodes: usize, draws: usize) -> Result<f64> {
     let (features, weights, targets) =
-        (scattered(rows, nodes), scattered(nodes, 1), scattered(rows, 1));
-    let (mut slopes, mut gradient) = (Mat::zeros(rows, 1), Mat::zeros(nodes, 1));
+        (scattered(rows, nodes), scattered(nodes, draws), scattered(rows, 1));
+    let (mut slopes, mut gradient) = (Mat::zeros(rows, draws), Mat::zeros(nodes, draws));
     best_time(|threads| {
         let (nu, scale, prior_precision) = black_box((4.0, 0.5, 0.1));
         matmul(&mut slopes, Accum::Replace, &features, &weights, 1.0, threads);
-        let (mut value, mut by_scale, mut by_nu) = (0.0, 0.0, 0.0);
-        for (slope, target) in slopes.col_as_slice_mut(0).iter_mut().zip(targets.col_as_slice(0)) {
-            let z: f64 = (target - *slope) / scale;
-            let (spread, weight) = ((z * z / nu).ln_1p(), (nu + 1.0) / (nu + z * z));
-            value -= 0.5 * (nu + 1.0) * spread;
-            by_scale += weight * z * z - 1.0;
-            by_nu += 0.5 * (weight * z * z / nu - spread);
-            *slope = weight * z / scale;
+        for draw in 0..draws {
+            let (mut value, mut by_scale, mut by_nu) = (0.0, 0.0, 0.0);
+            for (slope, target) in
+                slopes.col_as_slice_mut(draw).iter_mut().zip(targets.col_as_slice(0))
+            {
+                let z: f64 = (target - *slope) / scale;
+                let (spread, weight) = ((z * z / nu).ln_1p(), (nu + 1.0) / (nu + z * z));
+                value -= 0.5 * (nu + 1.0) * spread;
+                by_scale += weight * z * z - 1.0;
+                by_nu += 0.5 * (weight * z * z / nu - spread);
+                *slope = weight * z / scale;
+            }
+            black_box((value, by_scale, by_nu));
         }
         matmul(&mut gradient, Accum::Replace, features.transpose(), &slopes, 1.0, threads);
-        for (slope, weight) in gradient.col_as_slice_mut(0).iter_mut().zip(weights.col_as_slice(0))
-        {
-            value -= 0.5 * prior_precision * weight * weight;
-            *slope -= prior_precision * weight;
-        }
-        black_box((value, by_scale, by_nu, &gradient));
+        faer::zip!(&mut gradient, &weights)
+            .for_each(|faer::unzip!(slope, weight)| *slope -= prior_precision * weight);
+        black_box(&gradient);
     })
 }
 

@@ -65,10 +65,10 @@ pub fn predict(model: &Path, training: &Path, rows: usize) -> Result<Value> {
     Ok(json!({"one": time(1)?, "many": time(rows)?}))
 }
 
-pub fn step(model: &Path, training: &Path, nodes: usize) -> Result<Value> {
+pub fn step(model: &Path, training: &Path, nodes: usize, draws: usize) -> Result<Value> {
     let (training, starts) = (load(training)?, Arc::new(Mutex::new(Vec::new())));
     let recorded = starts.clone();
-    let options = Options::new().guide(Guide::MeanField).draws(1).steps(6_000).tolerance(0.0);
+    let options = Options::new().guide(Guide::MeanField).draws(draws).steps(6_000).tolerance(0.0);
     let options = options.on_progress(move |progress| {
         if progress.stage == Stage::Steps && progress.total == 6_000 {
             recorded.lock().expect("nothing panics under the lock").push(Instant::now());
@@ -78,7 +78,9 @@ pub fn step(model: &Path, training: &Path, nodes: usize) -> Result<Value> {
     Model::from_file(model)?.fit_with(&training, &options)?;
     let starts = starts.lock().expect("nothing panics under the lock");
     let gaps = starts.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect();
-    Ok(json!({"seconds": median(gaps), "by_hand": by_hand::gradient(training.rows()?, nodes)?}))
+    Ok(
+        json!({"seconds": median(gaps), "by_hand": by_hand::gradient(training.rows()?, nodes, draws)?}),
+    )
 }
 
 pub fn gram(model: &Path, rows: usize, nodes: usize) -> Result<Value> {

@@ -19,7 +19,7 @@ enum Job {
     /// Times predictive means and sds for one row, and for many
     Predict { model: PathBuf, training: PathBuf, rows: usize },
     /// Times one step of textbook ADVI, and a hand-written gradient of the same size
-    Step { model: PathBuf, training: PathBuf, nodes: usize },
+    Step { model: PathBuf, training: PathBuf, nodes: usize, draws: usize },
     /// Times a closed form on generated rows in memory, and faer's product alone
     Gram { model: PathBuf, rows: usize, nodes: usize },
     /// Writes a CSV file of generated rows
@@ -40,7 +40,7 @@ fn main() -> Result<()> {
         Job::Fit { model, training, test } => jobs::fit(&model, &training, &test),
         Job::Agree { model, training, test, other } => jobs::agree(&model, &training, &test, other),
         Job::Predict { model, training, rows } => jobs::predict(&model, &training, rows),
-        Job::Step { model, training, nodes } => jobs::step(&model, &training, nodes),
+        Job::Step { model, training, nodes, draws } => jobs::step(&model, &training, nodes, draws),
         Job::Gram { model, rows, nodes } => jobs::gram(&model, rows, nodes),
         Job::Table { rows, seed, out } => generate::write(rows, seed, &out).map(|()| rows.into()),
         Job::File { model, training, test, steps } => jobs::file(&model, &training, &test, steps),

@@ -182,6 +182,11 @@ impl Correction {
         self.0.iter().any(is_off)
     }
 
+    /// Whether the chains came so far that they were probably still on their way.
+    pub fn is_large(&self) -> bool {
+        self.0.iter().any(|[shift, _]| shift.abs() > TOLERATED_SHIFT)
+    }
+
     pub fn from_noise(noise: &Matrix, scales: usize) -> Self {
         Self(
             (0..scales)

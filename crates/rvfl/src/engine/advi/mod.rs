@@ -23,6 +23,8 @@ use rvfl_linalg::Matrix;
 
 /// From this much work for one pass over the rows, steps use minibatches.
 const LARGE_WORK: usize = 60_000_000;
+/// Up to this much, the chains are given longer to settle where they need it.
+const PATIENT_WORK: usize = 10_000_000;
 const BATCH_ROWS: usize = 2_048;
 /// The rows of a large table that stand in for it wherever a full pass is not needed.
 const SAMPLE_ROWS: usize = 16_384;
@@ -98,6 +100,9 @@ pub(super) fn fit(density: &Density, options: &Options) -> Result<Outcome> {
         || Correction::from_noise(&reference.noise, scales).is_clear(&reference);
     if is_off && scales > 0 && reference.has_mixed && settings.guide == Guide::Auto {
         let mut pooled = chains.run([4, 14], options, rng)?.noise;
+        if Correction::from_noise(&pooled, scales).is_large() && rows * size < PATIENT_WORK {
+            pooled = chains.run([6, 14], options, rng)?.noise;
+        }
         // The verdict is on this first correction, against later draws that had no part in it.
         (correction, reference) =
             (Correction::from_noise(&pooled, scales), chains.run([0, 14], options, rng)?);

@@ -6,12 +6,15 @@ use crate::error::fail;
 use crate::eval::{Array, Columns, Evaluator, Layout, Linear, Space};
 use crate::schema::Schema;
 use crate::{Options, Result, Stage};
+use rayon::prelude::*;
 use rvfl_lang::Program;
 use rvfl_linalg::{Matrix, Moments};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 const BLOCK_ROWS: usize = 2048;
+/// Up to this many weights, each thread can afford a square matrix of its own.
+const NARROW: usize = 700;
 
 /// Sufficient statistics; those of two sets of rows add.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -58,18 +61,32 @@ impl<'a> Regression<'a> {
         expected: usize,
         options: &Options,
     ) -> Result<Statistics> {
-        let mut statistics = Statistics {
-            moments: Moments::new(self.columns.len() + 1),
-            count: 0.0,
-            log_constant: 0.0,
+        let (mut statistics, mut done) = (self.blank(), 0);
+        // Narrow blocks are summed apart, one to a thread. The order of the sums is the rows' own.
+        let at_once =
+            if self.columns.len() <= NARROW { 4 * rayon::current_num_threads() } else { 1 };
+        let apart = |block: &Table| {
+            let mut own = self.blank();
+            self.add(&mut own, block, rows.weights).map(|()| own)
         };
-        let mut done = 0;
         rows.for_each(&mut |table| {
-            table.blocks(BLOCK_ROWS).try_for_each(|block| {
+            let mut blocks = table.blocks(BLOCK_ROWS);
+            loop {
+                let wave: Vec<Table> = blocks.by_ref().take(at_once).collect();
+                if wave.is_empty() {
+                    return Ok(());
+                }
                 options.report(Stage::Rows, done, expected.max(done))?;
-                done += block.len();
-                self.add(&mut statistics, &block, rows.weights)
-            })
+                done += wave.iter().map(Table::len).sum::<usize>();
+                if self.columns.len() > NARROW || expected <= BLOCK_ROWS {
+                    wave.iter()
+                        .try_for_each(|block| self.add(&mut statistics, block, rows.weights))?;
+                } else {
+                    for own in wave.par_iter().map(apart).collect::<Vec<_>>() {
+                        statistics.merge(&own?);
+                    }
+                }
+            }
         })?;
         if !(0..=self.columns.len())
             .all(|column| statistics.moments.sum_of_squares(column).is_finite())
@@ -77,6 +94,10 @@ impl<'a> Regression<'a> {
             fail!(Numerical, "the model's inputs or target are too large to square; rescale them");
         }
         Ok(statistics)
+    }
+
+    fn blank(&self) -> Statistics {
+        Statistics { moments: Moments::new(self.columns.len() + 1), count: 0.0, log_constant: 0.0 }
     }
 
     fn add(&self, statistics: &mut Statistics, table: &Table, weights: Option<&str>) -> Result<()> {

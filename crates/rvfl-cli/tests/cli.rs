@@ -220,3 +220,18 @@ fn the_manuals_snippets_work() {
     }
     assert!(tried > 10);
 }
+
+/// pandas wrote one generated table three ways, the last two with its index.
+#[test]
+fn workbooks_and_parquet_files_fit_as_their_csv_does() {
+    let summary = |extension: &str| {
+        let (folder, name) = (Folder::new(), format!("sales.{extension}"));
+        let formats = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
+        fs::copy(formats.join(&name), folder.0.path().join(&name)).unwrap();
+        folder.json(&format!("fit {name} --target price --model gaussian"))
+    };
+    let expected = summary("csv");
+    assert_eq!(expected["maps"]["h"]["relevance"].as_object().unwrap().len(), 5);
+    assert_eq!(summary("xlsx"), expected);
+    assert_eq!(summary("parquet"), expected);
+}

@@ -182,3 +182,35 @@ fn folds_never_leak_their_test_rows() {
             && rmse(3, Split::Forward) > 1.0
     );
 }
+
+fn large_whole_numbers() -> Data {
+    let mut random = rvfl_examples::Simulator::new(0);
+    let row = |_| {
+        let t = random.uniform(-2.0, 2.0);
+        [t, (12.0 + t + 0.3 * random.normal()).exp().round()]
+    };
+    table(["t", "y"], &(0..300).map(row).collect::<Vec<_>>())
+}
+
+#[test]
+fn large_whole_numbers_are_not_taken_for_counts() {
+    assert_eq!(preset("auto", &large_whole_numbers()).summary().model, "heteroscedastic");
+}
+
+#[test]
+fn large_counts_need_no_long_search() {
+    let (sender, rounds) = std::sync::mpsc::channel();
+    let options = rvfl::Options::new().on_progress(move |progress| {
+        if progress.stage == rvfl::Stage::Search {
+            sender.send(()).unwrap();
+        }
+        std::ops::ControlFlow::Continue(())
+    });
+    let model = rvfl::Model::preset("count").unwrap();
+    let fit = model.fit_with(&large_whole_numbers(), &options).unwrap();
+    assert!(rounds.try_iter().count() <= 4 && fit.warnings().is_empty());
+    let exact = fit_by(rvfl::Engine::Nuts, model.source(), &large_whole_numbers());
+    let rows = Data::new().column("t", [-1.5, 0.0, 1.5]).unwrap();
+    let [found, expected] = [fit, exact].map(|fit| fit.predict_value("mu", &rows).unwrap());
+    agree(&found, &expected, 0.2, 0.15);
+}

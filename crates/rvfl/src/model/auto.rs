@@ -14,6 +14,8 @@ use rvfl_linalg::Matrix;
 
 /// A whole-numbered target with more distinct values than this is a quantity, not a code.
 const MOST_CODES: usize = 30;
+/// Whole numbers that never come down to this are rounded amounts, such as prices, and not counts.
+const SMALL_COUNT: f64 = 100.0;
 const JUDGED_ROWS: usize = 6_000;
 /// What a richer likelihood must gain, in log density per row and in standard errors.
 const LEAST_GAIN: f64 = 0.08;
@@ -113,7 +115,7 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<
         weights: table.row_weights(data.weights.as_deref())?,
     };
     let Verdict { scores, leverage } = judge
-        .score(!column.has_fractions && column.numbers.least >= 0.0)
+        .score(!column.has_fractions && (0.0..=SMALL_COUNT).contains(&column.numbers.least))
         .filter(|_| table.len() >= 20)
         .unwrap_or_default();
     // Where the mean uses up a large share of the rows, little is left to learn the noise from.

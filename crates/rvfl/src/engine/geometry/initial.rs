@@ -7,7 +7,8 @@ use crate::distribution::Distribution;
 use crate::eval::{Array, broadcast};
 use crate::optimize::{Search, maximize};
 use crate::random::{Rng, noise};
-use rvfl_lang::Support;
+use crate::stats::{arg_max, largest};
+use rvfl_lang::{Observation, Support};
 use rvfl_linalg::Matrix;
 
 const RANDOM_TRIES: usize = 60;
@@ -17,19 +18,16 @@ pub(super) fn point(density: &Density, roles: &Roles, rng: &mut Rng) -> Result<V
     let mut point = typical.clone();
     for attempt in 0..=RANDOM_TRIES {
         if density.evaluate(&point).is_finite(0) {
-            // A count's or a Gamma's shape has no units, and fitted to a wrong mean it would collapse.
-            let distribution = density
-                .program
-                .observation
-                .as_ref()
-                .map(|observation| Distribution::new(&observation.law));
-            let has_units = distribution.is_none_or(|known| {
-                known.is_some_and(|known| !known.is_discrete && !known.locations().is_empty())
-            });
-            return if has_units {
-                fit_noise(density, roles, point.into_values())
-            } else {
-                Ok(point.into_values())
+            let Some(Observation { law, .. }) = &density.program.observation else {
+                return fit_noise(density, roles, point.into_values());
+            };
+            return match Distribution::new(law) {
+                Some(known) if !known.is_discrete && !known.locations().is_empty() => {
+                    fit_noise(density, roles, point.into_values())
+                }
+                _ if law.support() == Support::Class => Ok(point.into_values()),
+                // A count's or a Gamma's shape has no units, and fitted to a wrong mean it would collapse.
+                _ => Ok(fit_level(density, roles, point.into_values())),
             };
         }
         // Positive nudges suit an sd or a rate with a prior on the whole line; then try anything.
@@ -80,6 +78,27 @@ fn typical_of_priors(density: &Density) -> Matrix {
             },
         );
         density.layout.write(index, &typical, &mut point);
+    }
+    point
+}
+
+/// Brings a mean with a log link near the target's level, by steepest ascent with steps of every
+/// size. Many powers of ten away, the curvature is no guide.
+fn fit_level(density: &Density, roles: &Roles, mut point: Vec<f64>) -> Vec<f64> {
+    const ASCENTS: usize = 3;
+    const STEP_SIZES: usize = 32;
+    for _ in 0..ASCENTS {
+        let mut slopes = density.evaluate(&Matrix::column(point.clone())).gradients.into_values();
+        roles.scales().into_iter().for_each(|scale| slopes[scale] = 0.0);
+        let steepest = largest(slopes.iter().map(|slope| slope.abs()));
+        if !steepest.is_normal() {
+            break;
+        }
+        let tried = Matrix::from_fn(point.len(), STEP_SIZES, |i, step| match step {
+            0 => point[i],
+            _ => point[i] + 32.0 * 0.6_f64.powi(step as i32) * slopes[i] / steepest,
+        });
+        point = tried.col(arg_max(&density.values(&tried))).to_vec();
     }
     point
 }

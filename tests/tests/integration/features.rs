@@ -153,3 +153,12 @@ fn scn_variants_rank_as_published_and_report_their_true_error() {
         "{errors:?}"
     );
 }
+
+#[test]
+fn an_input_that_is_newly_missing_draws_a_warning() {
+    let fit = preset("gaussian", &surface(60, 0));
+    let rows = Data::from_rows(["a", "b", "c"], [[0.0, 0.0, 0.0], [0.0, f64::NAN, 0.0]]).unwrap();
+    let prediction = fit.predict(&rows).unwrap();
+    let [warning] = prediction.warnings() else { panic!("{:?}", prediction.warnings()) };
+    assert!(warning.contains("`b` is missing in 1 of the rows"), "{warning}");
+}

@@ -13,6 +13,7 @@ const FAR: f64 = 0.5;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     Far,
+    Missing,
     NewLabel,
     NewGroup,
 }
@@ -33,23 +34,25 @@ impl Novelty {
         };
         for input in schema.maps.iter().flat_map(|map| &map.encoder.inputs) {
             let name = input.name.as_str();
-            match &input.coding {
-                Coding::Labels { levels, .. } => {
-                    found.insert((name, Kind::NewLabel), new_labels(name, levels))
+            let has_slot_for_missing = match &input.coding {
+                Coding::Labels { levels, missing, .. } => {
+                    found.insert((name, Kind::NewLabel), new_labels(name, levels));
+                    missing.is_some()
                 }
                 Coding::Number { range: [least, most], .. } => {
                     let (margin, numbers) =
                         (FAR * (most - least), table.numbers(name).unwrap_or_default());
-                    found.insert(
-                        (name, Kind::Far),
-                        (0..numbers.len())
-                            .filter(|&row| {
-                                numbers[row] < least - margin || numbers[row] > most + margin
-                            })
-                            .collect(),
-                    )
+                    let is_far = |&row: &usize| {
+                        numbers[row] < least - margin || numbers[row] > most + margin
+                    };
+                    found.insert((name, Kind::Far), (0..numbers.len()).filter(is_far).collect());
+                    input.slots.len() > 1
                 }
             };
+            if !has_slot_for_missing && let Ok(column) = table.column(name) {
+                let rows = (0..table.len()).filter(|&row| column.values.is_missing(row));
+                found.insert((name, Kind::Missing), rows.collect());
+            }
         }
         let groups =
             schema.groups.iter().map(|(column, group)| (column, &group.levels, Kind::NewGroup));
@@ -61,11 +64,12 @@ impl Novelty {
             }
         }
         for ((name, kind), rows) in found.into_iter().filter(|(_, rows)| !rows.is_empty()) {
-            let first = format!(
-                "`{}` in {}",
-                table.column(name)?.values.label(rows[0]),
-                table.place(rows[0])
-            );
+            let (value, place) = (table.column(name)?.values.label(rows[0]), table.place(rows[0]));
+            let first = if kind == Kind::Missing {
+                format!("in {place}")
+            } else {
+                format!("`{value}` in {place}")
+            };
             self.0.entry((name.to_owned(), kind)).or_insert((0, first)).0 += rows.len();
         }
         Ok(())
@@ -77,6 +81,10 @@ impl Novelty {
                 Kind::Far => {
                     ("is far outside its training range", "predictions there are extrapolations")
                 }
+                Kind::Missing => (
+                    "is missing",
+                    "its training average stands in, and intervals do not allow for that",
+                ),
                 Kind::NewLabel => (
                     "has a label that training never saw",
                     "it counts as none of the known labels in particular",

@@ -2,9 +2,11 @@
 
 mod approximation;
 mod ascent;
-mod check;
+mod chains;
+mod correction;
 mod guide;
 mod optimizer;
+mod verdict;
 
 use super::geometry::{Roles, Transport, refine_on_all_rows, warm_start};
 use super::{Outcome, map};
@@ -17,7 +19,8 @@ use crate::stats::mean;
 use crate::{Engine, Guide, Init, Options, Result, psis};
 use approximation::Approximation;
 use ascent::{Ascent, Schedule, ascend};
-use check::{Chains, Correction};
+use chains::Chains;
+use correction::{Correction, correct};
 use rand::seq::index::sample;
 use rvfl_linalg::Matrix;
 
@@ -89,36 +92,41 @@ pub(super) fn fit(density: &Density, options: &Options) -> Result<Outcome> {
         .zip(yardstick.anchor.as_ref())
         .map(|(sample, anchor)| anchor.estimate(density, sample.table))
         .transpose()?;
-    let mut chains =
-        Chains::new(stand_in.as_ref().unwrap_or(density), &yardstick.approximation, rng);
+    let scales = roles.global_count();
+    let chains =
+        Chains::new(stand_in.as_ref().unwrap_or(density), &yardstick.approximation, scales, rng);
+    let (noise, doubt) = check(density, &ascent.approximation, chains, scales, options, rng)?;
+    conclude(density, ascent, &noise, doubt, stand_in.is_none(), rng)
+}
+
+/// The noise to draw the posterior from, corrected if the chains call for it, and any warning.
+fn check(
+    density: &Density,
+    approximation: &Approximation,
+    mut chains: Chains,
+    scales: usize,
+    options: &Options,
+    rng: &mut Rng,
+) -> Result<(Matrix, Option<String>)> {
+    let (size, is_default) = (density.layout.len(), options.advi.guide == Guide::Auto);
     let (mut reference, mut noise) =
         (chains.run([2, 4], options, rng)?, posterior_noise(size, rng));
-    let probe = noise.view().cols(0..noise.cols().min(PROBE_DRAWS)).to_matrix();
-    let mut correction = Correction::default();
-    let scales = roles.global_count();
+    let mut probe = noise.view().cols(0..noise.cols().min(PROBE_DRAWS)).to_matrix();
     let is_off = chains.have_struggled()
         || Correction::from_noise(&reference.noise, scales).is_clear(&reference);
-    if is_off && scales > 0 && reference.has_mixed && settings.guide == Guide::Auto {
-        let mut pooled = chains.run([4, 14], options, rng)?.noise;
-        if Correction::from_noise(&pooled, scales).is_large() && rows * size < PATIENT_WORK {
-            pooled = chains.run([6, 14], options, rng)?.noise;
-        }
-        // The verdict is on this first correction, against later draws that had no part in it.
-        (correction, reference) =
-            (Correction::from_noise(&pooled, scales), chains.run([0, 14], options, rng)?);
-        pooled.append(reference.noise.values());
-        noise = Correction::from_noise(&pooled, scales).apply(&noise);
+    if is_off && scales > 0 && reference.has_mixed && is_default {
+        let is_patient = density.table.len() * size < PATIENT_WORK;
+        let corrected = correct(&mut chains, scales, is_patient, options, rng)?;
+        (noise, probe, reference) =
+            (corrected.best.apply(&noise), corrected.judged.apply(&probe), corrected.later);
     }
-    let advice = if settings.guide == Guide::Auto {
-        "use --engine nuts"
-    } else {
-        "use the default guide, or --engine nuts"
+    let doubt = match verdict::worst_error(density, &approximation.points(&probe), &reference) {
+        Some(error) => format!("is not trustworthy: short MCMC runs show that {error}"),
+        None if reference.has_mixed => return Ok((noise, None)),
+        None => "could not be confirmed: the posterior is too irregular for short MCMC runs".into(),
     };
-    let doubt = match check::worst_error(density, &ascent.approximation.points(&correction.apply(&probe)), &reference) {
-        Some(error) => Some(format!("this ADVI fit is not trustworthy: short MCMC runs show that {error}; {advice}")),
-        None => (!reference.has_mixed).then(|| format!("this ADVI fit could not be confirmed: the posterior is too irregular for short MCMC runs; {advice}")),
-    };
-    conclude(density, ascent, &noise, doubt, stand_in.is_none(), rng)
+    let advice = if is_default { "--engine nuts" } else { "the default guide, or --engine nuts" };
+    Ok((noise, Some(format!("this ADVI fit {doubt}; use {advice}"))))
 }
 
 fn starting_guide(

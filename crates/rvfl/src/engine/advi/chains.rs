@@ -5,21 +5,14 @@
 use super::approximation::Approximation;
 use crate::density::{Density, Evaluation};
 use crate::random::{Rng, noise};
-use crate::stats::{mean, median, sd};
+use crate::stats::{mean, variance};
 use crate::{Options, Result, Stage};
 use rand::RngExt;
 use rvfl_linalg::{Matrix, add_scaled, dot};
 use std::f64::consts::FRAC_PI_2;
 
-/// Errors beyond these, plus two standard errors of the check itself, are reported.
-const TOLERATED_SHIFT: f64 = 0.55;
-/// Among the many entries of a vector, the worst is largely the luck of the chains.
-const TOLERATED_ENTRY_SHIFT: f64 = 0.8;
-const TOLERATED_RATIO: f64 = 1.45;
-const FEW_ENTRIES: usize = 20;
 const FIRST_STEPS: usize = 3;
 const LEAST_ACCEPTANCE: f64 = 0.45;
-const COMPARED_ROWS: usize = 200;
 
 /// Draws that are closer to the posterior than the guide's.
 pub(super) struct Reference {
@@ -56,12 +49,19 @@ pub(super) struct Chains<'a> {
     approximation: &'a Approximation,
     positions: Matrix,
     current: Evaluation,
+    /// How many of the first coordinates are global scales.
+    scales: usize,
     steps: usize,
     is_cheap: bool,
 }
 
 impl<'a> Chains<'a> {
-    pub fn new(density: &'a Density, approximation: &'a Approximation, rng: &mut Rng) -> Self {
+    pub fn new(
+        density: &'a Density,
+        approximation: &'a Approximation,
+        scales: usize,
+        rng: &mut Rng,
+    ) -> Self {
         let size = density.layout.len();
         let is_cheap = density.table.len().max(50) * (size + 100) < 200_000;
         let positions = noise(size, if is_cheap { 64 } else { 16 }, rng);
@@ -70,6 +70,7 @@ impl<'a> Chains<'a> {
             approximation,
             current: residual(density, approximation, &positions),
             positions,
+            scales,
             steps: FIRST_STEPS,
             is_cheap,
         }
@@ -98,8 +99,15 @@ impl<'a> Chains<'a> {
             }
         }
         let acceptance = mean(&acceptances);
-        let worth = (kept.cols() as f64 * acceptance / (2.0 - acceptance))
-            .max(self.positions.cols() as f64);
+        // A scale that moves slowly leaves its chains' means far apart.
+        let count = self.positions.cols();
+        let worth_of_scale = |scale: usize| {
+            let draws = kept.row(scale);
+            let means = Matrix::new(count, draws.len() / count, draws.clone()).mean_column();
+            count as f64 * variance(&draws) / variance(&means)
+        };
+        let at_best = kept.cols() as f64 * acceptance / (2.0 - acceptance);
+        let worth = (0..self.scales).map(worth_of_scale).fold(at_best, f64::min).max(count as f64);
         Ok(Reference {
             points: self.approximation.points(&kept),
             noise: kept,
@@ -163,116 +171,4 @@ impl<'a> Chains<'a> {
         }
         f64::from(accepted) / count as f64
     }
-}
-
-/// A shift and a stretch of the noise behind each global scale.
-///
-/// Where the weights are not quite Gaussian, the ELBO's best scales are biased: a Student-t's scale
-/// comes out too large, for one. The chains show by how much, and the scales are few enough to
-/// correct from them. The weights follow through the transport.
-#[derive(Default)]
-pub(super) struct Correction(Vec<[f64; 2]>);
-
-impl Correction {
-    /// Whether it is larger than the noise in the draws that it came from.
-    pub fn is_clear(&self, reference: &Reference) -> bool {
-        let is_off = |[shift, stretch]: &[f64; 2]| {
-            shift.abs().max(stretch.ln().abs() * 2.0_f64.sqrt()) > 2.5 / reference.worth.sqrt()
-        };
-        self.0.iter().any(is_off)
-    }
-
-    /// Whether the chains came so far that they were probably still on their way.
-    pub fn is_large(&self) -> bool {
-        self.0.iter().any(|[shift, _]| shift.abs() > TOLERATED_SHIFT)
-    }
-
-    pub fn from_noise(noise: &Matrix, scales: usize) -> Self {
-        Self(
-            (0..scales)
-                .map(|scale| noise.row(scale))
-                .map(|values| [mean(&values), sd(&values)])
-                .collect(),
-        )
-    }
-
-    pub fn apply(&self, noise: &Matrix) -> Matrix {
-        let mut corrected = noise.clone();
-        corrected.change_columns(&|_, draw| {
-            draw.iter_mut()
-                .zip(&self.0)
-                .for_each(|(value, [shift, stretch])| *value = shift + stretch * *value)
-        });
-        corrected
-    }
-}
-
-/// What is most wrong with the guide's `points`, in words, if anything is beyond tolerance.
-pub(super) fn worst_error(
-    density: &Density,
-    points: &Matrix,
-    reference: &Reference,
-) -> Option<String> {
-    let allowance = 2.0 / reference.worth.sqrt();
-    let most_log_ratio = TOLERATED_RATIO.ln() + allowance / 2.0_f64.sqrt();
-    let most_shift = |coordinate: Option<usize>| {
-        let is_entry = coordinate
-            .is_some_and(|i| density.layout.range(density.layout.owner(i)).len() > FEW_ENTRIES);
-        allowance + if is_entry { TOLERATED_ENTRY_SHIFT } else { TOLERATED_SHIFT }
-    };
-    let errors = |ours: &[f64], theirs: &[f64]| {
-        [(mean(ours) - mean(theirs)).abs() / sd(theirs), (sd(ours) / sd(theirs)).ln()]
-    };
-    let mut findings: Vec<(Option<usize>, [f64; 2])> = (0..points.rows())
-        .map(|i| (Some(i), errors(&points.row(i), &reference.points.row(i))))
-        .collect();
-    if density.block_count() > 0 {
-        let rows = density
-            .table
-            .take((0..density.table.len()).step_by(density.table.len().div_ceil(COMPARED_ROWS)));
-        let block = density.on(rows, 1.0).ok()?.block(0).into_owned();
-        let terms: Vec<_> = density
-            .program
-            .row_terms()
-            .into_iter()
-            .filter(|&node| density.program.nodes[node].is_random)
-            .collect();
-        let [ours, theirs] = [points, &reference.points].map(|points| {
-            density.evaluator(&block.frame, &density.layout.split(points)).values(&terms)
-        });
-        for (ours, theirs) in ours.iter().zip(&theirs).filter(|(ours, _)| ours.dims[0] > 1) {
-            let draws = |values: &crate::eval::Array, row| {
-                (0..values.dims[2]).map(|draw| values.at(row, 0, draw)).collect::<Vec<_>>()
-            };
-            let by_row: Vec<[f64; 2]> = (0..ours.dims[0])
-                .map(|row| errors(&draws(ours, row), &draws(theirs, row)))
-                .filter(|[shift, _]| !shift.is_nan())
-                .collect();
-            findings.extend((!by_row.is_empty()).then(|| {
-                (
-                    None,
-                    [0, 1].map(|kind| median(by_row.iter().map(|errors| errors[kind]).collect())),
-                )
-            }));
-        }
-    }
-    let excess = |&(coordinate, [shift, log_ratio]): &(Option<usize>, [f64; 2])| {
-        (shift / most_shift(coordinate)).max(log_ratio.abs() / most_log_ratio)
-    };
-    let (coordinate, [shift, log_ratio]) = findings
-        .into_iter()
-        .filter(|finding| excess(finding) > 1.0)
-        .max_by(|a, b| excess(a).total_cmp(&excess(b)))?;
-    let subject = coordinate.map_or("the fitted function".into(), |coordinate| {
-        format!("`{}`", density.schema.coordinate_name(density.program, coordinate))
-    });
-    Some(match log_ratio.exp() {
-        _ if shift / most_shift(coordinate) > log_ratio.abs() / most_log_ratio => {
-            format!("the mean of {subject} is off by about {shift:.1} sd")
-        }
-        ratio if ratio < 1.0 => {
-            format!("the sd of {subject} is about {:.1} times too small", 1.0 / ratio)
-        }
-        ratio => format!("the sd of {subject} is about {ratio:.1} times too large"),
-    })
 }

@@ -154,11 +154,15 @@ PARTS = {part.__name__: part for part in (ridge, ard, student, overhead, predict
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("--program", type=Path, required=True, help="the rvfl executable, with rvfl-benchmarks beside it")
+    parser.add_argument(
+        "--program", type=Path, required=True, help="the rvfl executable, with rvfl-benchmarks beside it"
+    )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    kernels = {f"{pool['internal_api']} ({pool['architecture']})" for pool in threadpool_info() if "architecture" in pool}
+    kernels = {
+        f"{pool['internal_api']} ({pool['architecture']})" for pool in threadpool_info() if "architecture" in pool
+    }
     print(f"{os.cpu_count()} cores. The peers' BLAS: {', '.join(sorted(kernels))}.")
     with tempfile.TemporaryDirectory() as folder:
         for name, source in MODELS.items():

@@ -54,21 +54,22 @@ pub fn gradient(rows: usize, nodes: usize, draws: usize) -> Result<f64> {
 /// The lower triangle of H'H, summed over blocks of the closed form's size.
 pub fn gram(rows: usize, nodes: usize) -> Result<f64> {
     use BlockStructure::{Rectangular, TriangularLower};
-    const BLOCK_ROWS: usize = 2_048;
+    const BLOCK_ROWS: usize = 4_096;
     let (block, mut sum) = (scattered(BLOCK_ROWS, nodes), Mat::zeros(nodes, nodes));
-    let each = best_time(|threads| {
-        let (left, out) = (block.transpose(), sum.as_mut());
-        triangular::matmul(
-            out,
-            TriangularLower,
-            Accum::Add,
-            left,
-            Rectangular,
-            &block,
-            Rectangular,
-            1.0,
-            threads,
-        );
-    })?;
-    Ok(each * rows as f64 / BLOCK_ROWS as f64)
+    best_time(|threads| {
+        for first in (0..rows).step_by(BLOCK_ROWS) {
+            let (block, out) = (block.subrows(0, BLOCK_ROWS.min(rows - first)), sum.as_mut());
+            triangular::matmul(
+                out,
+                TriangularLower,
+                Accum::Add,
+                block.transpose(),
+                Rectangular,
+                block,
+                Rectangular,
+                1.0,
+                threads,
+            );
+        }
+    })
 }

@@ -12,7 +12,9 @@ use rvfl_linalg::{Matrix, Moments};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-const BLOCK_ROWS: usize = 2048;
+const BLOCK_ROWS: usize = 4096;
+/// The rows that one thread takes at a time, so that their features stay in its cache.
+const PIECE_ROWS: usize = 512;
 /// Up to this many weights, each thread can afford a square matrix of its own.
 const NARROW: usize = 700;
 
@@ -65,9 +67,12 @@ impl<'a> Regression<'a> {
         // Narrow blocks are summed apart, one to a thread. The order of the sums is the rows' own.
         let at_once =
             if self.columns.len() <= NARROW { 4 * rayon::current_num_threads() } else { 1 };
-        let apart = |block: &Table| {
+        let apart = |block: &Table| -> Result<Statistics> {
             let mut own = self.blank();
-            self.add(&mut own, block, rows.weights).map(|()| own)
+            for piece in block.blocks(PIECE_ROWS) {
+                self.add(&mut own, &piece, rows.weights)?;
+            }
+            Ok(own)
         };
         rows.for_each(&mut |table| {
             let mut blocks = table.blocks(BLOCK_ROWS);

@@ -8,7 +8,7 @@ use anyhow::Result;
 use rvfl::{Baseline, Data, Fit, Guide, Init, Model, Optimizer, Options, Scores, model};
 
 const FOLDS: usize = 10;
-const SETS: [&str; 5] = ["boston", "concrete", "airfoil", "communities", "abalone"];
+pub const SETS: [&str; 5] = ["boston", "concrete", "airfoil", "communities", "abalone"];
 // The paper's figures, in the order of the sets above.
 const RIDGE_R2: [f64; 5] = [0.8743, 0.8318, 0.7137, 0.6590, 0.5630];
 const BAYES_R2: [f64; 5] = [0.8758, 0.8672, 0.7843, 0.6600, 0.5646];
@@ -62,7 +62,10 @@ pub fn var_rvfl() -> (Model, Options) {
 }
 
 fn sets(settings: &Settings) -> impl Iterator<Item = (usize, &'static str)> {
-    SETS.into_iter().enumerate().take(if settings.quick { 2 } else { SETS.len() })
+    let is_wanted =
+        |set: &str| settings.sets.is_empty() || settings.sets.iter().any(|wanted| wanted == set);
+    let wanted = SETS.into_iter().enumerate().filter(move |(_, set)| is_wanted(set));
+    wanted.take(if settings.quick { 2 } else { SETS.len() })
 }
 
 /// Two figures from each fold's fit and scores.
@@ -238,6 +241,9 @@ pub fn robust(settings: &Settings, tally: &mut Tally) -> Result<()> {
             mean(&explained) >= (variational - 0.01).max(best - 0.03),
             format!("robust matches Table IV on {set}"),
         );
+    }
+    if sets(settings).all(|(_, set)| set != "concrete") {
+        return Ok(());
     }
     let (training, test) = fold(&load(&settings.data, "concrete.csv")?, 0, FOLDS, 0)?;
     let training = spoil(&training, Junk::Targets, 0)?;

@@ -49,6 +49,9 @@ pub struct Settings {
     /// is too noisy to hold to the papers' figures
     #[arg(long)]
     quick: bool,
+    /// Run the first paper's tables on these data sets only
+    #[arg(long, value_delimiter = ',', value_parser = bayesian::SETS)]
+    sets: Vec<String>,
     /// Run only these parts
     #[arg(long, value_delimiter = ',')]
     only: Vec<Part>,

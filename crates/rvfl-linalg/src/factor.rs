@@ -93,9 +93,12 @@ impl Lower {
         &self.0
     }
 
-    /// The top left `size` rows and columns.
-    pub fn leading(&self, size: usize) -> Self {
-        Self(self.0.view().rows(0..size).cols(0..size).to_matrix())
+    /// Keeps only the top left `size` rows and columns.
+    pub fn into_leading(self, size: usize) -> Self {
+        let (height, mut values) = (self.0.rows(), self.0.into_values());
+        (0..size).for_each(|col| values.copy_within(col * height..col * height + size, col * size));
+        values.truncate(size * size);
+        Self(Matrix::new(size, size, values))
     }
 
     /// The log of the product of the diagonal.

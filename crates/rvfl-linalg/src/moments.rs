@@ -87,7 +87,15 @@ impl Moments {
 
     /// One entry of the diagonal of [`Self::raw`].
     pub fn sum_of_squares(&self, col: usize) -> f64 {
-        self.scatter[(col, col)] + self.weight * self.means[col].powi(2)
+        self.raw_entry(col, col)
+    }
+
+    pub(crate) fn raw_entry(&self, i: usize, j: usize) -> f64 {
+        self.scatter[(i.max(j), i.min(j))] + self.weight * (self.means[i] * self.means[j])
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.means.len()
     }
 
     /// Σ weight · row · row'.

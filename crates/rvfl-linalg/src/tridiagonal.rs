@@ -1,8 +1,8 @@
 //! Ridge regression at any penalty in linear time, after one reduction to tridiagonal form.
 //! That reduction is the cheap first third of an eigendecomposition.
 
-use crate::Matrix;
 use crate::householder::tridiagonalize;
+use crate::{Matrix, Moments};
 
 /// A Gram matrix G and a vector b, rotated together until G is tridiagonal.
 #[derive(Debug, Clone)]
@@ -28,11 +28,18 @@ pub struct RidgeTerms {
 impl Tridiagonal {
     /// Reduces the Gram matrix of [H y], whose last column holds b = H'y.
     pub fn new(augmented: &Matrix) -> Self {
+        Self::reduce(augmented.rows(), |i, j| augmented[(i, j)])
+    }
+
+    /// As [`Self::new`] on [`Moments::raw`], without making that matrix.
+    pub fn of_moments(moments: &Moments) -> Self {
+        Self::reduce(moments.len(), |i, j| moments.raw_entry(i, j))
+    }
+
+    fn reduce(size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
         // With y first, the first reflection turns b into a multiple of the first axis.
-        let size = augmented.rows();
         let place = |i: usize| i.checked_sub(1).unwrap_or(size - 1);
-        let [mut diagonal, mut below] =
-            tridiagonalize(size, |i, j| augmented[(place(i), place(j))]);
+        let [mut diagonal, mut below] = tridiagonalize(size, |i, j| entry(place(i), place(j)));
         let mut vector = vec![0.0; size - 1];
         vector[0] = below.remove(0);
         diagonal.remove(0);

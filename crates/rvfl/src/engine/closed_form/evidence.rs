@@ -123,7 +123,7 @@ impl Unknowns {
     /// problem is too ill-conditioned for that.
     fn fit_shared(&self, statistics: &Statistics, precisions: &mut Precisions) -> Option<Trace> {
         let (width, count) = (precisions.weights.len(), statistics.count);
-        let reduced = Tridiagonal::new(&statistics.moments.raw());
+        let reduced = Tridiagonal::of_moments(&statistics.moments);
         let energy = statistics.moments.sum_of_squares(width);
         let least_penalty = ROUNDING
             * (0..width).map(|weight| statistics.moments.sum_of_squares(weight)).sum::<f64>();

@@ -65,8 +65,14 @@ impl<'a> Regression<'a> {
     ) -> Result<Statistics> {
         let (mut statistics, mut done) = (self.blank(), 0);
         // Narrow blocks are summed apart, one to a thread. The order of the sums is the rows' own.
-        let at_once =
-            if self.columns.len() <= NARROW { 4 * rayon::current_num_threads() } else { 1 };
+        let is_apart = self.columns.len() <= NARROW && expected > PIECE_ROWS;
+        let (block_rows, at_once) = match is_apart {
+            true => (
+                expected.div_ceil(2).clamp(PIECE_ROWS, BLOCK_ROWS),
+                4 * rayon::current_num_threads(),
+            ),
+            false => (BLOCK_ROWS, 1),
+        };
         let apart = |block: &Table| -> Result<Statistics> {
             let mut own = self.blank();
             for piece in block.blocks(PIECE_ROWS) {
@@ -75,23 +81,20 @@ impl<'a> Regression<'a> {
             Ok(own)
         };
         rows.for_each(&mut |table| {
-            let mut blocks = table.blocks(BLOCK_ROWS);
-            loop {
+            let mut blocks = table.blocks(block_rows).peekable();
+            while blocks.peek().is_some() {
                 let wave: Vec<Table> = blocks.by_ref().take(at_once).collect();
-                if wave.is_empty() {
-                    return Ok(());
-                }
                 options.report(Stage::Rows, done, expected.max(done))?;
                 done += wave.iter().map(Table::len).sum::<usize>();
-                if self.columns.len() > NARROW || expected <= BLOCK_ROWS {
-                    wave.iter()
-                        .try_for_each(|block| self.add(&mut statistics, block, rows.weights))?;
-                } else {
+                if is_apart {
                     for own in wave.par_iter().map(apart).collect::<Vec<_>>() {
                         statistics.merge(&own?);
                     }
+                } else {
+                    self.add(&mut statistics, &wave[0], rows.weights)?;
                 }
             }
+            Ok(())
         })?;
         if !(0..=self.columns.len())
             .all(|column| statistics.moments.sum_of_squares(column).is_finite())

@@ -39,10 +39,9 @@ impl Solution {
         diagonal.push(1.0 + precisions.noise * moments.sum_of_squares(size));
         let augmented = Lower::of_sum(&[(precisions.noise, moments)], &diagonal)
             .map_err(|column| active.get(column).copied().unwrap_or(0))?;
-        let factor = augmented.leading(size);
-        let mean = factor
-            .solve_transposed(Matrix::column(augmented.matrix().row(size)[..size].to_vec()))
-            .into_values();
+        let last_row = Matrix::column(augmented.matrix().row(size)[..size].to_vec());
+        let factor = augmented.into_leading(size);
+        let mean = factor.solve_transposed(last_row).into_values();
         let squared_residuals = moments.quadratic(&[&mean[..], &[-1.0]].concat());
         let log_prior = |(precision, mean): (&f64, &f64)| {
             if *precision > 0.0 {

@@ -18,6 +18,7 @@ import peers
 from threadpoolctl import threadpool_info
 
 PAPER_SETS = ["boston", "concrete", "airfoil", "communities", "abalone"]
+PAIRS = 5
 MAP = f"let h = classic_rvfl(x, nodes = {peers.NODES}, scope = {peers.SCOPE});"
 CONJUGATE = """ ~ Gamma(1e-6, 1e-6); tau ~ Gamma(1e-6, 1e-6); beta[h] ~ Normal(0, precision = gamma);
     observe standardize(y) ~ Normal(dot(h, beta), precision = tau);"""
@@ -114,8 +115,11 @@ def overhead(bench: Bench) -> None:
         "closed form, 1,000,000 rows": ("gram", "ridge", 1_000_000, peers.NODES),
     }
     for name, job in jobs.items():
-        times = bench.run(*job)
-        row(name, duration(times["seconds"]), duration(times["by_hand"]), f"{times['seconds'] / times['by_hand']:.2f}")
+        # The two sides run one after the other, so a change in the machine's speed skews a single pair.
+        pairs = sorted((bench.run(*job) for _ in range(PAIRS)), key=lambda pair: pair["seconds"] / pair["by_hand"])
+        least, middle, most = (pairs[place]["seconds"] / pairs[place]["by_hand"] for place in (0, PAIRS // 2, -1))
+        ours, theirs = (duration(pairs[PAIRS // 2][side]) for side in ("seconds", "by_hand"))
+        row(name, ours, theirs, f"{middle:.2f} ({least:.2f} to {most:.2f})")
 
 
 def predict(bench: Bench) -> None:

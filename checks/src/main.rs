@@ -6,6 +6,7 @@ mod datasets;
 mod files;
 mod papers;
 mod posteriors;
+mod references;
 mod tally;
 
 use clap::Parser;

@@ -1,21 +1,21 @@
-//! Default ADVI against published reference posteriors, and against NUTS.
+//! Default ADVI against NUTS.
 
 use crate::datasets::{Junk, fold, load, spoil};
 use crate::tally::{Tally, median};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rvfl::{Data, Engine, Fit, Guide, Model, Options, model};
-use serde_json::Value;
+
 use std::path::Path;
 use std::time::Instant;
 
 /// The worst error of a mean in reference sds, and the sd ratio furthest from 1.
 #[derive(Clone, Copy)]
-struct Errors(f64, f64);
+pub struct Errors(pub f64, pub f64);
 
 impl Errors {
-    const NONE: Self = Self(0.0, 1.0);
+    pub const NONE: Self = Self(0.0, 1.0);
 
-    fn worst(self, other: Self) -> Self {
+    pub fn worst(self, other: Self) -> Self {
         Self(
             self.0.max(other.0),
             if other.1.ln().abs() > self.1.ln().abs() { other.1 } else { self.1 },
@@ -32,7 +32,7 @@ impl std::fmt::Display for Errors {
 pub fn run(folder: &Path, seeds: u64, only: &[String], tally: &mut Tally) -> Result<()> {
     let is_wanted = |name: &str| only.is_empty() || only.iter().any(|part| name.contains(part));
     if is_wanted("reference") {
-        references(&folder.join("reference"), seeds, tally)?;
+        crate::references::run(&folder.join("reference"), seeds, tally)?;
     }
     println!(
         "\n| model | function: mean error | sd ratio | scalars: mean error | sd ratio | ADVI seconds | NUTS seconds |\n|---|---:|---:|---:|---:|---:|---:|"
@@ -161,118 +161,4 @@ pub fn student_t() -> Model {
         let f = dot(h, beta);
         observe standardize(y) ~ StudentT(nu, f, sigma);
     }
-}
-
-/// A regression with one coefficient `b_NAME` for each term, where a term is a column or its log.
-fn regression(
-    terms: &[&str],
-    prior: &str,
-    has_intercept: bool,
-    sigma: &str,
-    observed: &str,
-) -> Result<Model> {
-    let mut source = format!(
-        "sigma ~ {sigma}; {}",
-        if has_intercept { "intercept ~ Flat();" } else { "let intercept = 0;" }
-    );
-    let mut mean = "intercept".to_owned();
-    for term in terms {
-        let column = term.trim_start_matches("log_");
-        source += &format!("data {column}; b_{term} ~ {prior};");
-        mean += &if column == *term {
-            format!(" + b_{term} * {column}")
-        } else {
-            format!(" + b_{term} * log({column})")
-        };
-    }
-    Ok(Model::parse(&format!("{source} observe {observed} ~ Normal({mean}, sigma);"))?)
-}
-
-fn references(folder: &Path, seeds: u64, tally: &mut Tally) -> Result<()> {
-    let schools = model! {
-        data school, sigma;
-        mu ~ Normal(0, 5);
-        tau ~ HalfCauchy(5);
-        theta[school] ~ Normal(mu, tau);
-        observe y ~ Normal(theta[school], sigma);
-    };
-    let shrubs =
-        ["log_diam1", "log_diam2", "log_canopy_height", "log_total_height", "log_density", "group"];
-    let models = [
-        ("eight_schools", schools),
-        ("kidiq", regression(&["mom_iq"], "Flat()", true, "HalfCauchy(2.5)", "y")?),
-        ("mesquite", regression(&shrubs, "Flat()", true, "HalfFlat()", "log(y)")?),
-        (
-            "sblrc",
-            regression(
-                &["x1", "x2", "x3", "x4", "x5"],
-                "Normal(0, 10)",
-                false,
-                "HalfNormal(10)",
-                "y",
-            )?,
-        ),
-        (
-            "longley",
-            regression(
-                &["deflator", "gnp", "unemployed", "armed_forces", "population", "year"],
-                "Flat()",
-                true,
-                "HalfFlat()",
-                "y",
-            )?,
-        ),
-    ];
-    println!("| posterior | engine | worst mean error | worst sd ratio |\n|---|---|---:|---:|");
-    for (name, model) in models {
-        let data = load(folder, &format!("{name}.csv"))?;
-        let reference: Value =
-            serde_json::from_str(&std::fs::read_to_string(folder.join(format!("{name}.json")))?)?;
-        for engine in [Engine::Advi, Engine::Nuts] {
-            let mut errors = Errors::NONE;
-            for seed in 0..seeds {
-                let summary =
-                    model.fit_with(&data, &Options::new().engine(engine).seed(seed))?.summary();
-                tally.require(
-                    engine == Engine::Nuts || summary.warnings.is_empty(),
-                    format!("{name}: no warning, but {:?}", summary.warnings),
-                );
-                for (parameter, exact) in
-                    reference["parameters"].as_object().context("no parameters")?
-                {
-                    // The reference numbers the schools, and the table letters them.
-                    let lettered = parameter.replace(|c: char| c.is_ascii_digit(), "").replace(
-                        "[]",
-                        &format!(
-                            "[{}]",
-                            (parameter.as_bytes()[parameter.len().saturating_sub(2)] + 16) as char
-                        ),
-                    );
-                    let found = summary
-                        .parameter(parameter)
-                        .or_else(|| summary.parameter(&lettered))
-                        .with_context(|| format!("no {parameter}"))?;
-                    errors = errors.worst(
-                        match ["exact_mean", "exact_sd", "estimate", "std_error"]
-                            .map(|key| exact[key].as_f64())
-                        {
-                            [Some(mean), Some(sd), ..] => {
-                                Errors((found.mean - mean).abs() / sd, found.sd.unwrap_or(0.0) / sd)
-                            }
-                            [.., Some(estimate), Some(error)] => {
-                                Errors((found.mean - estimate).abs() / error, 1.0)
-                            }
-                            _ => anyhow::bail!("{name}.json has no figures for {parameter}"),
-                        },
-                    );
-                }
-            }
-            println!("| {name} | {engine} | {errors} |");
-            tally.require(
-                errors.0 <= 0.1 && (errors.1 - 1.0).abs() <= 0.1,
-                format!("{name} by {engine} matches its reference"),
-            );
-        }
-    }
-    Ok(())
 }

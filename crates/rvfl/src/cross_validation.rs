@@ -3,7 +3,9 @@
 use crate::data::{Labelled, Table};
 use crate::error::fail;
 use crate::random::stream;
-use crate::{Data, Error, Model, Options, Progress, Result, Scores, Stage};
+use crate::stats::{mean, sd};
+use crate::{Data, Engine, Error, Model, Options, Progress, Result, Scores, Stage};
+use indexmap::IndexSet;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
@@ -43,7 +45,7 @@ pub struct FoldScores {
     /// Each fold of each repeat.
     pub folds: Vec<Scores>,
     /// The engine that most folds used.
-    pub engine: crate::Engine,
+    pub engine: Engine,
     /// The model that most folds used; under `auto` they may differ.
     pub model: String,
     /// Whether every fold's fit converged.
@@ -143,38 +145,12 @@ impl CrossValidation {
             );
             let scores = fit.score(&data.with_table(test), self.level)?;
             options.report(Stage::Folds, finished.fetch_add(1, Ordering::Relaxed), total)?;
-            Ok((
-                scores,
-                (fit.diagnostics().engine, fit.0.model.name.clone()),
-                fit.diagnostics().converged,
-                warnings,
-            ))
+            let (choice, converged) =
+                ((fit.diagnostics().engine, fit.0.model.name.clone()), fit.diagnostics().converged);
+            Ok(Fold { scores, choice, converged, warnings })
         };
         // One fold to a thread at a time: a thread that waits inside a fit must not start another.
-        let results = in_turns(total, run_fold)?;
-        let folds: Vec<Scores> = results.iter().map(|result| result.0).collect();
-        let uses = |choice: &&(crate::Engine, String)| {
-            results.iter().take(100).filter(|result| result.1 == **choice).count()
-        };
-        let (engine, model) = results
-            .iter()
-            .take(100)
-            .map(|result| &result.1)
-            .max_by_key(uses)
-            .expect("there are folds")
-            .clone();
-        let warnings: indexmap::IndexSet<String> =
-            results.iter().flat_map(|result| result.3.clone()).collect();
-        let (mean, sd) = (across(&folds, crate::stats::mean), across(&folds, crate::stats::sd));
-        Ok(FoldScores {
-            mean,
-            sd,
-            folds,
-            engine,
-            model,
-            converged: results.iter().all(|result| result.2),
-            warnings: warnings.into_iter().collect(),
-        })
+        Ok(FoldScores::new(&in_turns(total, run_fold)?))
     }
 
     /// Each row's fold. A forward split has one more, the first, which is only trained on.
@@ -218,6 +194,35 @@ impl CrossValidation {
             fold_of.insert(unit, lightest);
         }
         Ok(units.iter().map(|unit| fold_of[unit]).collect())
+    }
+}
+
+/// What is kept of one fold's fit.
+struct Fold {
+    scores: Scores,
+    /// The engine and the model's name.
+    choice: (Engine, String),
+    converged: bool,
+    warnings: Vec<String>,
+}
+
+impl FoldScores {
+    fn new(results: &[Fold]) -> Self {
+        const POLLED: usize = 100;
+        let choices = || results.iter().take(POLLED).map(|fold| &fold.choice);
+        let uses = |choice: &&(Engine, String)| choices().filter(|other| other == choice).count();
+        let (engine, model) = choices().max_by_key(uses).expect("there are folds").clone();
+        let warnings: IndexSet<&String> = results.iter().flat_map(|fold| &fold.warnings).collect();
+        let folds: Vec<Scores> = results.iter().map(|fold| fold.scores).collect();
+        Self {
+            mean: across(&folds, mean),
+            sd: across(&folds, sd),
+            folds,
+            engine,
+            model,
+            converged: results.iter().all(|fold| fold.converged),
+            warnings: warnings.into_iter().cloned().collect(),
+        }
     }
 }
 

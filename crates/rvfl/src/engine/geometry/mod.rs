@@ -11,6 +11,7 @@ mod curvature;
 mod initial;
 mod prior_curvature;
 mod roles;
+mod scales;
 mod sensitivity;
 mod transport;
 mod warm_start;

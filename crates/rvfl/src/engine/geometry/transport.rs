@@ -4,6 +4,7 @@
 //! global scales, group g's curvature is multiplied by c = exp(exponents · δ). Along basis vector i
 //! the weights then have precision p = Σ c · share and mean Σ c · pull / p + drift · δ.
 
+use super::curvature::Cloud;
 use super::{Roles, Whitening};
 use crate::density::{Density, Evaluation, Site};
 use rvfl_linalg::{Matrix, add_scaled, dot};
@@ -270,6 +271,22 @@ impl Transport {
             });
         });
         Evaluation { values, gradients: by_standard }
+    }
+
+    /// The origin, with draws of the weights alone around it.
+    pub(super) fn cloud(&self, noise: &Matrix) -> Cloud {
+        Cloud {
+            centre: self.origin(),
+            draws: Some(self.forward(&self.standard(&[], noise)).points),
+        }
+    }
+
+    /// Standard coordinates with these leading scales, the others at zero, and this noise.
+    pub(super) fn standard(&self, scales: &[f64], noise: &Matrix) -> Matrix {
+        let first = self.size() - noise.rows();
+        Matrix::from_fn(self.size(), noise.cols(), |i, j| {
+            if i < first { scales.get(i).copied().unwrap_or(0.0) } else { noise[(i - first, j)] }
+        })
     }
 
     /// The point at the origin of the standard coordinates.

@@ -54,7 +54,6 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
         rng: request.rng(),
     };
     if let Some(response) = &request.response {
-        // A small first round finds the scopes cheaply; the second refines them nearer full size.
         let (mut before, total) = (0, ROUNDS.iter().map(|round| round.evaluations).sum());
         for round in &ROUNDS {
             let report = |done| request.options.report(Stage::Features, before + done, total);

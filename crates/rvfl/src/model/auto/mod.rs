@@ -1,0 +1,78 @@
+//! `auto`: picks a preset from the target's values, and from leave-one-out predictions.
+
+mod classes;
+mod judge;
+
+pub(super) use classes::classifier;
+
+use super::Settled;
+use crate::features::FittedMap;
+use crate::schema::Training;
+use crate::stats::{mean, sd};
+use crate::{Data, Options, Result};
+use judge::{Judge, Verdict};
+
+/// Whole numbers that never come down to this are rounded amounts, such as prices, and not counts.
+const SMALL_COUNT: f64 = 100.0;
+const JUDGED_ROWS: usize = 6_000;
+/// What a richer likelihood must gain, in log density per row and in standard errors.
+const LEAST_GAIN: f64 = 0.08;
+const LEAST_STANDARD_ERRORS: f64 = 2.0;
+
+fn chosen(name: &str, reason: String) -> Result<Settled> {
+    Ok(Settled { choice: Some(reason), ..Settled::preset(name)? })
+}
+
+pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<FittedMap>)> {
+    if let Some(classifier) = classifier(data, options)? {
+        return Ok((classifier, None));
+    }
+    let gaussian = Settled::preset("gaussian")?;
+    let mut training = Training::survey(&gaussian.program, data, options)?;
+    training.complete(None, options)?;
+    let (sample, map) = (&training.survey.sample, training.schema.maps[0].clone());
+    let table = sample.take((0..sample.len()).step_by(sample.len().div_ceil(JUDGED_ROWS)));
+    let (name, features) = (&training.schema.observed()?.name, map.rough_features(&table)?);
+    let column = training.survey.column(name)?;
+    let judge = Judge {
+        features: &features,
+        targets: table.numbers(name)?,
+        weights: table.row_weights(data.weights.as_deref())?,
+    };
+    let Verdict { scores, leverage } = judge
+        .score(!column.has_fractions && (0.0..=SMALL_COUNT).contains(&column.numbers.least))
+        .filter(|_| table.len() >= 20)
+        .unwrap_or_default();
+    // Where the mean uses up a large share of the rows, little is left to learn the noise from.
+    let least_gain = LEAST_GAIN + leverage * table.len() as f64 / training.survey.rows as f64;
+    let gain = |scores: &[f64], base: &[f64]| {
+        let gains: Vec<f64> = scores.iter().zip(base).map(|(score, base)| score - base).collect();
+        (mean(&gains), sd(&gains) / (gains.len() as f64).sqrt())
+    };
+    let gains: Vec<_> =
+        scores.iter().skip(1).map(|(name, rows)| (*name, gain(rows, &scores[0].1))).collect();
+    let is_clear = |(_, (gain, error)): &&(&str, (f64, f64))| {
+        *gain > least_gain.max(LEAST_STANDARD_ERRORS * error)
+    };
+    let best = gains
+        .iter()
+        .filter(is_clear)
+        .max_by(|a, b| a.1.0.total_cmp(&b.1.0))
+        .map_or("gaussian", |(name, _)| name);
+    let listed: Vec<String> = gains
+        .iter()
+        .map(|(name, (gain, error))| format!("{name} {gain:+.2} ± {error:.2}"))
+        .collect();
+    let reason = match &listed[..] {
+        [] => {
+            "the target is a quantity, and there is too little to tell likelihoods apart".to_owned()
+        }
+        _ => {
+            format!(
+                "held-out log likelihood per row, relative to gaussian: {}; a gain of {least_gain:.2} is needed",
+                listed.join(", ")
+            )
+        }
+    };
+    Ok((chosen(best, reason)?, matches!(best, "gaussian" | "heteroscedastic").then_some(map)))
+}

@@ -61,6 +61,7 @@ struct Node {
 pub(super) struct Knobs {
     pub groups: &'static [Group],
     pub inputs: usize,
+    pub has_links: bool,
 }
 
 impl Knobs {
@@ -104,11 +105,7 @@ pub(super) struct Design<'a> {
     /// The input that each encoded column comes from.
     owners: Vec<usize>,
     nodes: Vec<Vec<Node>>,
-    has_links: bool,
 }
-
-/// Beyond this many encoded inputs, direct links would outnumber the nodes.
-const MOST_LINKS: usize = 1_500;
 
 impl<'a> Design<'a> {
     /// Draws `counts[group]` nodes, centred on rows of `encoded` in proportion to `row_weights`.
@@ -169,7 +166,7 @@ impl<'a> Design<'a> {
             .enumerate()
             .flat_map(|(input, range)| range.clone().map(move |_| input))
             .collect();
-        Self { knobs, encoder, owners, nodes, has_links: encoder.width() <= MOST_LINKS }
+        Self { knobs, encoder, owners, nodes }
     }
 
     fn scopes(&self, setting: &[f64], group: usize) -> Vec<f64> {
@@ -238,7 +235,8 @@ impl<'a> Design<'a> {
                 ),
             )
         };
-        let links = (0..width).filter(|_| self.has_links).map(link).chain([(0, BIAS)]).collect();
+        let links =
+            (0..width).filter(|_| self.knobs.has_links).map(link).chain([(0, BIAS)]).collect();
         FittedMap {
             encoder: self.encoder.clone(),
             layers: self.nodes.iter().enumerate().map(layer).collect(),
@@ -263,8 +261,11 @@ impl<'a> Design<'a> {
             self.nodes.iter().enumerate().flat_map(|(group, nodes)| {
                 nodes.iter().map(move |node| (group, self.judged_by(node)))
             });
-        let links =
-            self.owners.chunks(1).filter(|_| self.has_links).map(|input| (self.nodes.len(), input));
+        let links = self
+            .owners
+            .chunks(1)
+            .filter(|_| self.knobs.has_links)
+            .map(|input| (self.nodes.len(), input));
         for (feature, (group, inputs)) in nodes.chain(links).enumerate() {
             let by_log_gain = dot(by_feature.col(feature), features.col(feature));
             gradient[Knobs::OVERALL_GAIN] += by_log_gain;
@@ -342,7 +343,7 @@ mod tests {
         };
         let (encoder, knobs) = (
             Encoder { inputs: [1, 2, 1, 1].map(input).to_vec() },
-            Knobs { groups: &GROUPS, inputs: 4 },
+            Knobs { groups: &GROUPS, inputs: 4, has_links: true },
         );
         let mut encoded = Matrix::column(vec![1.0; 40]);
         encoded.append(noise(40, 5, rng).values());

@@ -48,7 +48,9 @@ fn number(column: &ColumnSurvey, sample: &Table) -> Result<Input> {
         Some(&values).filter(|values| !values.is_empty()).and_then(|values| Warp::new(values))
     {
         let warped: Vec<f64> = values.iter().map(|&value| warp.apply(value)).collect();
-        input.slots[0] = Slot::new(mean(&warped), sd(&warped), range, Scaling::Standard);
+        // Scaled to unit variance, the rare values of a mostly constant input would swamp all others.
+        let scale = sd(&warped).max(INDICATOR_SCALE);
+        input.slots[0] = Slot::new(mean(&warped), scale, range, Scaling::Standard);
         input.coding = Coding::Number { warp: Some(warp), range };
     }
     if column.missing >= LEAST_SUPPORT {

@@ -27,6 +27,8 @@ const ROUNDS: [Round; 2] = [
     Round { rows: 3_000, share: 0.0, evaluations: 30 },
     Round { rows: 8_000, share: 1.0 / 3.0, evaluations: 20 },
 ];
+/// Beyond this many, the weights of direct links are better spent on nodes.
+const MOST_LINK_WEIGHTS: usize = 1_500;
 const FEW_NODES: usize = 300;
 /// Beyond this many nodes for each weight that the data determine, more only cost time.
 const NODES_PER_DETERMINED: f64 = 6.0;
@@ -43,7 +45,8 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
     let classes = request.response.as_ref().map_or(0, |response| response.classes);
     let most = most_nodes(request.survey.rows, encoder.inputs.len(), classes);
     let mut nodes = options.nodes.unwrap_or(most);
-    let knobs = Knobs { groups: &design::GROUPS, inputs: encoder.inputs.len() };
+    let has_links = encoder.width() * classes.max(1) <= MOST_LINK_WEIGHTS;
+    let knobs = Knobs { groups: &design::GROUPS, inputs: encoder.inputs.len(), has_links };
     let mut tuner = Tuner {
         setting: vec![0.0; knobs.len()],
         shares: knobs.groups.iter().map(|group| group.share).collect(),
@@ -80,7 +83,10 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
 fn most_nodes(rows: usize, inputs: usize, classes: usize) -> usize {
     let (per_root, most) = match classes {
         0 => (25.0, 2_500.0),
-        _ => (12.0, (8_000.0 / classes as f64).clamp(100.0, 1_500.0)),
+        _ => {
+            let bits = (classes as f64).log2().max(1.0);
+            (12.0 * bits.sqrt(), (12_000.0 / classes as f64).clamp(100.0, 1_500.0))
+        }
     };
     let by_rows = (per_root * (rows as f64).sqrt()).min(1.5 * rows as f64).clamp(50.0, most);
     by_rows.min(150.0 * (inputs * inputs) as f64) as usize

@@ -162,3 +162,22 @@ fn an_input_that_is_newly_missing_draws_a_warning() {
     let [warning] = prediction.warnings() else { panic!("{:?}", prediction.warnings()) };
     assert!(warning.contains("`b` is missing in 1 of the rows"), "{warning}");
 }
+
+/// Half of the channels carry faint noise and a rare spike, which normal scores would magnify.
+#[test]
+fn many_like_readings_keep_their_proportions() {
+    let make = |seed| {
+        let mut random = Simulator::new(seed);
+        let row = |_| {
+            let peak = random.uniform(0.0, 30.0);
+            let mut channel = |position: i32| match position {
+                ..30 => (-((f64::from(position) - peak) / 2.0).powi(2)).exp(),
+                _ => f64::from(random.uniform(0.0, 1.0) < 0.01),
+            } + 0.001 * random.normal();
+            (0..60).map(&mut channel).chain([peak.sin()]).collect::<Vec<f64>>()
+        };
+        let names = (0..=60).map(|column| format!("c{column}"));
+        Data::from_rows(names, (0..300).map(row)).unwrap().target("c60").unwrap()
+    };
+    assert!(preset("gaussian", &make(0)).score(&make(1), 0.9).unwrap().r2.unwrap() > 0.99);
+}

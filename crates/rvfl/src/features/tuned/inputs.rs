@@ -34,6 +34,28 @@ pub(super) fn encoder(request: &Request) -> Result<Encoder> {
     Ok(Encoder { inputs })
 }
 
+/// The same inputs with no number warped, and each measured against its range. That keeps the
+/// proportions among like readings, such as pixels or a spectrum's channels.
+pub(super) fn by_range(warped: &Encoder, request: &Request) -> Result<Encoder> {
+    let (mut encoder, mut numbers) = (warped.clone(), Vec::new());
+    for input in &mut encoder.inputs {
+        if let Coding::Number { warp, .. } = &mut input.coding {
+            *warp = None;
+            numbers.push((&mut input.slots[0], request.survey.column(&input.name)?.numbers));
+        }
+    }
+    let variances: Vec<f64> =
+        numbers.iter().map(|(_, seen)| (seen.spread() / seen.width()).powi(2)).collect();
+    for (slot, seen) in numbers {
+        *slot = Slot {
+            fill: seen.mean,
+            shift: seen.mean,
+            scale: seen.width() * mean(&variances).sqrt(),
+        };
+    }
+    Ok(encoder)
+}
+
 fn indicator(share: f64) -> Slot {
     Slot { fill: share, shift: share, scale: INDICATOR_SCALE }
 }

@@ -29,12 +29,13 @@ const ROUNDS: [Round; 2] = [
 ];
 /// Beyond this many, the weights of direct links are better spent on nodes.
 const MOST_LINK_WEIGHTS: usize = 1_500;
+const MANY_INPUTS: usize = 50;
 const FEW_NODES: usize = 300;
 /// Beyond this many nodes for each weight that the data determine, more only cost time.
 const NODES_PER_DETERMINED: f64 = 6.0;
 
 pub(super) fn fit(request: &Request) -> Result<FittedMap> {
-    let (options, encoder) = (&request.map.options, inputs::encoder(request)?);
+    let (options, encoder) = (&request.map.options, choose_encoder(request)?);
     if encoder.inputs.is_empty() {
         return Ok(FittedMap {
             links: vec![(0, if options.bias { BIAS } else { 0.0 })],
@@ -45,17 +46,8 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
     let classes = request.response.as_ref().map_or(0, |response| response.classes);
     let most = most_nodes(request.survey.rows, encoder.inputs.len(), classes);
     let mut nodes = options.nodes.unwrap_or(most);
-    let has_links = encoder.width() * classes.max(1) <= MOST_LINK_WEIGHTS;
-    let knobs = Knobs { groups: &design::GROUPS, inputs: encoder.inputs.len(), has_links };
-    let mut tuner = Tuner {
-        setting: vec![0.0; knobs.len()],
-        shares: knobs.groups.iter().map(|group| group.share).collect(),
-        row_weights: vec![1.0; encoded.rows()],
-        knobs: &knobs,
-        encoder: &encoder,
-        encoded: &encoded,
-        rng: request.rng(),
-    };
+    let knobs = knobs(&encoder, classes);
+    let mut tuner = Tuner::new(&knobs, &encoder, &encoded, request.rng());
     if let Some(response) = &request.response {
         let (mut before, total) = (0, ROUNDS.iter().map(|round| round.evaluations).sum());
         for round in &ROUNDS {
@@ -76,6 +68,35 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
         map.links.pop();
     }
     Ok(FittedMap { is_tuned: request.response.is_some(), ..map })
+}
+
+fn knobs(encoder: &Encoder, classes: usize) -> Knobs {
+    let has_links = encoder.width() * classes.max(1) <= MOST_LINK_WEIGHTS;
+    Knobs { groups: &design::GROUPS, inputs: encoder.inputs.len(), has_links }
+}
+
+/// Many inputs are too many to learn a scope for each, so their starting proportions matter. The
+/// evidence then picks between two encodings.
+fn choose_encoder(request: &Request) -> Result<Encoder> {
+    let warped = inputs::encoder(request)?;
+    let Some(response) = request.response.as_ref().filter(|_| warped.inputs.len() >= MANY_INPUTS)
+    else {
+        return Ok(warped);
+    };
+    let table = &request.survey.sample;
+    let rows: Vec<usize> = (0..table.len()).step_by(table.len().div_ceil(ROUNDS[0].rows)).collect();
+    let (table, mut response) = (table.take(rows.iter().copied()), response.take(&rows));
+    let features = |encoder: &Encoder| -> Result<Matrix> {
+        let (encoded, knobs) = (encoder.encode(&table)?, knobs(encoder, response.classes));
+        let mut tuner = Tuner::new(&knobs, encoder, &encoded, request.rng());
+        let map = tuner.draw(FEW_NODES).realize(&tuner.setting);
+        Ok(map.apply(&map.expand(encoded)))
+    };
+    let by_range = inputs::by_range(&warped, request)?;
+    let candidates = [features(&warped)?, features(&by_range)?];
+    response.discount_outliers(&candidates[0]);
+    let [first, second] = candidates.map(|features| best_evidence(&features, &response).0);
+    Ok(if second > first { by_range } else { warped })
 }
 
 /// Grows with the root of the row count. Few inputs need few nodes, and a class says less about a
@@ -123,6 +144,18 @@ struct Tuner<'a> {
 }
 
 impl<'a> Tuner<'a> {
+    fn new(knobs: &'a Knobs, encoder: &'a Encoder, encoded: &'a Matrix, rng: Rng) -> Self {
+        Self {
+            setting: vec![0.0; knobs.len()],
+            shares: knobs.groups.iter().map(|group| group.share).collect(),
+            row_weights: vec![1.0; encoded.rows()],
+            knobs,
+            encoder,
+            encoded,
+            rng,
+        }
+    }
+
     fn draw(&mut self, nodes: usize) -> Design<'a> {
         let total: f64 = self.shares.iter().sum();
         let ends = self.shares.iter().scan(0.0, |sum, share| {

@@ -122,9 +122,9 @@ impl Product<'_> {
         let sources: [_; K] =
             from_fn(|k| S::as_simd_f64s(&column(self.left, first + k)[rows.clone()]));
         let mut amounts = [[simd.splat_f64s(0.0); K]; N];
-        for n in 0..N {
-            for k in 0..K {
-                amounts[n][k] = simd.splat_f64s(self.factor * self.right[(first + k, col + n)]);
+        for (amounts, col) in amounts.iter_mut().zip(col..) {
+            for (amount, row) in amounts.iter_mut().zip(first..) {
+                *amount = simd.splat_f64s(self.factor * self.right[(row, col)]);
             }
         }
         let mut columns = self.out.as_mut().subcols_mut(col, N).col_iter_mut();

@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let sealed = [&header[..12], &length.to_le_bytes(), &checksum.to_le_bytes(), body].concat();
     if let Ok(fit) = Fit::from_bytes(&sealed) {
         let _ = fit.summary().to_string();
-        let _ = fit.predict(&ROWS).map(|rows| (rows.intervals(0.9), rows.probabilities()));
+        let _ = fit.predict(&ROWS).map(|rows| (rows.intervals(0.9), rows.classes().is_ok()));
         let _ = fit.update(&ROWS);
     }
 });

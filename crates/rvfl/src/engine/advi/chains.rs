@@ -50,7 +50,7 @@ pub(super) struct Chains<'a> {
     positions: Matrix,
     current: Evaluation,
     /// How many of the first coordinates are global scales.
-    scales: usize,
+    pub scales: usize,
     steps: usize,
     is_cheap: bool,
 }

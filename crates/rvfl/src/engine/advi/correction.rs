@@ -19,11 +19,11 @@ pub(super) struct Corrected {
 /// Runs the chains on. If `is_patient`, those that have come far are given longer to settle.
 pub(super) fn correct(
     chains: &mut Chains,
-    scales: usize,
     is_patient: bool,
     options: &Options,
     rng: &mut Rng,
 ) -> Result<Corrected> {
+    let scales = chains.scales;
     let (mut pooled, mut length) = (chains.run([4, 14], options, rng)?.noise, 14);
     if is_patient && Correction::from_noise(&pooled, scales).is_large() {
         length = 26;

@@ -95,7 +95,7 @@ pub(super) fn fit(density: &Density, options: &Options) -> Result<Outcome> {
     let scales = roles.global_count();
     let chains =
         Chains::new(stand_in.as_ref().unwrap_or(density), &yardstick.approximation, scales, rng);
-    let (noise, doubt) = check(density, &ascent.approximation, chains, scales, options, rng)?;
+    let (noise, doubt) = check(density, &ascent.approximation, chains, options, rng)?;
     conclude(density, ascent, &noise, doubt, stand_in.is_none(), rng)
 }
 
@@ -104,7 +104,6 @@ fn check(
     density: &Density,
     approximation: &Approximation,
     mut chains: Chains,
-    scales: usize,
     options: &Options,
     rng: &mut Rng,
 ) -> Result<(Matrix, Option<String>)> {
@@ -113,10 +112,10 @@ fn check(
         (chains.run([2, 4], options, rng)?, posterior_noise(size, rng));
     let mut probe = noise.view().cols(0..noise.cols().min(PROBE_DRAWS)).to_matrix();
     let is_off = chains.have_struggled()
-        || Correction::from_noise(&reference.noise, scales).is_clear(&reference);
-    if is_off && scales > 0 && reference.has_mixed && is_default {
+        || Correction::from_noise(&reference.noise, chains.scales).is_clear(&reference);
+    if is_off && chains.scales > 0 && reference.has_mixed && is_default {
         let is_patient = density.table.len() * size < PATIENT_WORK;
-        let corrected = correct(&mut chains, scales, is_patient, options, rng)?;
+        let corrected = correct(&mut chains, is_patient, options, rng)?;
         (noise, probe, reference) =
             (corrected.best.apply(&noise), corrected.judged.apply(&probe), corrected.later);
     }

@@ -46,12 +46,9 @@ pub(super) fn by_range(warped: &Encoder, request: &Request) -> Result<Encoder> {
     }
     let variances: Vec<f64> =
         numbers.iter().map(|(_, seen)| (seen.spread() / seen.width()).powi(2)).collect();
+    let typical_sd = mean(&variances).sqrt();
     for (slot, seen) in numbers {
-        *slot = Slot {
-            fill: seen.mean,
-            shift: seen.mean,
-            scale: seen.width() * mean(&variances).sqrt(),
-        };
+        *slot = Slot { fill: seen.mean, shift: seen.mean, scale: seen.width() * typical_sd };
     }
     Ok(encoder)
 }

@@ -5,6 +5,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rvfl::Data;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 /// The target is the last column.
@@ -26,6 +27,33 @@ pub fn fold(data: &Data, fold: usize, folds: usize, seed: u64) -> Result<(Data, 
         )
     };
     Ok((part(false)?, part(true)?))
+}
+
+pub fn range(values: &[f64]) -> RangeInclusive<f64> {
+    let fold = |start, pick: fn(f64, f64) -> f64| values.iter().copied().fold(start, pick);
+    fold(f64::INFINITY, f64::min)..=fold(f64::NEG_INFINITY, f64::max)
+}
+
+/// The training rows, set up so that a map scales its inputs by the ranges of the whole table. Two
+/// more rows hold the ends of each range, and weigh too little to affect anything else.
+pub fn with_ranges_of(whole: &Data, training: &Data) -> Result<Data> {
+    const NEGLIGIBLE: f64 = 1e-12;
+    let (names, rows) = (training.names(), training.rows()?);
+    let (target, padded) = (names[names.len() - 1], training.select((0..rows).chain([0, 0]))?);
+    let mut widened = Data::new();
+    for &name in &names {
+        if padded.is_text(name)? {
+            widened = widened.text_column(name, padded.labels(name)?)?;
+            continue;
+        }
+        let mut values = padded.numbers(name)?;
+        if name != target {
+            (values[rows], values[rows + 1]) = range(&whole.numbers(name)?).into_inner();
+        }
+        widened = widened.column(name, values)?;
+    }
+    let weights = [vec![1.0; rows], vec![NEGLIGIBLE; 2]].concat();
+    Ok(widened.column("row weight", weights)?.weights("row weight")?.target(target)?)
 }
 
 /// How a quarter's worth of junk gets into the training rows.
@@ -50,8 +78,7 @@ pub fn spoil(data: &Data, junk: Junk, seed: u64) -> Result<Data> {
             continue;
         }
         let mut values = data.numbers(name)?;
-        let range = values.iter().copied().fold(f64::INFINITY, f64::min)
-            ..=values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let range = range(&values);
         values.extend((0..extra).map(|_| rng.random_range(range.clone())));
         if junk == Junk::Targets && name == target {
             for row in rand::seq::index::sample(&mut rng, rows, rows / 4) {

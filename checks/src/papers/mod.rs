@@ -1,12 +1,13 @@
 //! Reproduces the tables and figures of the two papers behind rvfl.
 
 mod bayesian;
-mod figures;
+
 mod plot;
 mod scn;
 
 use crate::tally::Tally;
 use anyhow::Result;
+use bayesian::{figures, published, tables};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use std::path::PathBuf;
@@ -50,7 +51,7 @@ pub struct Settings {
     #[arg(long)]
     quick: bool,
     /// Run the first paper's tables on these data sets only
-    #[arg(long, value_delimiter = ',', value_parser = bayesian::SETS)]
+    #[arg(long, value_delimiter = ',', value_parser = published::SETS.map(|set| set.name))]
     sets: Vec<String>,
     /// Run only these parts
     #[arg(long, value_delimiter = ',')]
@@ -61,6 +62,12 @@ impl Settings {
     fn trials(&self, per_repeat: usize) -> usize {
         if self.quick { 2 } else { (per_repeat * self.repeats).max(2) }
     }
+}
+
+/// Starts a Markdown table, with labels aligned left and figures right.
+fn heading(title: &str, labels: &[&str], figures: &[&str]) {
+    println!("\n{title}\n\n| {} |", [labels, figures].concat().join(" | "));
+    println!("|{}{}", "---|".repeat(labels.len()), "---:|".repeat(figures.len()));
 }
 
 /// Runs jobs in parallel behind a progress bar.
@@ -88,15 +95,15 @@ pub fn run(settings: &Settings, tally: &mut Tally) -> Result<()> {
         &settings.only
     };
     parts.iter().try_for_each(|part| match part {
-        Part::Table2 => bayesian::table_2(settings, tally),
-        Part::Table3 => bayesian::table_3(settings, tally),
-        Part::Lasso => bayesian::lasso(settings),
-        Part::Table4 => bayesian::table_4(settings),
-        Part::Robust => bayesian::robust(settings, tally),
+        Part::Table2 => tables::table_2(settings, tally),
+        Part::Table3 => tables::table_3(settings, tally),
+        Part::Lasso => tables::lasso(settings),
+        Part::Table4 => tables::table_4(settings),
+        Part::Robust => tables::robust(settings, tally),
         Part::Figures => figures::draw(settings),
-        Part::Bumps => scn::bumps(settings, tally),
-        Part::Digits => scn::digits(settings, tally),
-        Part::Sweeps => scn::sweeps(settings),
-        Part::Coverage => bayesian::scn_coverage(settings, tally),
+        Part::Bumps => scn::tables::bumps(settings, tally),
+        Part::Digits => scn::tables::digits(settings, tally),
+        Part::Sweeps => scn::sweeps::run(settings),
+        Part::Coverage => tables::scn_coverage(settings, tally),
     })
 }

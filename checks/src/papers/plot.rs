@@ -4,12 +4,13 @@ use anyhow::Result;
 use plotters::prelude::*;
 use std::path::Path;
 
-const COLOURS: [RGBColor; 6] = [
+const COLOURS: [RGBColor; 7] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
     RGBColor(204, 121, 167),
     RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
     RGBColor(80, 80, 80),
 ];
 const MOST_POINTS: usize = 150;

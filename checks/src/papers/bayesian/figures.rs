@@ -1,9 +1,9 @@
-//! Figures 1 to 4 of the first paper.
+//! Figures 1 to 4.
 
-use super::Settings;
-use super::bayesian::{conjugate, var_rvfl};
-use super::plot::{lines, numbered};
+use super::methods::{CLASSIC, Method, b_rvfl, var_rvfl};
 use crate::datasets::{Junk, load, spoil};
+use crate::papers::Settings;
+use crate::papers::plot::{Line, lines, numbered};
 use crate::tally::mean;
 use anyhow::Result;
 use rand::rngs::StdRng;
@@ -14,7 +14,7 @@ use rvfl::{Baseline, CrossValidation, Data, Model, Options};
 pub fn draw(settings: &Settings) -> Result<()> {
     toy_curve(settings)?;
     let boston = load(&settings.data, "boston.csv")?;
-    let trace = conjugate("classic_rvfl(x)", "gamma")?.fit(&boston)?.diagnostics().trace.clone();
+    let trace = b_rvfl(CLASSIC)?.fit(&boston)?.diagnostics().trace.clone();
     lines(
         &settings.out.join("evidence.svg"),
         "Figure 2: B-RVFL on Boston",
@@ -24,8 +24,7 @@ pub fn draw(settings: &Settings) -> Result<()> {
 
     let at_scope = |step: i32| {
         let (exponent, folds) = (f64::from(step) / 2.0, if settings.quick { 2 } else { 10 });
-        let model =
-            conjugate(&format!("classic_rvfl(x, scope = {})", 10.0_f64.powf(exponent)), "gamma")?;
+        let model = b_rvfl(&format!("classic_rvfl(x, scope = {})", 10.0_f64.powf(exponent)))?;
         Ok((
             exponent,
             CrossValidation::new()
@@ -44,7 +43,7 @@ pub fn draw(settings: &Settings) -> Result<()> {
         &[(String::new(), scores)],
     )?;
 
-    let (model, options) = var_rvfl();
+    let Method { model, options } = var_rvfl();
     let fit = model
         .fit_with(&spoil(&load(&settings.data, "concrete.csv")?, Junk::ExtraRows, 0)?, &options)?;
     let smoothed = fit
@@ -78,14 +77,13 @@ fn toy_curve(settings: &Settings) -> Result<()> {
     let test = Data::new().column("t", grid.clone())?;
     let (ridge, bayes) = (
         Model::baseline(Baseline::Ridge, FEATURES)?.fit(&training)?.predict(&test)?,
-        conjugate(FEATURES, "gamma")?.fit(&training)?.predict(&test)?,
+        b_rvfl(FEATURES)?.fit(&training)?.predict(&test)?,
     );
-    let line = |name: &str, values: Vec<f64>| {
+    let line = |name: &str, values: Vec<f64>| -> Line {
         (name.to_owned(), grid.iter().copied().zip(values).collect())
     };
     let band = bayes.intervals(0.6827)?;
-    let mut outline =
-        line("± 1 sd", band.iter().map(|interval| interval.lower).collect()) as super::plot::Line;
+    let mut outline = line("± 1 sd", band.iter().map(|interval| interval.lower).collect());
     outline.1.extend(grid.iter().zip(&band).rev().map(|(&t, interval)| (t, interval.upper)));
     let curves = [
         line("truth", grid.iter().copied().map(curve).collect()),

@@ -63,7 +63,7 @@ pub enum Init {
     /// At the scales that are best with the weights integrated out.
     #[default]
     Auto,
-    /// At the joint mode.
+    /// At the mode of the weights, given those scales.
     Map,
 }
 

@@ -206,3 +206,25 @@ fn map_says_when_a_hierarchy_collapses() {
     );
     assert!(fit.warnings()[0].contains("`tau`") && parameter(&fit, "tau").sd.is_none());
 }
+
+#[test]
+fn a_map_start_stays_clear_of_a_collapsed_hierarchy() {
+    let data = table(["g", "y"], &[[1.0, 0.1], [2.0, -0.2], [3.0, 0.3], [4.0, 0.0]]);
+    let source = "data g; tau ~ HalfNormal(1); a[g] ~ Normal(0, tau); observe y ~ Normal(a[g], 1);";
+    let fit =
+        Model::parse(source).unwrap().fit_with(&data, &Options::new().init(Init::Map)).unwrap();
+    assert!(fit.diagnostics().trustworthy, "{:?}", fit.warnings());
+    // With the group means integrated out, each y is Normal(0, sqrt(1 + tau²)).
+    let density = |tau: f64| {
+        let variance = 1.0 + tau * tau;
+        (-0.5 * (tau * tau + 0.14 / variance)).exp() / variance.powi(2)
+    };
+    let moment = |power| {
+        (0..6_000)
+            .map(|i| (f64::from(i) + 0.5) / 1e3)
+            .map(|tau| tau.powi(power) * density(tau))
+            .sum::<f64>()
+    };
+    let mean = moment(1) / moment(0);
+    has_moments(&fit, "tau", mean, (moment(2) / moment(0) - mean * mean).sqrt());
+}

@@ -13,15 +13,22 @@ const SEARCH: Search = Search { evaluations: 2_000, tolerance: 1e-10, longest_st
 /// A mode this many posterior sds from the bulk is a spike, not a summary of it.
 const FAR_FROM_BULK: f64 = 15.0;
 
-/// The mode, in the transport's standard coordinates.
-pub(super) fn mode(density: &Density, transport: &Transport, options: &Options) -> Result<Maximum> {
+/// The mode, in the transport's standard coordinates, with the first `held` of them kept at 0.
+pub(super) fn mode(
+    density: &Density,
+    transport: &Transport,
+    held: usize,
+    options: &Options,
+) -> Result<Maximum> {
     let (mut density, mut evaluations) = (density.clone(), 0);
     density.jacobians = false;
     let mut objective = |point: &[f64]| {
         evaluations += 1;
         options.report(Stage::Search, evaluations, SEARCH.evaluations)?;
         let evaluation = transport.evaluate(&density, &Matrix::column(point.to_vec()));
-        Ok((evaluation.values[0], evaluation.gradients.into_values()))
+        let mut gradient = evaluation.gradients.into_values();
+        gradient[..held].fill(0.0);
+        Ok((evaluation.values[0], gradient))
     };
     maximize(&mut objective, vec![0.0; transport.size()], &SEARCH)
 }
@@ -29,7 +36,7 @@ pub(super) fn mode(density: &Density, transport: &Transport, options: &Options) 
 pub(super) fn fit(density: &Density, options: &Options) -> Result<Outcome> {
     let roles = Roles::new(density);
     let transport = warm_start(density, &roles, options, &mut stream(options.seed, "map", 0))?;
-    let mode = mode(density, &transport, options)?;
+    let mode = mode(density, &transport, 0, options)?;
     let point = transport.forward(&Matrix::column(mode.point.clone())).points;
     if !mode.value.is_finite() {
         return Err(density.blame(&point, "at the start of the search for the mode"));

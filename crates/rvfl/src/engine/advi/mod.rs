@@ -134,8 +134,10 @@ fn starting_guide(
     transport: &Transport,
     options: &Options,
 ) -> Result<Approximation> {
+    // Equation (8) of Scardapane, Wang and Uncini is a mode over the weights alone. A joint one is
+    // often a spike where a scale has collapsed, which the ascent never leaves.
     let mode = (options.advi.init == Init::Map)
-        .then(|| map::mode(density, transport, options))
+        .then(|| map::mode(density, transport, roles.scales().len(), options))
         .transpose()?;
     Ok(match (options.advi.guide, mode) {
         (Guide::Auto, mode) => {

@@ -33,7 +33,9 @@ fn main() {
     let root = factor();
     time("triangular inverse", &|| root.inverse().log_determinant());
     time("tridiagonal", &|| {
-        Tridiagonal::new(&gram).ridge(1.0).map_or(0.0, |terms| terms.explained)
+        Tridiagonal::new(gram.rows(), |i, j| gram[(i, j)])
+            .ridge(1.0)
+            .map_or(0.0, |terms| terms.explained)
     });
     time("eigen", &|| Eigen::new(&gram).map_or(0.0, |eigen| eigen.values[0]));
     time("variance of a row", &|| root.squared_lengths(features.view().rows(0..1))[0]);

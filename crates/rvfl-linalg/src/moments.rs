@@ -90,12 +90,9 @@ impl Moments {
         self.raw_entry(col, col)
     }
 
-    pub(crate) fn raw_entry(&self, i: usize, j: usize) -> f64 {
+    /// One entry of [`Self::raw`].
+    pub fn raw_entry(&self, i: usize, j: usize) -> f64 {
         self.scatter[(i.max(j), i.min(j))] + self.weight * (self.means[i] * self.means[j])
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.means.len()
     }
 
     /// Σ weight · row · row'.

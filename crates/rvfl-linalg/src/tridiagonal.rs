@@ -2,7 +2,6 @@
 //! That reduction is the cheap first third of an eigendecomposition.
 
 use crate::householder::tridiagonalize;
-use crate::{Matrix, Moments};
 
 /// A Gram matrix G and a vector b, rotated together until G is tridiagonal.
 #[derive(Debug, Clone)]
@@ -26,17 +25,8 @@ pub struct RidgeTerms {
 }
 
 impl Tridiagonal {
-    /// Reduces the Gram matrix of [H y], whose last column holds b = H'y.
-    pub fn new(augmented: &Matrix) -> Self {
-        Self::reduce(augmented.rows(), |i, j| augmented[(i, j)])
-    }
-
-    /// As [`Self::new`] on [`Moments::raw`], without making that matrix.
-    pub fn of_moments(moments: &Moments) -> Self {
-        Self::reduce(moments.len(), |i, j| moments.raw_entry(i, j))
-    }
-
-    fn reduce(size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
+    /// Reduces the Gram matrix of [H y], whose last column holds b = H'y, from its entries.
+    pub fn new(size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
         // With y first, the first reflection turns b into a multiple of the first axis.
         let place = |i: usize| i.checked_sub(1).unwrap_or(size - 1);
         let [mut diagonal, mut below] = tridiagonalize(size, |i, j| entry(place(i), place(j)));

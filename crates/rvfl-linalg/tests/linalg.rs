@@ -62,7 +62,7 @@ fn narrow_products_match_naive_loops() {
 #[test]
 fn the_tridiagonal_form_agrees_with_cholesky() {
     let gram = scattered(60, 41).view().gram();
-    let terms = Tridiagonal::new(&gram).ridge(0.3).unwrap();
+    let terms = Tridiagonal::new(gram.rows(), |i, j| gram[(i, j)]).ridge(0.3).unwrap();
     let factor =
         Lower::cholesky(Matrix::from_fn(40, 40, |i, j| gram[(i, j)] + 0.3 * f64::from(i == j)))
             .unwrap();

@@ -43,9 +43,9 @@ pub(crate) fn best_evidence(features: &Matrix, response: &Response) -> (f64, f64
     let (width, mut both) = (features.cols(), features.clone());
     both.append(response.targets.values());
     let gram = rooted(&both, response).view().gram();
-    let with_output = |output: usize| (0..width).chain([width + output]).collect::<Vec<_>>();
-    let reduce = |output| {
-        Tridiagonal::new(&gram.pick_cols(&with_output(output)).pick_rows(&with_output(output)))
+    let reduce = |output: usize| {
+        let place = |i: usize| if i < width { i } else { width + output };
+        Tridiagonal::new(width + 1, |i, j| gram[(place(i), place(j))])
     };
     let reduced: Vec<Tridiagonal> = (0..response.targets.cols()).map(reduce).collect();
     let trace = |range: std::ops::Range<usize>| {

@@ -123,10 +123,11 @@ impl Unknowns {
     /// problem is too ill-conditioned for that.
     fn fit_shared(&self, statistics: &Statistics, precisions: &mut Precisions) -> Option<Trace> {
         let (width, count) = (precisions.weights.len(), statistics.count);
-        let reduced = Tridiagonal::of_moments(&statistics.moments);
-        let energy = statistics.moments.sum_of_squares(width);
-        let least_penalty = ROUNDING
-            * (0..width).map(|weight| statistics.moments.sum_of_squares(weight)).sum::<f64>();
+        let moments = &statistics.moments;
+        let reduced = Tridiagonal::new(width + 1, |i, j| moments.raw_entry(i, j));
+        let energy = moments.sum_of_squares(width);
+        let least_penalty =
+            ROUNDING * (0..width).map(|weight| moments.sum_of_squares(weight)).sum::<f64>();
         let (mut shared, mut noise, mut trace) =
             (precisions.weights[0], precisions.noise, Trace::default());
         while !trace.converged && trace.values.len() < 10 * MAX_ITERATIONS {

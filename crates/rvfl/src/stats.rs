@@ -1,5 +1,8 @@
 //! Small descriptive statistics.
 
+use std::iter::StepBy;
+use std::ops::Range;
+
 pub(crate) fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
@@ -37,6 +40,11 @@ pub(crate) fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
 /// The position of the largest value; the first of equals.
 pub(crate) fn arg_max(values: &[f64]) -> usize {
     (0..values.len()).fold(0, |best, i| if values[i] > values[best] { i } else { best })
+}
+
+/// At most `most` of the positions below `count`, at equal steps.
+pub(crate) fn evenly_spaced(count: usize, most: usize) -> StepBy<Range<usize>> {
+    (0..count).step_by(count.div_ceil(most).max(1))
 }
 
 pub(crate) fn log_sum_exp(values: &[f64]) -> f64 {

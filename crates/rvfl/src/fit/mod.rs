@@ -20,6 +20,7 @@ use crate::eval::Layout;
 use crate::model::Settled;
 use crate::predict::Predictor;
 use crate::schema::{Frames, Schema, Training};
+use crate::stats::evenly_spaced;
 use rvfl_lang::Program;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -68,7 +69,7 @@ impl Fit {
             schema.maps.iter().any(|map| map.encoder.names().any(|name| name == column.name))
         });
         let kept = (KEPT_CELLS / sample.columns.len().max(1)).clamp(2, KEPT_ROWS);
-        let sample = sample.take((0..sample.len()).step_by(sample.len().div_ceil(kept).max(1)));
+        let sample = sample.take(evenly_spaced(sample.len(), kept));
         let Outcome { posterior, diagnostics, warnings: more } = outcome;
         Self::assemble(
             model,

@@ -3,7 +3,7 @@
 use super::chains::Reference;
 use crate::density::Density;
 use crate::eval::Array;
-use crate::stats::{mean, median, sd};
+use crate::stats::{evenly_spaced, mean, median, sd};
 use rvfl_linalg::Matrix;
 
 /// Errors beyond these, plus two standard errors of the check itself, are reported.
@@ -22,7 +22,7 @@ fn errors(ours: &[f64], theirs: &[f64]) -> [f64; 2] {
 /// For each random value that the likelihood reads, the median errors over some rows.
 fn function_errors(density: &Density, points: [&Matrix; 2]) -> Option<Vec<[f64; 2]>> {
     let (table, program) = (&density.table, density.program);
-    let rows = table.take((0..table.len()).step_by(table.len().div_ceil(COMPARED_ROWS)));
+    let rows = table.take(evenly_spaced(table.len(), COMPARED_ROWS));
     let block = density.on(rows, 1.0).ok()?.block(0).into_owned();
     let mut terms = program.row_terms();
     terms.retain(|&node| program.nodes[node].is_random);

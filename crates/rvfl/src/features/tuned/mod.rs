@@ -7,7 +7,7 @@ use super::ridge::{Ridge, best_evidence};
 use super::{Encoder, FittedMap, Request, Response};
 use crate::optimize::{Search, maximize};
 use crate::random::Rng;
-use crate::stats::variance;
+use crate::stats::{evenly_spaced, variance};
 use crate::{Result, Stage};
 use design::{BIAS, Design, Knobs};
 use rand::seq::index::sample;
@@ -84,7 +84,7 @@ fn choose_encoder(request: &Request) -> Result<Encoder> {
         return Ok(warped);
     };
     let table = &request.survey.sample;
-    let rows: Vec<usize> = (0..table.len()).step_by(table.len().div_ceil(ROUNDS[0].rows)).collect();
+    let rows: Vec<usize> = evenly_spaced(table.len(), ROUNDS[0].rows).collect();
     let (table, mut response) = (table.take(rows.iter().copied()), response.take(&rows));
     let features = |encoder: &Encoder| -> Result<Matrix> {
         let (encoded, knobs) = (encoder.encode(&table)?, knobs(encoder, response.classes));
@@ -117,7 +117,7 @@ fn most_nodes(rows: usize, inputs: usize, classes: usize) -> usize {
 /// sd s on the weights then lets the function vary by about s, at any number of nodes.
 fn normalize(map: &mut FittedMap, encoded: &Matrix) {
     const ROWS: usize = 1_000;
-    let rows: Vec<usize> = (0..encoded.rows()).step_by(encoded.rows().div_ceil(ROWS)).collect();
+    let rows: Vec<usize> = evenly_spaced(encoded.rows(), ROWS).collect();
     let total: f64 = map.apply(&map.expand(encoded.pick_rows(&rows))).columns().map(variance).sum();
     let links = map.links.iter_mut().filter(|(column, _)| *column > 0).map(|(_, gain)| gain);
     for gain in map

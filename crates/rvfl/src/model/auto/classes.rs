@@ -4,7 +4,7 @@ use super::{JUDGED_ROWS, chosen};
 use crate::features::{Response, Ridge, best_evidence};
 use crate::model::Settled;
 use crate::schema::{MAX_CLASSES, Training};
-use crate::stats::{largest, mean};
+use crate::stats::{evenly_spaced, largest, mean};
 use crate::{Data, Options, Result};
 use rvfl_linalg::Matrix;
 
@@ -39,7 +39,7 @@ pub(in crate::model) fn classifier(data: &Data, options: &Options) -> Result<Opt
     // Codes for classes, or a quantity? If the order means something, regression on the numbers
     // explains about as much of them as a separate regression for each value does.
     training.complete(None, options)?;
-    let rows: Vec<usize> = (0..sample.len()).step_by(sample.len().div_ceil(JUDGED_ROWS)).collect();
+    let rows: Vec<usize> = evenly_spaced(sample.len(), JUDGED_ROWS).collect();
     let features = training.schema.maps[0].features(&sample.take(rows.iter().copied()))?.matrix;
     let values: Vec<f64> = labels.iter().map(|label| label.parse().unwrap_or_default()).collect();
     let left_out = |targets: Matrix| {

@@ -8,7 +8,7 @@ pub(super) use classes::classifier;
 use super::Settled;
 use crate::features::FittedMap;
 use crate::schema::Training;
-use crate::stats::{mean, sd};
+use crate::stats::{evenly_spaced, mean, sd};
 use crate::{Data, Options, Result};
 use judge::{Judge, Verdict};
 
@@ -31,7 +31,7 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<
     let mut training = Training::survey(&gaussian.program, data, options)?;
     training.complete(None, options)?;
     let (sample, map) = (&training.survey.sample, training.schema.maps[0].clone());
-    let table = sample.take((0..sample.len()).step_by(sample.len().div_ceil(JUDGED_ROWS)));
+    let table = sample.take(evenly_spaced(sample.len(), JUDGED_ROWS));
     let (name, features) = (&training.schema.observed()?.name, map.rough_features(&table)?);
     let column = training.survey.column(name)?;
     let judge = Judge {

@@ -1,7 +1,6 @@
 //! Reproduces the tables and figures of the two papers behind rvfl.
 
 mod bayesian;
-
 mod plot;
 mod scn;
 

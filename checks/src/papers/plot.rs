@@ -1,6 +1,7 @@
 //! Line plots as SVG files.
 
 use anyhow::Result;
+use plotters::data::float::FloatPrettyPrinter;
 use plotters::prelude::*;
 use std::path::Path;
 
@@ -13,7 +14,13 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(86, 180, 233),
     RGBColor(80, 80, 80),
 ];
-const MOST_POINTS: usize = 150;
+const FONT: &str = "sans-serif";
+const WIDTH: u32 = 480;
+const HEIGHT: u32 = 320;
+/// The legend stands beside the plot, where it can hide no line.
+const LEGEND_WIDTH: u32 = 130;
+const TICKS: FloatPrettyPrinter =
+    FloatPrettyPrinter { allow_scientific: false, min_decimal: 0, max_decimal: 4 };
 
 pub type Line = (String, Vec<(f64, f64)>);
 
@@ -32,39 +39,33 @@ pub fn lines(path: &Path, title: &str, [across, up]: [&str; 2], lines: &[Line]) 
             (values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max));
         least - 0.03 * (most - least)..most + 0.03 * (most - least)
     };
-    let area = SVGBackend::new(path, (520, 320)).into_drawing_area();
+    let legend_width = if lines.len() > 1 { LEGEND_WIDTH } else { 0 };
+    let area = SVGBackend::new(path, (WIDTH + legend_width, HEIGHT)).into_drawing_area();
     area.fill(&WHITE)?;
-    let mut builder = ChartBuilder::on(&area);
-    builder
-        .caption(title, ("sans-serif", 17))
-        .margin(10)
-        .x_label_area_size(38)
-        .y_label_area_size(60);
+    let (plot, legend) = area.split_horizontally(WIDTH);
+    let mut builder = ChartBuilder::on(&plot);
+    builder.caption(title, (FONT, 17)).margin(14).x_label_area_size(40).y_label_area_size(74);
     let mut chart = builder.build_cartesian_2d(range(|point| point.0), range(|point| point.1))?;
+    let tick = |value: &f64| TICKS.print(*value);
     chart
         .configure_mesh()
         .disable_mesh()
         .x_labels(7)
         .y_labels(6)
-        .label_style(("sans-serif", 14))
+        .x_label_formatter(&tick)
+        .y_label_formatter(&tick)
+        .label_style((FONT, 14))
         .x_desc(across)
         .y_desc(up)
         .draw()?;
-    for ((name, points), colour) in lines.iter().zip(COLOURS.iter().cycle()) {
+    let heights = (50..).step_by(20);
+    for (((name, points), colour), y) in lines.iter().zip(COLOURS.iter().cycle()).zip(heights) {
         let style = colour.stroke_width(2);
-        let series = chart.draw_series(LineSeries::new(
-            points.iter().copied().step_by(points.len().div_ceil(MOST_POINTS).max(1)),
-            style,
-        ))?;
-        series.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
-    }
-    if lines.len() > 1 {
-        chart
-            .configure_series_labels()
-            .position(SeriesLabelPosition::UpperMiddle)
-            .label_font(("sans-serif", 13))
-            .background_style(WHITE.mix(0.7))
-            .draw()?;
+        chart.draw_series(LineSeries::new(points.iter().copied(), style))?;
+        if legend_width > 0 {
+            legend.draw(&PathElement::new([(0, y), (18, y)], style))?;
+            legend.draw(&Text::new(name.as_str(), (24, y - 5), (FONT, 14)))?;
+        }
     }
     Ok(area.present()?)
 }

@@ -69,7 +69,7 @@ fn plot(
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
-    let count = settings.trials(2);
+    let count = settings.trials(5);
     heading(
         &format!("Sweeps on three bumps, over {count} trials"),
         &["draw"],

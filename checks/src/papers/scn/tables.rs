@@ -39,7 +39,7 @@ fn curve(rule: &str, draw: &str, trials: &[Trial], most: usize, scale: fn(f64) -
 }
 
 pub fn bumps(settings: &Settings, tally: &mut Tally) -> Result<()> {
-    let (count, mut curves) = (settings.trials(5), Vec::new());
+    let (count, mut curves) = (settings.trials(100), Vec::new());
     heading(
         &format!("Table 2: three bumps, over {count} trials"),
         &["rule", "draw"],

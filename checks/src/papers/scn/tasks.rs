@@ -93,7 +93,7 @@ impl Digits {
 
     pub fn by_published_rule(&self, draw: &str) -> Result<Vec<Trial>> {
         let nodes = self.published_nodes;
-        self.run(&format!("nodes = {nodes}, rule = published, candidates = 50, draw = {draw}"))
+        self.run(&format!("nodes = {nodes}, rule = published, draw = {draw}"))
     }
 
     pub fn run(&self, options: &str) -> Result<Vec<Trial>> {

@@ -2,48 +2,95 @@
 
 use crate::support::*;
 use proptest::prelude::*;
-use rvfl::{Data, Fit};
-use std::path::PathBuf;
+use rvfl::{Data, Fit, Statistics};
+use std::path::{Path, PathBuf};
 
-const FIXTURES: [&str; 7] = ["closed-form", "ard", "map", "advi", "nuts", "classes", "ridge"];
 const HEADER: usize = 24;
 
 fn fixture(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "fixtures", "format-1", name].iter().collect()
 }
 
+/// The files of every format whose names end in `suffix`.
+fn fixtures(suffix: &str) -> Vec<PathBuf> {
+    let formats = fixture("../").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let files = formats.filter(|path| path.is_dir()).flat_map(|folder| folder.read_dir().unwrap());
+    let mut paths: Vec<PathBuf> = files.map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.to_string_lossy().ends_with(suffix));
+    paths.sort();
+    assert!(!paths.is_empty());
+    paths
+}
+
+/// `ard.fit` for `ard.updated.csv`.
+fn fit_behind(path: &Path) -> Fit {
+    Fit::load(path.with_extension("").with_extension("fit")).unwrap()
+}
+
 fn rows() -> Data {
     Data::from_csv(fixture("rows.csv")).unwrap()
 }
 
-/// Never write these files again: they stand for fits that users have saved.
-#[test]
-fn fits_of_format_1_still_open_and_predict_as_they_did() {
-    for name in FIXTURES {
-        let (fit, expected) = (
-            Fit::load(fixture(&format!("{name}.fit"))).unwrap(),
-            Data::from_csv(fixture(&format!("{name}.csv"))).unwrap(),
-        );
-        let prediction = fit.predict(&rows()).unwrap();
-        let mut columns = match fit.classes() {
-            [] => vec![("mean", prediction.points().unwrap())],
-            _ => vec![(
-                "p_red",
-                prediction.probabilities().unwrap().iter().map(|row| row[0]).collect(),
-            )],
-        };
-        columns.extend(
-            prediction.intervals(0.9).ok().map(|intervals| {
-                ("upper", intervals.iter().map(|interval| interval.upper).collect())
-            }),
-        );
-        for (column, found) in columns {
-            found
-                .into_iter()
-                .zip(expected.numbers(column).unwrap())
-                .for_each(|(found, expected)| near(found, expected, 1e-6));
+/// Compares with the output of `rvfl predict`.
+fn assert_predicts(fit: &Fit, written: &Path) {
+    let expected = Data::from_csv(written).unwrap();
+    let prediction = fit.predict(&rows()).unwrap();
+    let mut columns: Vec<(String, Vec<f64>)> = Vec::new();
+    if fit.classes().is_empty() {
+        let or_nan = |values: &[Option<f64>]| values.iter().map(|v| v.unwrap_or(f64::NAN)).collect();
+        columns.push(("mean".into(), or_nan(prediction.means())));
+        if fit.has_uncertainty() {
+            columns.push(("sd".into(), or_nan(prediction.sds())));
+            columns.push(("upper".into(), prediction.quantiles(0.95).unwrap()));
         }
-        assert!(fit.summary().rows > 0);
+    } else {
+        assert_eq!(prediction.classes().unwrap(), expected.labels("class").unwrap());
+        for (class, label) in fit.classes().iter().enumerate().filter(|_| fit.has_uncertainty()) {
+            let chances = prediction.probabilities().unwrap().iter().map(|row| row[class]);
+            columns.push((format!("p_{label}"), chances.collect()));
+        }
+    }
+    for (column, found) in columns {
+        for (found, expected) in found.into_iter().zip(expected.numbers(&column).unwrap()) {
+            assert!(
+                (found - expected).abs() <= 1e-6 || found.is_nan() && expected.is_nan(),
+                "{column} in {written:?}: {found} against {expected}"
+            );
+        }
+    }
+}
+
+/// Never write a released format's files again: they stand for fits that users have saved.
+#[test]
+fn saved_fits_predict_as_they_did_and_survive_saving_again() {
+    for path in fixtures(".fit") {
+        let fit = Fit::load(&path).unwrap();
+        let again = Fit::from_bytes(&fit.to_bytes()).unwrap();
+        assert_predicts(&fit, &path.with_extension("csv"));
+        assert_predicts(&again, &path.with_extension("csv"));
+        assert_eq!(again.summary().to_string(), fit.summary().to_string());
+        assert_eq!(again.source(), fit.source());
+    }
+}
+
+#[test]
+fn saved_closed_forms_take_more_rows_as_they_did() {
+    for path in fixtures(".updated.csv") {
+        assert_predicts(&fit_behind(&path).update(&rows()).unwrap(), &path);
+    }
+}
+
+#[test]
+fn saved_statistics_still_update_their_fit() {
+    for path in fixtures(".statistics.json") {
+        let fit = Fit::from_bytes(&fit_behind(&path).to_bytes()).unwrap();
+        let read = |text: &str| serde_json::from_str::<Statistics>(text).unwrap();
+        let released = read(&std::fs::read_to_string(&path).unwrap());
+        let current = read(&serde_json::to_string(&fit.statistics(&rows()).unwrap()).unwrap());
+        for statistics in [released, current] {
+            let expected = path.with_extension("").with_extension("updated.csv");
+            assert_predicts(&fit.update_from(&statistics).unwrap(), &expected);
+        }
     }
 }
 
@@ -84,8 +131,8 @@ proptest! {
 
     /// The checksum is made to match, so that the damage reaches the checks behind it.
     #[test]
-    fn a_damaged_body_is_refused_or_usable(name in prop::sample::select(&FIXTURES[..]), edits in prop::collection::vec((0..4_000_usize, 1..4_u8), 1..3)) {
-        let mut bytes = std::fs::read(fixture(&format!("{name}.fit"))).unwrap();
+    fn a_damaged_body_is_refused_or_usable(path in prop::sample::select(fixtures(".fit")), edits in prop::collection::vec((0..4_000_usize, 1..4_u8), 1..3)) {
+        let mut bytes = std::fs::read(path).unwrap();
         let length = bytes.len() - HEADER;
         edits.iter().for_each(|(position, flip)| bytes[HEADER + position % length] ^= flip);
         let checksum = crc32fast::hash(&bytes[HEADER..]);

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -123,7 +124,8 @@ def rvfl(program: Path, train: pd.DataFrame, test: pd.DataFrame) -> Scores:
         start = time.perf_counter()
         summary = run("fit", "train.csv", "--target", str(train.columns[-1]), "--out", "fit")
         seconds = time.perf_counter() - start
-        return run("score", "fit", "test.csv") | {"seconds": seconds, "model": summary["model"]}
+        described = {"seconds": seconds, "model": summary["model"], "warnings": summary["warnings"]}
+        return run("score", "fit", "test.csv") | described
 
 
 def cross_validate(table: pd.DataFrame, method: Method, *, stratify: bool) -> Scores | None:
@@ -133,7 +135,10 @@ def cross_validate(table: pd.DataFrame, method: Method, *, stratify: bool) -> Sc
     if folds.empty:
         return None
     scores = dict(folds.mean(numeric_only=True))
-    return scores | ({"model": folds["model"].mode()[0]} if "model" in folds else {})
+    if "model" in folds:
+        scores["model"] = folds["model"].mode()[0]
+        scores["warnings"] = dict(Counter(warning for fold in folds["warnings"] for warning in fold))
+    return scores
 
 
 def print_table(results: dict[str, Scores], names: list[str], columns: dict[str, str]) -> None:
@@ -144,6 +149,13 @@ def print_table(results: dict[str, Scores], names: list[str], columns: dict[str,
             cells = [format(scores[column], style) if column in scores else "" for column, style in columns.items()]
             chosen = f" ({scores['model']})" if "model" in scores else ""
             print(f"| {name} | {method}{chosen} | {' | '.join(cells)} |")
+
+
+def print_warnings(results: dict[str, Scores]) -> None:
+    found = [(key, *own) for key, scores in results.items() if scores for own in scores.get("warnings", {}).items()]
+    print("\nThe fits' warnings:" if found else "\nNo fit gave a warning.")
+    for key, warning, folds in found:
+        print(f"- {key}, in {folds} of the folds: {warning}")
 
 
 def main() -> None:
@@ -180,6 +192,7 @@ def main() -> None:
     shared = {"log_likelihood": ".3f", "seconds": ".2f"}
     print_table(results, REGRESSION, {"rmse": ".5g", "r2": ".3f", "coverage": ".3f"} | shared)
     print_table(results, CLASSIFICATION, {"accuracy": ".3f"} | shared)
+    print_warnings(results)
     pairs = [(results.get(f"{name}/rvfl"), results.get(f"{name}/boosting")) for name in REGRESSION]
     ratios = [ours["rmse"] / theirs["rmse"] for ours, theirs in pairs if ours and theirs]
     if ratios:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import command
 import numpy as np
 import pandas as pd
 import peers
@@ -19,6 +20,7 @@ from threadpoolctl import threadpool_info
 
 PAPER_SETS = ["boston", "concrete", "airfoil", "communities", "abalone"]
 PAIRS = 5
+COMMAND_RUNS = 21
 MAP = f"let h = classic_rvfl(x, nodes = {peers.NODES}, scope = {peers.SCOPE});"
 CONJUGATE = """ ~ Gamma(1e-6, 1e-6); tau ~ Gamma(1e-6, 1e-6); beta[h] ~ Normal(0, precision = gamma);
     observe standardize(y) ~ Normal(dot(h, beta), precision = tau);"""
@@ -28,6 +30,7 @@ MODELS = {
     "student": f"""{MAP} spread ~ LogNormal(0, 3); sigma ~ LogNormal(0, 3); nu ~ Uniform(1, 100);
         beta[h] ~ Normal(0, spread); let f = dot(h, beta); observe standardize(y) ~ StudentT(nu, f, sigma);""",
 }
+MODELS["student200"] = MODELS["student"].replace(f"nodes = {peers.NODES}", "nodes = 200")
 
 
 @dataclass
@@ -89,6 +92,20 @@ def ridge(bench: Bench) -> None:
     against(bench, "ridge", "B-RVFL", {"BayesianRidge": peers.bayesian_ridge, "Gram and eigh": peers.gram_and_eigh})
 
 
+def whole(bench: Bench) -> None:
+    heading("B-RVFL as a whole command, with --out", "data", "rvfl", "BayesianRidge", "ratio")
+    ratios = []
+    for data in PAPER_SETS:
+        split = bench.split(data)
+        target = pd.read_csv(bench.folder / "train.csv", nrows=0).columns[-1]
+        arguments = ["fit", "train.csv", "--target", target, "--model", "./ridge", "--out", "fit"]
+        runs = [command.run(bench.worker.with_name("rvfl"), arguments, bench.folder) for _ in range(COMMAND_RUNS)]
+        ours, theirs = statistics.median(run.seconds for run in runs), peers.bayesian_ridge(split).seconds
+        ratios.append(theirs / ours)
+        row(data, duration(ours), duration(theirs), f"{ratios[-1]:.1f}")
+    row("geometric mean", "", "", f"{statistics.geometric_mean(ratios):.1f}")
+
+
 def ard(bench: Bench) -> None:
     against(bench, "ard", "ARD-RVFL", {"ARDRegression": peers.ard_regression})
 
@@ -138,8 +155,9 @@ def scale(bench: Bench) -> None:
         ("closed form", "ridge", 1_000_000, []),
         ("closed form", "ridge", 10_000_000, []),
         ("Student-t", "student", 1_000_000, []),
+        ("Student-t with 200 nodes", "student200", 10_000_000, []),
+        ("Student-t, 1,000 steps", "student", 200, ["--steps", "1000"]),
         ("Student-t, 10,000 steps", "student", 200, ["--steps", "10000"]),
-        ("Student-t, 100,000 steps", "student", 200, ["--steps", "100000"]),
     ]
     for name, model, rows, options in jobs:
         bench.run("table", rows, 0, "train.csv")
@@ -152,7 +170,7 @@ def scale(bench: Bench) -> None:
     print(f"sds {gap['sd_ratio']:.2f} of theirs.")
 
 
-PARTS = {part.__name__: part for part in (ridge, ard, student, overhead, predict, scale)}
+PARTS = {part.__name__: part for part in (ridge, whole, ard, student, overhead, predict, scale)}
 
 
 def main() -> None:

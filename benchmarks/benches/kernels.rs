@@ -1,7 +1,9 @@
 //! The kernels that fits spend their time in, at the first paper's sizes.
 
 use criterion::Criterion;
-use rvfl_linalg::{Eigen, Lower, Matrix, Tridiagonal, sigmoid_in_place};
+use rvfl_linalg::{
+    Blocked, Eigen, Lower, Matrix, Operator, Precision, Tridiagonal, sigmoid_in_place,
+};
 
 const ROWS: usize = 1_159;
 const NODES: usize = 500;
@@ -16,9 +18,14 @@ fn main() {
         criterion.bench_function(name, |bencher| bencher.iter(work));
     };
     let features = scattered(ROWS, NODES);
+    let single = Blocked::new(features.clone(), Precision::Single);
     for draws in [1, 8, 16, 32] {
         let (weights, slopes) = (scattered(NODES, draws), scattered(ROWS, draws));
         time(&format!("forward, {draws} draws"), &|| features.view().times(weights.view())[(0, 0)]);
+        time(&format!("single forward, {draws} draws"), &|| single.apply(&weights)[(0, 0)]);
+        time(&format!("single backward, {draws} draws"), &|| {
+            single.apply_transposed(&slopes)[(0, 0)]
+        });
         time(&format!("backward, {draws} draws"), &|| features.t().times(slopes.view())[(0, 0)]);
     }
     time("sigmoid of a column", &|| {
@@ -31,14 +38,12 @@ fn main() {
     let factor = || Lower::cholesky(gram.clone()).expect("the features are independent");
     time("cholesky", &|| factor().log_determinant());
     let root = factor();
-    time("triangular inverse", &|| root.inverse().log_determinant());
+    time("triangular inverse", &|| root.clone().into_inverse().log_determinant());
     time("tridiagonal", &|| {
         Tridiagonal::new(gram.rows(), |i, j| gram[(i, j)])
             .ridge(1.0)
             .map_or(0.0, |terms| terms.explained)
     });
     time("eigen", &|| Eigen::new(&gram).map_or(0.0, |eigen| eigen.values[0]));
-    time("variance of a row", &|| root.squared_lengths(features.view().rows(0..1))[0]);
-    time("variances of all rows", &|| root.squared_lengths(features.view())[0]);
     criterion.final_summary();
 }

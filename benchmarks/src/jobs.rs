@@ -65,6 +65,36 @@ pub fn predict(model: &Path, training: &Path, rows: usize) -> Result<Value> {
     Ok(json!({"one": time(1)?, "many": time(rows)?}))
 }
 
+pub fn preset(name: &str, training: &Path, test: &Path) -> Result<Value> {
+    let (training, test) = (load(training)?, load(test)?);
+    let start = Instant::now();
+    let tuned = Arc::new(Mutex::new(start));
+    let recorded = tuned.clone();
+    let options = Options::new().on_progress(move |progress| {
+        if progress.stage == Stage::Features {
+            *recorded.lock().expect("nothing panics under the lock") = Instant::now();
+        }
+        std::ops::ControlFlow::Continue(())
+    });
+    let fit = Model::preset(name)?.fit_with(&training, &options)?;
+    let seconds = start.elapsed().as_secs_f64();
+    let after_tuning = tuned.lock().expect("nothing panics under the lock").elapsed().as_secs_f64();
+    let (predicting, ()) = timed(|| {
+        let prediction = fit.predict(&test)?;
+        if fit.classes().is_empty() {
+            prediction.intervals(0.9)?;
+        }
+        Ok(())
+    })?;
+    Ok(json!({
+        "model": fit.summary().model,
+        "seconds": seconds,
+        "after_tuning": after_tuning,
+        "per_row": predicting / test.rows()? as f64,
+        "warnings": fit.warnings(),
+    }))
+}
+
 pub fn step(model: &Path, training: &Path, nodes: usize, draws: usize) -> Result<Value> {
     let (training, starts) = (load(training)?, Arc::new(Mutex::new(Vec::new())));
     let recorded = starts.clone();

@@ -18,6 +18,8 @@ enum Job {
     Agree { model: PathBuf, training: PathBuf, test: PathBuf, other: jobs::Other },
     /// Times predictive means and sds for one row, and for many
     Predict { model: PathBuf, training: PathBuf, rows: usize },
+    /// Times a preset's fit, whole and after its features are tuned, then its intervals or probabilities
+    Preset { name: String, training: PathBuf, test: PathBuf },
     /// Times one step of textbook ADVI, and a hand-written gradient of the same size
     Step { model: PathBuf, training: PathBuf, nodes: usize, draws: usize },
     /// Times a closed form on generated rows in memory, and faer's product alone
@@ -40,6 +42,7 @@ fn main() -> Result<()> {
         Job::Fit { model, training, test } => jobs::fit(&model, &training, &test),
         Job::Agree { model, training, test, other } => jobs::agree(&model, &training, &test, other),
         Job::Predict { model, training, rows } => jobs::predict(&model, &training, rows),
+        Job::Preset { name, training, test } => jobs::preset(&name, &training, &test),
         Job::Step { model, training, nodes, draws } => jobs::step(&model, &training, nodes, draws),
         Job::Gram { model, rows, nodes } => jobs::gram(&model, rows, nodes),
         Job::Table { rows, seed, out } => generate::write(rows, seed, &out).map(|()| rows.into()),

@@ -15,11 +15,12 @@ pub struct Errors(pub f64, pub f64);
 impl Errors {
     pub const NONE: Self = Self(0.0, 1.0);
 
+    /// A NaN is the worst of all.
     pub fn worst(self, other: Self) -> Self {
-        Self(
-            self.0.max(other.0),
-            if other.1.ln().abs() > self.1.ln().abs() { other.1 } else { self.1 },
-        )
+        let pick = |own: f64, other: f64, size: fn(f64) -> f64| {
+            if other.is_nan() || size(other) > size(own) { other } else { own }
+        };
+        Self(pick(self.0, other.0, f64::abs), pick(self.1, other.1, |ratio| ratio.ln().abs()))
     }
 }
 
@@ -76,11 +77,9 @@ pub fn run(folder: &Path, seeds: u64, only: &[String], tally: &mut Tally) -> Res
                 .zip(&theirs.parameters)
                 .filter(|(ours, _)| !ours.name.contains('['));
             scalars = pairs
-                .filter_map(|(ours, theirs)| {
-                    Some(Errors(
-                        (ours.mean - theirs.mean).abs() / theirs.sd?,
-                        ours.sd? / theirs.sd?,
-                    ))
+                .map(|(ours, theirs)| {
+                    let [own, sd] = [ours.sd, theirs.sd].map(|sd| sd.unwrap_or(f64::NAN));
+                    Errors((ours.mean - theirs.mean).abs() / sd, own / sd)
                 })
                 .fold(scalars, Errors::worst);
         }

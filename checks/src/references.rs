@@ -104,7 +104,18 @@ pub fn run(folder: &Path, seeds: u64, tally: &mut Tally) -> Result<()> {
                                 Errors((found.mean - mean).abs() / sd, found.sd.unwrap_or(0.0) / sd)
                             }
                             [.., Some(estimate), Some(error)] => {
-                                Errors((found.mean - estimate).abs() / error, 1.0)
+                                let freedom = (data.rows()?
+                                    - reference["parameters"]
+                                        .as_object()
+                                        .map_or(0, |all| all.len()))
+                                    as f64;
+                                // With flat priors, sigma's included, a coefficient is a Student-t
+                                // about least squares with one degree of freedom fewer.
+                                let sd = error * (freedom / (freedom - 3.0)).sqrt();
+                                Errors(
+                                    (found.mean - estimate).abs() / sd,
+                                    found.sd.unwrap_or(0.0) / sd,
+                                )
                             }
                             _ => anyhow::bail!("{name}.json has no figures for {parameter}"),
                         },

@@ -272,6 +272,7 @@ pub enum Optimizer {
 pub enum Init {
     Auto,
     Map,
+    Cold,
 }
 
 fn probability(text: &str) -> Result<f64, &'static str> {

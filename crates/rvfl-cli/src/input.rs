@@ -101,6 +101,7 @@ impl Fitting {
             .init(match advi.init {
                 Init::Auto => rvfl::Init::Auto,
                 Init::Map => rvfl::Init::Map,
+                Init::Cold => rvfl::Init::Cold,
             });
         options = engine.into_iter().fold(options, Options::engine);
         options = advi.learning_rate.into_iter().fold(options, Options::learning_rate);

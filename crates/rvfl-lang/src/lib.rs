@@ -8,6 +8,7 @@ mod feature_map;
 mod function;
 mod parser;
 mod program;
+mod rebuild;
 mod syntax;
 mod token;
 

@@ -65,6 +65,20 @@ impl Shape {
     pub const SCALAR: Self = Self { axis: Axis::Scalar, classes: false };
     /// One number per row.
     pub const ROWS: Self = Self { axis: Axis::Rows, classes: false };
+
+    /// That of an elementwise result, if the two can be combined.
+    pub fn joined(self, other: Self) -> Option<Self> {
+        let axis = match (self.axis, other.axis) {
+            (Axis::Scalar, axis) | (axis, Axis::Scalar) => axis,
+            (left, right) if left == right => left,
+            // Columns that are constant within a level can describe that level.
+            (Axis::Rows, levels @ Axis::Levels(_)) | (levels @ Axis::Levels(_), Axis::Rows) => {
+                levels
+            }
+            _ => return None,
+        };
+        Some(Self { axis, classes: self.classes || other.classes })
+    }
 }
 
 /// A literal that a column is compared with.

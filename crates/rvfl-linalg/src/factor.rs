@@ -1,6 +1,6 @@
 //! Cholesky, QR and eigen decompositions.
 
-use crate::product::{half, is_worth_splitting, multiply};
+use crate::product::{add_lower_gram, half, is_worth_splitting, multiply};
 use crate::{Matrix, Moments, View};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor as llt;
@@ -10,7 +10,7 @@ use faer::linalg::{evd, triangular_inverse, triangular_solve};
 use faer::{Accum, MatMut, MatRef, Par};
 
 /// A squared pivot this far below its diagonal entry has lost two thirds of its digits.
-const TRUSTED_PIVOT: f64 = 1e-11;
+pub(crate) const TRUSTED_PIVOT: f64 = 1e-11;
 /// A pivot this far below its column's length is rounding error, even by QR.
 const SMALLEST_PIVOT: f64 = 1e-14;
 
@@ -21,41 +21,40 @@ pub struct Lower(pub(crate) Matrix);
 impl Lower {
     /// L with LL' = `symmetric`, unless that is not positive definite.
     pub fn cholesky(mut symmetric: Matrix) -> Option<Self> {
-        let size = symmetric.rows();
-        let mut scratch = MemBuffer::new(llt::cholesky_in_place_scratch::<f64>(
-            size,
-            Par::Seq,
-            Default::default(),
-        ));
-        let stack = MemStack::new(&mut scratch);
-        llt::cholesky_in_place(
-            symmetric.faer_mut(),
-            Default::default(),
-            Par::Seq,
-            stack,
-            Default::default(),
-        )
-        .ok()?;
+        cholesky(symmetric.faer_mut())?;
         symmetric.change_columns(&|col, entries| entries[..col].fill(0.0));
         Some(Self(symmetric))
     }
 
-    /// L with LL' = Σ weight · (raw second moments) + diag(`diagonal`).
+    /// L with LL' = Σ weight · (raw second moments) + diag(`diagonal`) − `less`' `less`.
     ///
     /// Where Cholesky loses too many digits, as under a column with a huge offset, this works on
     /// square roots instead. The error is a column that the earlier ones determine.
-    pub fn of_sum(parts: &[(f64, &Moments)], diagonal: &[f64]) -> Result<Self, usize> {
+    pub(crate) fn of_sum(
+        parts: &[(f64, &Moments)],
+        diagonal: &[f64],
+        less: &Matrix,
+    ) -> Result<Self, usize> {
         let mut sum = Matrix::diagonal(diagonal);
         parts.iter().for_each(|(weight, moments)| moments.add_raw_to(&mut sum, *weight));
         let lengths: Vec<f64> = (0..diagonal.len()).map(|i| sum[(i, i)].sqrt()).collect();
+        if less.rows() > 0 {
+            crate::add_scaled(sum.values_mut(), -1.0, less.view().gram().values());
+        }
         let first_below = |lower: &Self, limit: f64| {
             let is_sound = |i: &usize| lower.0[(*i, *i)] > limit * lengths[*i];
             (0..lengths.len()).find(|i| !is_sound(i))
         };
-        if let Some(lower) = Self::cholesky(sum)
-            && first_below(&lower, TRUSTED_PIVOT.sqrt()).is_none()
-        {
-            return Ok(lower);
+        let doubtful = match Self::cholesky(sum) {
+            Some(lower) => match first_below(&lower, TRUSTED_PIVOT.sqrt()) {
+                Some(column) => column,
+                None => return Ok(lower),
+            },
+            None => 0,
+        };
+        // A difference has no square root to fall back on.
+        if less.rows() > 0 {
+            return Err(doubtful);
         }
         let mut roots =
             vec![Matrix::diagonal(&diagonal.iter().map(|entry| entry.sqrt()).collect::<Vec<_>>())];
@@ -86,6 +85,12 @@ impl Lower {
         Self(Matrix::from_fn(size, size, |i, j| {
             if i >= j { rows[(j, i)] * rows[(j, j)].signum() } else { 0.0 }
         }))
+    }
+
+    /// Takes a matrix that is already one.
+    pub fn new(triangle: Matrix) -> Self {
+        debug_assert!(triangle.is_lower_triangular());
+        Self(triangle)
     }
 
     /// The entries.
@@ -123,25 +128,20 @@ impl Lower {
     }
 
     /// L⁻¹.
-    pub fn inverse(&self) -> Self {
-        let mut inverse = Matrix::zeros(self.0.rows(), self.0.rows());
-        triangular_inverse::invert_lower_triangular(inverse.faer_mut(), self.0.view().0, Par::Seq);
-        Self(inverse)
+    pub fn into_inverse(mut self) -> Self {
+        invert(self.0.faer_mut());
+        self
     }
 
-    /// For each row, the squared length of L times it.
-    pub fn squared_lengths(&self, rows: View<'_>) -> Vec<f64> {
+    /// L times each row.
+    pub(crate) fn transform_rows(&self, rows: View<'_>) -> Matrix {
         let mut product = Matrix::zeros(rows.0.nrows(), self.0.rows());
         if rows.0.nrows() < FEW_ROWS {
             self.transform_few(&mut product, rows.0);
         } else {
             times_upper(product.faer_mut(), rows.0, self.0.t().0);
         }
-        let mut lengths = vec![0.0; product.rows()];
-        for column in product.columns() {
-            lengths.iter_mut().zip(column).for_each(|(length, entry)| *length += entry * entry);
-        }
-        lengths
+        product
     }
 
     /// In strips, since faer's triangular kernel first copies the whole triangle.
@@ -163,7 +163,64 @@ impl Lower {
     }
 }
 
+/// Fewer rows do not repay faer's copy of the triangle.
 const FEW_ROWS: usize = 8;
+
+/// By halves while they are large, so that threads can share the work between them.
+fn cholesky(matrix: MatMut<'_, f64>) -> Option<()> {
+    let size = matrix.nrows();
+    if !is_worth_splitting(size / 2, size.pow(3) / 3) {
+        let needed = llt::cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default());
+        let mut scratch = MemBuffer::new(needed);
+        let stack = MemStack::new(&mut scratch);
+        let done =
+            llt::cholesky_in_place(matrix, Default::default(), Par::Seq, stack, Default::default());
+        return done.ok().map(|_| ());
+    }
+    let (mut first, _, mut below, mut second) = matrix.split_at_mut(half(size), half(size));
+    cholesky(first.as_mut())?;
+    by_columns(below.as_mut().transpose_mut(), &|part| {
+        triangular_solve::solve_lower_triangular_in_place(first.as_ref(), part, Par::Seq)
+    });
+    add_lower_gram(second.as_mut(), below.as_ref().transpose(), -1.0);
+    cholesky(second)
+}
+
+/// Inverts a lower triangle in place, by halves like [`cholesky`].
+fn invert(mut matrix: MatMut<'_, f64>) {
+    let size = matrix.nrows();
+    if !is_worth_splitting(size / 2, size.pow(3) / 3) {
+        let triangle = matrix.to_owned();
+        return triangular_inverse::invert_lower_triangular(
+            matrix.as_mut(),
+            triangle.as_ref(),
+            Par::Seq,
+        );
+    }
+    let (first, _, mut below, second) = matrix.split_at_mut(half(size), half(size));
+    by_columns(below.as_mut(), &|mut part| {
+        triangular_solve::solve_lower_triangular_in_place(second.as_ref(), part.as_mut(), Par::Seq);
+        faer::zip!(part).for_each(|faer::unzip!(entry)| *entry = -*entry);
+    });
+    by_columns(below.transpose_mut(), &|part| {
+        triangular_solve::solve_upper_triangular_in_place(
+            first.as_ref().transpose(),
+            part,
+            Par::Seq,
+        )
+    });
+    rayon::join(|| invert(first), || invert(second));
+}
+
+/// Does `work` on pieces of a matrix whose columns are independent.
+fn by_columns(matrix: MatMut<'_, f64>, work: &(dyn Fn(MatMut<'_, f64>) + Sync)) {
+    let (rows, cols) = matrix.shape();
+    if !is_worth_splitting(cols, rows * rows * cols / 2) {
+        return work(matrix);
+    }
+    let (left, right) = matrix.split_at_col_mut(half(cols));
+    rayon::join(|| by_columns(left, work), || by_columns(right, work));
+}
 
 fn times_upper(out: MatMut<'_, f64>, rows: MatRef<'_, f64>, upper: MatRef<'_, f64>) {
     use BlockStructure::{Rectangular, TriangularUpper};

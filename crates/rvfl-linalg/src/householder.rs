@@ -4,7 +4,7 @@
 //! pass over the triangle for each reflection, on aligned groups of columns.
 
 use crate::{add_scaled, dot};
-use faer::{ColRef, Mat};
+use faer::{ColRef, Mat, MatMut};
 use pulp::{Arch, Simd, WithSimd};
 use std::array::from_fn;
 
@@ -12,6 +12,8 @@ use std::array::from_fn;
 const TILE: usize = 8;
 /// Columns that share each load of the vectors.
 const GROUP: usize = 4;
+/// From this many columns, a pass takes long enough to share between two threads.
+const SHARED_FROM: usize = 320;
 
 /// The diagonal, and the entries just below it. The first axis stays where it is.
 pub(crate) fn tridiagonalize(size: usize, entry: impl Fn(usize, usize) -> f64) -> [Vec<f64>; 2] {
@@ -21,10 +23,10 @@ pub(crate) fn tridiagonalize(size: usize, entry: impl Fn(usize, usize) -> f64) -
         (col / TILE * TILE..size).for_each(|row| matrix[(row, col)] = entry(row, col));
     }
     // The matrix still awaits the last reflection's update, minus (u w' + w u').
-    let mut vectors = Mat::<f64>::zeros(padded, 4);
+    let mut vectors = Mat::<f64>::zeros(padded, 5);
     let mut columns = vectors.col_iter_mut().map(|column| column.try_as_col_major_mut());
-    let [mut u, mut w, mut v, mut product] =
-        from_fn(|_| columns.next().flatten().expect("there are four columns").as_slice_mut());
+    let [mut u, mut w, mut v, mut product, spare] =
+        from_fn(|_| columns.next().flatten().expect("there are five columns").as_slice_mut());
     let (mut diagonal, mut below) = (Vec::new(), Vec::new());
     for step in 0..size {
         v.fill(0.0);
@@ -37,7 +39,22 @@ pub(crate) fn tridiagonalize(size: usize, entry: impl Fn(usize, usize) -> f64) -
         }
         below.push(reflect(&mut v[step + 1..]));
         product.fill(0.0);
-        Arch::new().dispatch(Sweep { matrix: &mut matrix, first: step + 1, u, w, v, product });
+        let first = (step + 1) / GROUP * GROUP;
+        let sweep = |matrix, first, product| {
+            Arch::new().dispatch(Sweep { matrix, first, u, w, v, product })
+        };
+        let rest = matrix.subcols_mut(first, padded - first);
+        if padded - first < SHARED_FROM {
+            sweep(rest, first, product);
+        } else {
+            // The first 29% of a triangle's columns hold half of it.
+            let split = ((padded - first) * 29 / 100).next_multiple_of(GROUP);
+            let (left, right) = rest.split_at_col_mut(split);
+            spare.fill(0.0);
+            let (own, other) = (&mut *product, &mut *spare);
+            rayon::join(|| sweep(left, first, own), || sweep(right, first + split, other));
+            add_scaled(product, 1.0, spare);
+        }
         product[..=step].fill(0.0);
         let overlap = dot(v, product);
         add_scaled(product, -0.5 * overlap, v);
@@ -61,7 +78,8 @@ fn reflect(x: &mut [f64]) -> f64 {
 
 /// Applies the waiting update from column `first` on, and multiplies the result by `v`.
 struct Sweep<'a> {
-    matrix: &'a mut Mat<f64>,
+    /// Only the columns to sweep.
+    matrix: MatMut<'a, f64>,
     first: usize,
     u: &'a [f64],
     w: &'a [f64],
@@ -74,8 +92,8 @@ impl WithSimd for Sweep<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { matrix, first, u, w, v, product } = self;
-        for col in (first / GROUP * GROUP..v.len()).step_by(GROUP) {
+        let Self { mut matrix, first, u, w, v, product } = self;
+        for col in (first..first + matrix.ncols()).step_by(GROUP) {
             let top = col / TILE * TILE;
             let mut own = [[simd.splat_f64s(0.0); 3]; GROUP];
             for (own, col) in own.iter_mut().zip(col..) {
@@ -85,7 +103,7 @@ impl WithSimd for Sweep<'_> {
             let (sums, _) = S::as_mut_simd_f64s(&mut product[top..]);
             let length = sums.len();
             let [u, w, v] = [u, w, v].map(|vector| &S::as_simd_f64s(&vector[top..]).0[..length]);
-            let mut columns = matrix.subcols_mut(col, GROUP).col_iter_mut();
+            let mut columns = matrix.as_mut().subcols_mut(col - first, GROUP).col_iter_mut();
             let columns: [_; GROUP] = from_fn(|_| {
                 let column = columns.next().and_then(|column| column.try_as_col_major_mut());
                 let column = column.expect("the columns are contiguous").as_slice_mut();

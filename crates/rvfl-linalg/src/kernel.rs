@@ -23,6 +23,16 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
+/// The sum, in several running totals so that it vectorises.
+pub fn sum(values: &[f64]) -> f64 {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let mut sums = [0.0; 8];
+    for chunk in chunks {
+        sums.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += value);
+    }
+    sums.iter().chain(rest).sum()
+}
+
 /// Adds `factor` times `values` to `sum`.
 pub fn add_scaled(sum: &mut [f64], factor: f64, values: &[f64]) {
     Arch::new().dispatch(
@@ -57,6 +67,71 @@ pub fn exp_in_place(values: &mut [f64], gain: f64) {
             }
         },
     );
+}
+
+/// eˣ of each value, over the whole range.
+pub fn exp_each(values: &[f64]) -> Vec<f64> {
+    each(values, exp, |x| x.abs() < LARGEST_EXPONENT, f64::exp)
+}
+
+/// The natural logarithm of each value.
+pub fn ln_each(values: &[f64]) -> Vec<f64> {
+    each(values, ln, |x| (f64::MIN_POSITIVE..f64::MAX).contains(&x), f64::ln)
+}
+
+/// ln(1 + x) of each value, by a logarithm and a correction for the rounding of 1 + x.
+pub fn ln_1p_each(values: &[f64]) -> Vec<f64> {
+    #[inline(always)]
+    fn fast(x: f64) -> f64 {
+        let sum = 1.0 + x;
+        ln(sum) + (x - (sum - 1.0)) / sum
+    }
+    each(values, fast, |x| x > -1.0 && x < f64::MAX, f64::ln_1p)
+}
+
+/// Applies `fast` to all values in one vectorised loop, then `slow` to those that it does not suit.
+#[inline(always)]
+fn each(
+    values: &[f64],
+    fast: impl Fn(f64) -> f64,
+    suits: impl Fn(f64) -> bool,
+    slow: fn(f64) -> f64,
+) -> Vec<f64> {
+    let mut results = values.to_vec();
+    let all_suit = Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            let mut all_suit = true;
+            for value in &mut results {
+                all_suit &= suits(*value);
+                *value = fast(*value);
+            }
+            all_suit
+        },
+    );
+    if !all_suit {
+        let others = results.iter_mut().zip(values).filter(|(_, value)| !suits(**value));
+        others.for_each(|(result, value)| *result = slow(*value));
+    }
+    results
+}
+
+/// ln x without branches, for a positive normal x.
+#[inline(always)]
+fn ln(x: f64) -> f64 {
+    // x = 2ᵏ m with m from √½ to √2, and ln m = 2 atanh((m − 1) / (m + 1)).
+    const LEAST_MANTISSA: u64 = std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    const TWO_TO_52: f64 = 4_503_599_627_370_496.0;
+    let shifted = x.to_bits().wrapping_add(1.0_f64.to_bits() - LEAST_MANTISSA);
+    let twos = f64::from_bits(TWO_TO_52.to_bits() | (shifted >> 52)) - (TWO_TO_52 + 1023.0);
+    let mantissa = f64::from_bits((shifted & ((1 << 52) - 1)) + LEAST_MANTISSA);
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    let s2 = s * s;
+    let s4 = s2 * s2;
+    let pair = |odd: f64| 2.0 / odd + 2.0 / (odd + 2.0) * s2;
+    let series =
+        pair(1.0) + s4 * (pair(5.0) + s4 * (pair(9.0) + s4 * (pair(13.0) + s4 * pair(17.0))));
+    twos * std::f64::consts::LN_2 + s * series
 }
 
 /// Arguments are clamped here, so that products of two results are never subnormal, and slow.

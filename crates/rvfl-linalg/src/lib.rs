@@ -4,17 +4,28 @@
 //! split between threads by size alone, so results do not depend on how many there are.
 
 mod factor;
+mod gram;
 mod householder;
 mod kernel;
 mod matrix;
 mod moments;
 mod narrow;
+mod operator;
+mod panels;
 mod product;
-mod stored;
+mod ridge;
+mod root;
 mod tridiagonal;
 
 pub use factor::{Eigen, Lower};
-pub use kernel::{add_scaled, dot, exp_in_place, sigmoid_in_place};
+pub use gram::{Design, Gram, Partition};
+pub use kernel::{
+    add_scaled, dot, exp_each, exp_in_place, ln_1p_each, ln_each, sigmoid_in_place, sum,
+};
 pub use matrix::{Matrix, View};
 pub use moments::Moments;
+pub use operator::{Blocked, Inverse, Operator};
+pub use product::Precision;
+pub use ridge::Ridge;
+pub use root::Root;
 pub use tridiagonal::{RidgeTerms, Tridiagonal};

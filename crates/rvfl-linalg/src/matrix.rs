@@ -57,6 +57,21 @@ impl Matrix {
         Self::from_fn(entries.len(), entries.len(), |i, j| if i == j { entries[i] } else { 0.0 })
     }
 
+    /// From what [`Self::lower_triangle`] gave, with zeros above the diagonal.
+    pub fn from_lower_triangle(size: usize, entries: &[f64]) -> Self {
+        let mut entries = entries.iter().copied();
+        Self::from_fn(
+            size,
+            size,
+            |row, col| if row >= col { entries.next().unwrap_or(0.0) } else { 0.0 },
+        )
+    }
+
+    /// Each column from the diagonal down.
+    pub fn lower_triangle(&self) -> impl Iterator<Item = &f64> {
+        self.columns().enumerate().flat_map(|(col, entries)| &entries[col..])
+    }
+
     /// The rows of `parts`, one part under another.
     pub fn stacked(parts: &[&Self]) -> Self {
         let cols = parts[0].cols;
@@ -65,6 +80,16 @@ impl Matrix {
         (0..cols)
             .for_each(|col| parts.iter().for_each(|part| values.extend_from_slice(part.col(col))));
         Self::new(rows, cols, values)
+    }
+
+    /// The columns of `left`, then those of `right`.
+    pub fn beside(left: View<'_>, right: View<'_>) -> Self {
+        let first = left.0.ncols();
+        let mut both = Self::zeros(left.0.nrows(), first + right.0.ncols());
+        let (mut west, mut east) = both.faer_mut().split_at_col_mut(first);
+        west.copy_from(left.0);
+        east.copy_from(right.0);
+        both
     }
 
     /// The number of rows.
@@ -173,6 +198,12 @@ impl Matrix {
         self.columns()
             .for_each(|column| crate::add_scaled(&mut mean, 1.0 / self.cols as f64, column));
         mean
+    }
+
+    /// Whether it is square, with only zeros above the diagonal.
+    pub fn is_lower_triangular(&self) -> bool {
+        let is_clear = |(col, entries): (usize, &[f64])| entries[..col].iter().all(|v| *v == 0.0);
+        self.rows == self.cols && self.columns().enumerate().all(is_clear)
     }
 
     /// Whether no entry is NaN or infinite.

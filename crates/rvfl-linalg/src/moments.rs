@@ -1,20 +1,49 @@
 //! Weighted means and scatter of rows that arrive in blocks.
 
-use crate::product::add_lower_gram;
-use crate::{Eigen, Matrix, add_scaled, dot};
-use serde::{Deserialize, Serialize};
+use crate::{Eigen, Matrix, Precision, add_scaled, dot};
 use std::sync::OnceLock;
 
 /// All that a sum of squares needs to know about a set of rows.
 ///
 /// The scatter is kept about the mean, so a column's offset costs no digits.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Moments {
     weight: f64,
     means: Vec<f64>,
     /// Only the lower triangle is kept up.
-    #[serde(with = "crate::stored::triangle")]
     scatter: Matrix,
+}
+
+/// The weights of a block of rows.
+struct Centring<'a> {
+    weights: &'a [f64],
+    roots: Vec<f64>,
+    total: f64,
+}
+
+impl<'a> Centring<'a> {
+    /// `None` if the rows weigh nothing.
+    fn new(weights: &'a [f64]) -> Option<Self> {
+        let total: f64 = weights.iter().sum();
+        (total != 0.0).then(|| Self {
+            weights,
+            roots: weights.iter().map(|weight| weight.sqrt()).collect(),
+            total,
+        })
+    }
+
+    /// Centres a column and multiplies it by the weights' roots. Returns its mean.
+    fn apply(&self, entries: &mut [f64]) -> f64 {
+        // Measured from the first entry, a constant column's mean is exact.
+        let first = entries[0];
+        entries.iter_mut().for_each(|entry| *entry -= first);
+        let shift = dot(entries, self.weights) / self.total;
+        entries
+            .iter_mut()
+            .zip(&self.roots)
+            .for_each(|(entry, root)| *entry = (*entry - shift) * root);
+        first + shift
+    }
 }
 
 impl Moments {
@@ -23,41 +52,55 @@ impl Moments {
         Self { weight: 0.0, means: vec![0.0; width], scatter: Matrix::zeros(width, width) }
     }
 
-    /// The number of columns, if the parts agree on it.
-    pub fn width(&self) -> Option<usize> {
-        (self.means.len() == self.scatter.rows()).then_some(self.means.len())
+    /// `None` if the sizes disagree.
+    pub fn from_parts(weight: f64, means: Vec<f64>, scatter: Matrix) -> Option<Self> {
+        let agrees = [scatter.rows(), scatter.cols()] == [means.len(); 2];
+        agrees.then_some(Self { weight, means, scatter })
     }
 
-    /// Takes in a block of rows, and leaves it centred and weighted.
-    pub fn add(&mut self, rows: &mut Matrix, weights: &[f64]) {
-        let weight: f64 = weights.iter().sum();
-        if weight == 0.0 {
-            return;
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        self.means.len()
+    }
+
+    /// Takes in a block of rows.
+    pub fn add(&mut self, mut rows: Matrix, weights: &[f64], precision: Precision) {
+        if precision == Precision::Single {
+            return self.add_in_single(rows.columns(), weights);
         }
-        let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
+        let Some(centring) = Centring::new(weights).filter(|_| self.width() > 0) else { return };
         let means = vec![OnceLock::new(); rows.cols()];
         rows.change_columns(&|col, entries| {
-            // Measured from the first entry, a constant column's mean is exact.
-            let first = entries[0];
-            entries.iter_mut().for_each(|entry| *entry -= first);
-            let shift = dot(entries, weights) / weight;
-            entries
-                .iter_mut()
-                .zip(&roots)
-                .for_each(|(entry, root)| *entry = (*entry - shift) * root);
-            means[col].get_or_init(|| first + shift);
+            means[col].get_or_init(|| centring.apply(entries));
         });
-        add_lower_gram(self.scatter.faer_mut(), rows.view().0);
+        self.scatter.add_lower_gram(rows.view());
         self.absorb(
-            weight,
+            centring.total,
             &means.into_iter().filter_map(OnceLock::into_inner).collect::<Vec<f64>>(),
         );
+    }
+
+    /// As [`Self::add`], from columns that are only read. They are centred before they are rounded.
+    pub fn add_in_single<'a>(&mut self, columns: impl Iterator<Item = &'a [f64]>, weights: &[f64]) {
+        let Some(centring) = Centring::new(weights).filter(|_| self.width() > 0) else { return };
+        let mut entries = vec![0.0; weights.len()];
+        let mut rows = Vec::with_capacity(weights.len() * self.width());
+        let mut means = Vec::new();
+        for column in columns {
+            entries.copy_from_slice(column);
+            means.push(centring.apply(&mut entries));
+            rows.extend(entries.iter().copied().map(crate::product::rounded));
+        }
+        self.scatter.add_lower_gram_of_single(&rows);
+        self.absorb(centring.total, &means);
     }
 
     /// Takes in the rows behind `other`.
     pub fn merge(&mut self, other: &Self) {
         if other.weight > 0.0 {
-            add_scaled(self.scatter.values_mut(), 1.0, other.scatter.values());
+            self.scatter.change_columns(&|col, entries| {
+                add_scaled(&mut entries[col..], 1.0, &other.scatter.col(col)[col..])
+            });
             self.absorb(other.weight, &other.means);
         }
     }
@@ -67,9 +110,11 @@ impl Moments {
         let gaps: Vec<f64> = means.iter().zip(&self.means).map(|(new, old)| new - old).collect();
         let share = weight / (self.weight + weight);
         let between = self.weight * share;
-        self.scatter.change_columns(&|col, entries| {
-            add_scaled(&mut entries[col..], between * gaps[col], &gaps[col..])
-        });
+        if between > 0.0 {
+            self.scatter.change_columns(&|col, entries| {
+                add_scaled(&mut entries[col..], between * gaps[col], &gaps[col..])
+            });
+        }
         add_scaled(&mut self.means, share, &gaps);
         self.weight += weight;
     }
@@ -80,9 +125,19 @@ impl Moments {
         Self { weight: self.weight, means, scatter: self.scatter.pick_cols(cols).pick_rows(cols) }
     }
 
-    /// One column's weighted sum of squares about its mean.
-    pub fn scatter(&self, col: usize) -> f64 {
-        self.scatter[(col, col)]
+    /// The total weight of the rows.
+    pub fn weight(&self) -> f64 {
+        self.weight
+    }
+
+    /// Each column's weighted mean.
+    pub fn means(&self) -> &[f64] {
+        &self.means
+    }
+
+    /// The lower triangle of the weighted sums of products about the means.
+    pub fn scatter(&self) -> &Matrix {
+        &self.scatter
     }
 
     /// One entry of the diagonal of [`Self::raw`].

@@ -2,7 +2,8 @@
 
 use proptest::prelude::*;
 use rvfl_linalg::{
-    Eigen, Lower, Matrix, Moments, Tridiagonal, dot, exp_in_place, sigmoid_in_place,
+    Blocked, Design, Eigen, Gram, Lower, Matrix, Operator, Partition, Precision, Ridge,
+    Tridiagonal, dot, exp_each, exp_in_place, ln_1p_each, ln_each, sigmoid_in_place,
 };
 
 fn scattered(rows: usize, cols: usize) -> Matrix {
@@ -26,16 +27,11 @@ fn products_and_factors_match_naive_loops() {
         assert_close(a.view().gram().values(), gram.values());
         assert_close(a.t().times(a.view()).values(), gram.values());
         let shifted = Matrix::from_fn(cols, cols, |i, j| gram[(i, j)] + f64::from(i == j));
-        let inverse = Lower::cholesky(shifted.clone()).unwrap().inverse();
+        let inverse = Lower::cholesky(shifted.clone()).unwrap().into_inverse();
         assert_close(
             naive(&inverse.matrix().view().gram(), &shifted).values(),
             Matrix::diagonal(&vec![1.0; cols]).values(),
         );
-        let lengths: Vec<f64> = naive(inverse.matrix(), &transposed)
-            .columns()
-            .map(|column| dot(column, column))
-            .collect();
-        assert_close(&inverse.squared_lengths(a.view()), &lengths);
         assert_close(
             Eigen::new(&shifted).unwrap().root(&|value| value).view().gram().values(),
             shifted.values(),
@@ -61,12 +57,14 @@ fn narrow_products_match_naive_loops() {
 
 #[test]
 fn the_tridiagonal_form_agrees_with_cholesky() {
-    let gram = scattered(60, 41).view().gram();
+    // Wide enough for the reduction to be shared between threads.
+    const SIZE: usize = 400;
+    let gram = scattered(600, SIZE + 1).view().gram();
     let terms = Tridiagonal::new(gram.rows(), |i, j| gram[(i, j)]).ridge(0.3).unwrap();
     let factor =
-        Lower::cholesky(Matrix::from_fn(40, 40, |i, j| gram[(i, j)] + 0.3 * f64::from(i == j)))
+        Lower::cholesky(Matrix::from_fn(SIZE, SIZE, |i, j| gram[(i, j)] + 0.3 * f64::from(i == j)))
             .unwrap();
-    let (right, inverse) = (&gram.col(40)[..40], factor.inverse());
+    let (right, inverse) = (&gram.col(SIZE)[..SIZE], factor.clone().into_inverse());
     let mean = factor.solve_transposed(factor.solve(Matrix::column(right.to_vec()))).into_values();
     assert_close(
         &[terms.squared_norm, terms.explained, terms.inverse_trace, terms.log_determinant],
@@ -84,16 +82,99 @@ fn moments_add_up_and_survive_a_huge_offset() {
     let block = |first: usize| {
         Matrix::from_fn(4, 2, |i, j| if j == 0 { 1.0 } else { 1e10 + (first + i) as f64 })
     };
-    let (mut moments, mut other) = (Moments::new(2), Moments::new(2));
-    moments.add(&mut block(0), &[1.0; 4]);
-    other.add(&mut block(4), &[1.0; 4]);
-    moments.merge(&other);
-    // The second pivot is the root of the scatter of 0 to 7 about their mean.
-    assert!(
-        (Lower::of_sum(&[(1.0, &moments)], &[0.0; 2]).unwrap().matrix()[(1, 1)] - 42.0_f64.sqrt())
-            .abs()
-            < 1e-4
+    let mut gram = Gram::of(block(0), &[1.0; 4], Precision::Double);
+    gram.add_gram(&Gram::of(block(4), &[1.0; 4], Precision::Double));
+    // The slope's precision is the scatter of 0 to 7 about their mean.
+    let ridge = Ridge::solve(&[(1.0, &gram)], &[0.0; 2], Partition::dense(2), 0).unwrap();
+    assert!((ridge.root.variances()[1] * 42.0 - 1.0).abs() < 1e-4);
+}
+
+#[test]
+fn blocks_multiply_both_ways_in_both_precisions() {
+    for (precision, tolerance) in [(Precision::Double, 1e-10), (Precision::Single, 1e-4)] {
+        let parts = [scattered(70, 13), scattered(33, 13)];
+        let whole = Matrix::stacked(&[&parts[0], &parts[1]]);
+        let blocked =
+            Blocked::stacked(parts.map(|part| Blocked::new(part, precision)).to_vec(), 13);
+        for cols in [1, 2, 7, 8, 21] {
+            let [right, left] = [13, 103].map(|rows| scattered(rows, cols));
+            let expected = [naive(&whole, &right), naive(&whole.t().to_matrix(), &left)];
+            for (found, expected) in
+                [blocked.apply(&right), blocked.apply_transposed(&left)].iter().zip(expected)
+            {
+                assert_eq!(found.values().len(), expected.values().len());
+                assert!(
+                    found
+                        .values()
+                        .iter()
+                        .zip(expected.values())
+                        .all(|(a, b)| (a - b).abs() < tolerance)
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn eliminating_levels_gives_the_dense_answer() {
+    let (rows, partition) = (90, Partition { dense: 3, levels: 7, per_level: 2 });
+    let width = partition.width();
+    let entries = scattered(rows, 6);
+    let pick = |cols: &[usize]| entries.pick_cols(cols);
+    let sparse = |dense| Design {
+        dense,
+        levels: (0..rows).map(|row| row % 7).collect(),
+        own_level: pick(&[4, 5]),
+    };
+    let mut full = Matrix::from_fn(rows, width, |row, col| match col.checked_sub(3) {
+        None => entries[(row, col)],
+        Some(own) => entries[(row, 4 + own % 2)] * f64::from(own / 2 == row % 7),
+    });
+    let (design, weights) =
+        (full.clone(), (0..rows).map(|row| 1.0 + (row % 3) as f64).collect::<Vec<_>>());
+    full.append(entries.col(3));
+    let mut gram = Gram::new(Partition { dense: 4, ..partition });
+    gram.add(sparse(pick(&[0, 1, 2, 3])), &weights, Precision::Double);
+    let penalties: Vec<f64> = (0..width).map(|col| 0.5 + col as f64).collect();
+    let found = Ridge::solve(&[(2.0, &gram)], &penalties, partition, 1).unwrap();
+    let dense = Gram::of(full, &weights, Precision::Double);
+    let expected = Ridge::solve(&[(2.0, &dense)], &penalties, Partition::dense(width), 1).unwrap();
+
+    assert_close(found.mean.values(), expected.mean.values());
+    assert_close(&[found.log_determinant], &[expected.log_determinant]);
+    assert_close(&found.root.variances(), &expected.root.variances());
+    let variances = found.root.whiten(sparse(pick(&[0, 1, 2]))).squared().row_sums();
+    assert_close(&variances, &expected.root.dense_row_variances(design.view()));
+    let (identity, operator) =
+        (Matrix::diagonal(&vec![1.0; width]), found.root.operator(Precision::Double));
+    assert_close(
+        operator.apply(&operator.apply_transposed(&identity)).values(),
+        expected.root.dense().view().gram().values(),
     );
+}
+
+#[test]
+fn logarithms_and_exponentials_are_exact_over_their_whole_range() {
+    let ends = [0.0, -1.0, 1.0, 1e-320, 1e-17, 1e308, -800.0, 800.0, f64::INFINITY, f64::NAN];
+    let values: Vec<f64> = scattered(500, 1)
+        .values()
+        .iter()
+        .flat_map(|own| [*own, (30.0 * own).exp()])
+        .chain(ends)
+        .collect();
+    let check = |found: Vec<f64>, exact: fn(f64) -> f64| {
+        for (x, found) in values.iter().zip(found) {
+            assert!(
+                found == exact(*x)
+                    || (found / exact(*x) - 1.0).abs() < 2e-15
+                    || found.is_nan() && exact(*x).is_nan(),
+                "at {x}"
+            );
+        }
+    };
+    check(exp_each(&values), f64::exp);
+    check(ln_each(&values), f64::ln);
+    check(ln_1p_each(&values), f64::ln_1p);
 }
 
 proptest! {

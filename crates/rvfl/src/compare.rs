@@ -1,8 +1,8 @@
 //! Ranks fits by how well they predict the same rows.
 
-use crate::error::fail;
 use crate::predict::total;
 use crate::{Data, Fit, Result};
+use rvfl_core::fail;
 
 /// Fits ranked by expected log predictive density, best first.
 #[derive(Debug, Clone, PartialEq)]
@@ -74,8 +74,9 @@ pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
     }
     let totals: Vec<(f64, f64)> =
         rows.iter().map(|(values, _)| total(values.iter().copied(), weights)).collect();
-    let best =
-        &rows[crate::stats::arg_max(&totals.iter().map(|(elpd, _)| *elpd).collect::<Vec<_>>())].0;
+    let best = &rows
+        [rvfl_core::stats::arg_max(&totals.iter().map(|(elpd, _)| *elpd).collect::<Vec<_>>())]
+    .0;
     let rank = |(index, warnings): (usize, Vec<String>)| {
         let (difference, difference_error) =
             total(rows[index].0.iter().zip(best).map(|(own, best)| own - best), weights);

@@ -1,14 +1,14 @@
 //! Cross-validation. Everything, feature tuning included, is fitted again in each fold.
 
-use crate::data::{Labelled, Table};
-use crate::error::fail;
-use crate::random::stream;
-use crate::stats::{mean, sd};
 use crate::{Data, Engine, Error, Model, Options, Progress, Result, Scores, Stage};
 use indexmap::IndexSet;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
+use rvfl_core::fail;
+use rvfl_core::random::stream;
+use rvfl_core::stats::{mean, sd};
+use rvfl_data::{Labelled, Source, Table};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// How rows are dealt into folds.
@@ -105,19 +105,19 @@ impl CrossValidation {
             )
         };
         let table =
-            Labelled { data, target: Some(&target), weights: data.weights.as_deref() }.table()?;
+            Labelled { data, target: Some(&target), weights: data.roles().weights.as_deref() }
+                .table()?;
         let model = model.for_folds(data, options)?;
         let strata = model.has_classes(data)?.then_some(target.as_str());
         let deals = (0..self.repeats)
-            .map(|repeat| self.deal(&table, strata, options.seed, repeat))
+            .map(|repeat| self.deal(&table, strata, options.context.seed, repeat))
             .collect::<Result<Vec<_>>>()?;
         // The folds' own progress would interleave, but they must still notice a cancellation.
         let (outer, finished) =
-            (options.callback.clone(), std::sync::Arc::new(AtomicUsize::new(0)));
+            (options.context.callback.clone(), std::sync::Arc::new(AtomicUsize::new(0)));
         let counter = finished.clone();
         let quiet = options.clone().on_progress(move |_| {
-            let progress =
-                Progress { stage: Stage::Folds, done: counter.load(Ordering::Relaxed), total };
+            let progress = Progress::new(Stage::Folds, counter.load(Ordering::Relaxed), total);
             outer
                 .as_ref()
                 .map_or(std::ops::ControlFlow::Continue(()), |callback| callback(progress))
@@ -129,12 +129,12 @@ impl CrossValidation {
             };
             let is_test =
                 |row: usize| deal[row] == fold + usize::from(self.split == Split::Forward);
-            let options = quiet.clone().seed(stream(options.seed, "fold", index).random());
+            let options = quiet.clone().seed(stream(options.context.seed, "fold", index).random());
             let fit = model.fit_with(&data.with_table(table.filter(is_training)), &options)?;
             // A class with one row cannot be both trained on and tested.
-            let known = fit.schema().observed()?.classes.indices(&table.column(&target)?.values);
+            let known = fit.schema().observed()?.levels().indices(&table.column(&target)?.values);
             let test = table.filter(|row| {
-                is_test(row) && (fit.classes().is_empty() || known[row] != crate::data::UNSEEN)
+                is_test(row) && (fit.classes().is_empty() || known[row] != rvfl_data::UNSEEN)
             });
             let mut warnings = fit.warnings().to_vec();
             warnings.extend(
@@ -144,7 +144,11 @@ impl CrossValidation {
                 }),
             );
             let scores = fit.score(&data.with_table(test), self.level)?;
-            options.report(Stage::Folds, finished.fetch_add(1, Ordering::Relaxed), total)?;
+            options.context.report(
+                Stage::Folds,
+                finished.fetch_add(1, Ordering::Relaxed),
+                total,
+            )?;
             let (choice, converged) =
                 ((fit.diagnostics().engine, fit.0.model.name.clone()), fit.diagnostics().converged);
             Ok(Fold { scores, choice, converged, warnings })

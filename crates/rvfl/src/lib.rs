@@ -29,32 +29,22 @@
 
 mod compare;
 mod cross_validation;
-mod data;
-mod density;
-mod distribution;
-mod engine;
-mod error;
-mod eval;
-mod features;
 mod fit;
+mod format;
 mod model;
-mod optimize;
 mod options;
 mod predict;
-mod psis;
-mod random;
-mod schema;
-mod stats;
 
 pub use compare::{Comparison, Ranked, compare};
 pub use cross_validation::{CrossValidation, FoldScores, Split};
-pub use data::{Data, Reader};
-pub use engine::baseline::Baseline;
-pub use error::{Error, Result};
-pub use fit::{Diagnostics, Fit, InputSummary, MapSummary, ParameterSummary, Statistics, Summary};
+pub use fit::{Fit, InputSummary, MapSummary, ParameterSummary, Statistics, Summary};
 pub use model::Model;
-pub use options::{Engine, Guide, Init, Optimizer, Options, Progress, Stage};
+pub use options::Options;
 pub use predict::{Interval, LeaveOneOut, Prediction, Scores};
+pub use rvfl_core::{Error, Progress, Result, Stage};
+pub use rvfl_data::{Data, Reader};
+pub use rvfl_infer::baseline::Baseline;
+pub use rvfl_infer::{Diagnostics, Engine, Guide, Init, Optimizer};
 
 /// Builds a [`Model`] from the model language, checked at compile time.
 ///

@@ -1,105 +1,9 @@
 //! How to fit: the engine, the seed, ADVI's settings and progress.
 
-use crate::error::fail;
-use crate::{Error, Result};
-use serde::{Deserialize, Serialize};
+use rvfl_core::{Context, Progress};
+use rvfl_infer::{AdviOptions, Engine, Guide, Init, Optimizer};
 use std::ops::ControlFlow;
 use std::sync::Arc;
-
-/// A way to find the posterior.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Engine {
-    /// Exact Gaussian weights, at precisions that maximise the evidence.
-    ClosedForm,
-    /// The posterior's mode, in the model's own coordinates.
-    Map,
-    /// Automatic differentiation variational inference.
-    Advi,
-    /// The No-U-Turn sampler.
-    Nuts,
-}
-
-impl std::fmt::Display for Engine {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::ClosedForm => "closed-form",
-            Self::Map => "map",
-            Self::Advi => "advi",
-            Self::Nuts => "nuts",
-        })
-    }
-}
-
-/// The family of distributions that ADVI searches.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Guide {
-    /// Whitened weights, conditional on skewed scales.
-    #[default]
-    Auto,
-    /// Textbook ADVI: independent Gaussians in the model's own coordinates.
-    MeanField,
-    /// One Gaussian with a full covariance, in the model's own coordinates.
-    FullRank,
-}
-
-/// How ADVI turns gradients into steps.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Optimizer {
-    /// Adam, with a step size that shrinks each time the step count doubles.
-    #[default]
-    Adam,
-    /// Adagrad.
-    Adagrad,
-}
-
-/// Where ADVI starts.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Init {
-    /// At the scales that are best with the weights integrated out.
-    #[default]
-    Auto,
-    /// At the mode of the weights, given those scales.
-    Map,
-}
-
-/// A part of the work that reports progress.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Stage {
-    /// Tuning or growing a feature map.
-    Features,
-    /// A pass over the rows.
-    Rows,
-    /// Fitting precisions, or finding a start.
-    Search,
-    /// ADVI's steps; the total is the cap.
-    Steps,
-    /// Checking ADVI's answer.
-    Check,
-    /// NUTS's draws, over all chains.
-    Sampling,
-    /// Folds of a cross-validation.
-    Folds,
-}
-
-/// How far a stage has come.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Progress {
-    /// What is being done.
-    pub stage: Stage,
-    /// Units finished.
-    pub done: usize,
-    /// The most units that the stage may need.
-    pub total: usize,
-}
-
-type Callback = dyn Fn(Progress) -> ControlFlow<()> + Send + Sync;
 
 /// Settings for [`Model::fit_with`](crate::Model::fit_with). The defaults need no tuning.
 ///
@@ -108,24 +12,9 @@ type Callback = dyn Fn(Progress) -> ControlFlow<()> + Send + Sync;
 #[must_use]
 pub struct Options {
     pub(crate) engine: Option<Engine>,
-    pub(crate) seed: u64,
     pub(crate) advi: AdviOptions,
-    pub(crate) callback: Option<Arc<Callback>>,
+    pub(crate) context: Context,
 }
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct AdviOptions {
-    pub guide: Guide,
-    pub optimizer: Optimizer,
-    pub init: Init,
-    pub learning_rate: Option<f64>,
-    pub steps: Option<usize>,
-    pub tolerance: Option<f64>,
-    pub draws: Option<usize>,
-    pub batch: Option<usize>,
-}
-
-const MAX_DRAWS: usize = 1_000;
 
 impl Options {
     /// The defaults.
@@ -141,7 +30,7 @@ impl Options {
 
     /// Seeds the features and the engine; 0 by default.
     pub fn seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
+        self.context.seed = seed;
         self
     }
 
@@ -187,46 +76,19 @@ impl Options {
         self
     }
 
-    /// Rows in each ADVI step. By default, large tables get minibatches and others do not.
+    /// Rows in each ADVI step. By default a step reads all the rows that are held in memory.
     pub fn batch(mut self, rows: usize) -> Self {
         self.advi.batch = Some(rows);
         self
     }
 
-    /// Follows the work, from any thread. Returning `Break` ends it with [`Error::Cancelled`].
+    /// Follows the work, from any thread. Returning `Break` ends it with [`Error::Cancelled`](crate::Error::Cancelled).
     pub fn on_progress(
         mut self,
         callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
     ) -> Self {
-        self.callback = Some(Arc::new(callback));
+        self.context.callback = Some(Arc::new(callback));
         self
-    }
-
-    pub(crate) fn report(&self, stage: Stage, done: usize, total: usize) -> Result<()> {
-        match self.callback.as_ref().map(|callback| callback(Progress { stage, done, total })) {
-            Some(ControlFlow::Break(())) => Err(Error::Cancelled),
-            _ => Ok(()),
-        }
-    }
-
-    pub(crate) fn check(&self) -> Result<()> {
-        let advi = &self.advi;
-        if let Some(rate) = advi.learning_rate.filter(|rate| !(rate.is_finite() && *rate > 0.0)) {
-            fail!(Usage, "the learning rate must be positive, but it is {rate}");
-        }
-        if let Some(tolerance) =
-            advi.tolerance.filter(|tolerance| !(tolerance.is_finite() && *tolerance >= 0.0))
-        {
-            fail!(Usage, "the tolerance must be zero or positive, but it is {tolerance}");
-        }
-        if let Some(draws) = advi.draws.filter(|draws| !(1..=MAX_DRAWS).contains(draws)) {
-            fail!(Usage, "draws per step must be from 1 to {MAX_DRAWS}, but there are {draws}");
-        }
-        match (advi.steps, advi.batch) {
-            (Some(0), _) => fail!(Usage, "steps must be at least 1"),
-            (_, Some(0)) => fail!(Usage, "a batch must have at least 1 row"),
-            _ => Ok(()),
-        }
     }
 }
 
@@ -234,7 +96,7 @@ impl std::fmt::Debug for Options {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Options")
             .field("engine", &self.engine)
-            .field("seed", &self.seed)
+            .field("seed", &self.context.seed)
             .field("advi", &self.advi)
             .finish_non_exhaustive()
     }

@@ -228,3 +228,41 @@ fn a_map_start_stays_clear_of_a_collapsed_hierarchy() {
     let mean = moment(1) / moment(0);
     has_moments(&fit, "tau", mean, (moment(2) / moment(0) - mean * mean).sqrt());
 }
+
+/// The optimiser does all the climbing, on burn's gradients.
+fn assert_cold_starts_reach(source: &str, data: &Data, shift: f64, ratio: f64) {
+    let (model, test) = (Model::parse(source).unwrap(), surface(50, 1));
+    let expected = model.fit(data).unwrap().predict_value("f", &test).unwrap();
+    for optimizer in [Optimizer::Adam, Optimizer::Adagrad] {
+        let cold =
+            model.fit_with(data, &Options::new().init(Init::Cold).optimizer(optimizer)).unwrap();
+        let trace = &cold.diagnostics().trace;
+        assert!(cold.warnings().is_empty(), "{optimizer:?}: {:?}", cold.warnings());
+        assert!(trace[0] < trace[trace.len() - 1] - 20.0, "{optimizer:?} had nothing to climb");
+        agree(&cold.predict_value("f", &test).unwrap(), &expected, shift, ratio);
+    }
+}
+
+const FIFTY_NODES: &str = "let h = classic_rvfl(x, nodes = 50, scope = 2);";
+
+#[test]
+fn cold_starts_reach_the_closed_form() {
+    let source = format!(
+        "{FIFTY_NODES} b[h] ~ Normal(0, precision = 0.1); let f = dot(h, b); observe y ~ Normal(f, precision = 25);"
+    );
+    assert_cold_starts_reach(&source, &surface(400, 0), 0.05, 0.05);
+}
+
+#[test]
+fn cold_starts_reach_the_newton_start_on_student_t_and_bernoulli_models() {
+    let priors =
+        format!("{FIFTY_NODES} t ~ LogNormal(0, 1); b[h] ~ Normal(0, t); let f = dot(h, b);");
+    let robust = format!("{priors} s ~ HalfNormal(1); observe y ~ StudentT(4, f, s);");
+    assert_cold_starts_reach(&robust, &surface(400, 0), 0.15, 0.1);
+    let signs: Vec<_> = surface_rows(400, 0)
+        .into_iter()
+        .map(|[a, b, c, y]| [a, b, c, f64::from(y + 0.3 * c > 0.0)])
+        .collect();
+    let binary = format!("{priors} observe y ~ Bernoulli(logit = f);");
+    assert_cold_starts_reach(&binary, &table(["a", "b", "c", "y"], &signs), 0.15, 0.1);
+}

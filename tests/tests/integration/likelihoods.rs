@@ -214,3 +214,32 @@ fn large_counts_need_no_long_search() {
     let [found, expected] = [fit, exact].map(|fit| fit.predict_value("mu", &rows).unwrap());
     agree(&found, &expected, 0.2, 0.15);
 }
+
+#[test]
+fn quadrature_agrees_with_predictive_draws() {
+    const DRAWS: usize = 60_000;
+    let mut random = Simulator::new(0);
+    let inputs = random.uniforms(150, 0.0, 10.0);
+    let counts = curve(&inputs, |t| random.poisson((2.0 + t.sin()).exp())).unwrap();
+    // The last lies beyond the rows, where the function is far less certain than the noise.
+    let rows = Data::new().column("t", [1.0, 4.5, 11.5]).unwrap();
+    for name in ["robust", "heteroscedastic", "count"] {
+        let prediction = preset(name, &counts).predict(&rows).unwrap();
+        let draws = prediction.draws(DRAWS, 0).unwrap();
+        for probability in [0.05, 0.5, 0.95] {
+            for (quantile, draws) in
+                prediction.quantiles(probability).unwrap().into_iter().zip(&draws)
+            {
+                let share = |is_in: &dyn Fn(f64) -> bool| {
+                    draws.iter().filter(|draw| is_in(**draw)).count() as f64 / DRAWS as f64
+                };
+                let [less, at_most] =
+                    [share(&|draw| draw < quantile), share(&|draw| draw <= quantile)];
+                assert!(
+                    less - 0.015 < probability && probability < at_most + 0.015,
+                    "{name} at {probability}: {less} to {at_most}"
+                );
+            }
+        }
+    }
+}

@@ -37,7 +37,8 @@ fn assert_predicts(fit: &Fit, written: &Path) {
     let prediction = fit.predict(&rows()).unwrap();
     let mut columns: Vec<(String, Vec<f64>)> = Vec::new();
     if fit.classes().is_empty() {
-        let or_nan = |values: &[Option<f64>]| values.iter().map(|v| v.unwrap_or(f64::NAN)).collect();
+        let or_nan =
+            |values: &[Option<f64>]| values.iter().map(|v| v.unwrap_or(f64::NAN)).collect();
         columns.push(("mean".into(), or_nan(prediction.means())));
         if fit.has_uncertainty() {
             columns.push(("sd".into(), or_nan(prediction.sds())));

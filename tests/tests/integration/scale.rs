@@ -117,3 +117,68 @@ fn every_engine_can_be_cancelled() {
         assert!(matches!(outcome, Err(Error::Cancelled)));
     }
 }
+
+/// A rare label has too few rows for a plain sample to be sure of holding any.
+#[test]
+fn a_robust_model_streams_and_agrees_with_holding_every_row() {
+    const ROWS: usize = 120_000;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let lines = surface_rows(ROWS, 0).into_iter().enumerate().map(|(row, [a, b, _, y])| {
+        let is_rare = f64::from(row % 15_000 == 7);
+        format!("{a},{b},{is_rare},{}\n", y + is_rare)
+    });
+    std::fs::write(&file, lines.fold("a,b,rare,y\n".to_owned(), |text, line| text + &line))
+        .unwrap();
+    let streamed = Reader::new().stream(&file).unwrap().target("y").unwrap();
+    let model = Model::parse(
+        "data rare; let h = classic_rvfl(x, nodes = 30, scope = 3); s ~ HalfNormal(1); k ~ Normal(0, 3); b[h] ~ Normal(0, 10);
+        let f = dot(h, b) + k * rare; observe y ~ StudentT(4, f, s);",
+    )
+    .unwrap();
+    let [sampled, whole] = [Options::new(), Options::new().batch(ROWS)]
+        .map(|options| model.fit_with(&streamed, &options).unwrap());
+    assert!(sampled.warnings().is_empty(), "{:?}", sampled.warnings());
+    let test = streamed.select(0..40).unwrap();
+    agree(
+        &sampled.predict_value("f", &test).unwrap(),
+        &whole.predict_value("f", &test).unwrap(),
+        0.25,
+        0.1,
+    );
+    let exact = parameter(&whole, "s");
+    near(parameter(&sampled, "s").mean, exact.mean, 0.3 * exact.sd.unwrap());
+    near(sampled.diagnostics().elbo.unwrap(), whole.diagnostics().elbo.unwrap(), 2.0);
+}
+
+/// With two rows for each level and known sds, each level's posterior is known by hand.
+#[test]
+fn thousands_of_levels_are_exact_in_both_engines_and_can_be_saved_and_updated() {
+    let rows: Vec<_> = surface_rows(6_000, 0)
+        .into_iter()
+        .enumerate()
+        .map(|(row, [.., y])| [(row / 2) as f64, 3.0 + y])
+        .collect();
+    let data = table(["g", "y"], &rows);
+    let source =
+        "data g; m ~ Flat(); a[g] ~ Normal(0, 1); let f = m + a[g]; observe y ~ Normal(f, 1);";
+    let mean = rows.iter().map(|[_, y]| y).sum::<f64>() / 6_000.0;
+    let new = data.select([0]).unwrap();
+    let exact = |copies: f64| {
+        let share = 2.0 * copies / (1.0 + 2.0 * copies);
+        let variance = share / (2.0 * copies) + (1.0 - share).powi(2) / (3_000.0 * share);
+        (mean + share * (0.5 * (rows[0][1] + rows[1][1]) - mean), variance.sqrt())
+    };
+    let check = |fit: &Fit, copies: f64, tolerance: f64| {
+        let (found, sd) = means_and_sds(
+            &Fit::from_bytes(&fit.to_bytes()).unwrap().predict_value("f", &new).unwrap(),
+        )[0];
+        near(found, exact(copies).0, tolerance);
+        near(sd, exact(copies).1, tolerance);
+    };
+    let closed = fit(source, &data);
+    assert!(closed.diagnostics().engine == Engine::ClosedForm && closed.to_bytes().len() < 500_000);
+    check(&closed, 1.0, 1e-9);
+    let sent = serde_json::to_string(&closed.statistics(&data).unwrap()).unwrap();
+    check(&closed.update_from(&serde_json::from_str(&sent).unwrap()).unwrap(), 2.0, 1e-9);
+    check(&fit_by(Engine::Advi, source, &data), 1.0, 0.01);
+}

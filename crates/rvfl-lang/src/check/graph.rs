@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::diagnostic::{Checked, error};
-use crate::{Axis, Binary, Node, NodeId, Op, Shape, Unary};
+use crate::{Axis, Binary, NodeId, Op, Shape, Unary};
 use proc_macro2::Span;
 
 impl Checker {
@@ -10,13 +10,9 @@ impl Checker {
         if let Some(&known) = self.interned.get(&op) {
             return known;
         }
-        let nodes = &mut self.program.nodes;
-        let is_random =
-            matches!(op, Op::Unconstrained(_)) || op.operands().any(|a| nodes[a].is_random);
-        let uses_target = op == Op::Target || op.operands().any(|a| nodes[a].uses_target);
-        self.interned.insert(op.clone(), nodes.len());
-        nodes.push(Node { op, shape, is_random, uses_target });
-        nodes.len() - 1
+        let node = self.program.push(op.clone(), shape);
+        self.interned.insert(op, node);
+        node
     }
 
     pub(super) fn shape(&self, node: NodeId) -> Shape {
@@ -53,25 +49,15 @@ impl Checker {
             return Ok(self.number(operator.apply(a, b)));
         }
         let (left, right) = (self.shape(a), self.shape(b));
-        let axis = match (left.axis, right.axis) {
-            (Axis::Scalar, axis) | (axis, Axis::Scalar) => axis,
-            (left, right) if left == right => left,
-            // Columns that are constant within a level can describe that level.
-            (Axis::Rows, levels @ Axis::Levels(_)) | (levels @ Axis::Levels(_), Axis::Rows) => {
-                levels
-            }
-            (left, right) => {
-                let advice = self.advice_for_rows(if left == Axis::Rows { right } else { left });
-                let (left, right) = (self.describe(left), self.describe(right));
-                return error(
-                    span,
-                    format!("the shapes differ: {left} on the left, {right} on the right{advice}"),
-                );
-            }
+        let Some(shape) = left.joined(right) else {
+            let advice =
+                self.advice_for_rows(if left.axis == Axis::Rows { right.axis } else { left.axis });
+            let (left, right) = (self.describe(left.axis), self.describe(right.axis));
+            return error(
+                span,
+                format!("the shapes differ: {left} on the left, {right} on the right{advice}"),
+            );
         };
-        Ok(self.node(
-            Op::Binary(operator, a, b),
-            Shape { axis, classes: left.classes || right.classes },
-        ))
+        Ok(self.node(Op::Binary(operator, a, b), shape))
     }
 }

@@ -1,28 +1,23 @@
 //! A fitted model.
 
-mod diagnostics;
 mod display;
-mod posterior;
 mod relevance;
-mod saved;
 mod summary;
 mod update;
 
-pub use diagnostics::Diagnostics;
-pub(crate) use posterior::{Gaussian, PREDICTIVE_DRAWS, Posterior, posterior_noise};
 pub use summary::{InputSummary, MapSummary, ParameterSummary, Summary};
 pub use update::Statistics;
 
-use crate::Result;
-use crate::data::Table;
-use crate::engine::Outcome;
-use crate::eval::Layout;
-use crate::model::Settled;
-use crate::predict::Predictor;
-use crate::schema::{Frames, Schema, Training};
-use crate::stats::evenly_spaced;
+use crate::Diagnostics;
+use crate::model::Resolved;
+use crate::predict::Forecaster;
+use rvfl_core::stats::evenly_spaced;
+use rvfl_data::{Survey, Table};
+use rvfl_infer::Outcome;
+use rvfl_infer::posterior::Posterior;
 use rvfl_lang::Program;
-use serde::{Deserialize, Serialize};
+use rvfl_model::plan::Plan;
+use rvfl_model::schema::Schema;
 use std::sync::Arc;
 
 /// Training rows kept for input relevance.
@@ -34,17 +29,14 @@ const KEPT_CELLS: usize = 100_000;
 pub struct Fit(pub(crate) Arc<Fitted>);
 
 pub(crate) struct Fitted {
-    pub model: Settled,
+    pub model: Resolved,
+    pub plan: Arc<Plan>,
     pub record: Record,
-    pub layout: Layout,
-    pub frames: Frames,
-    pub predictor: Predictor,
+    pub forecaster: Forecaster,
 }
 
-/// Everything that fitting found. With the model's text, it is what a saved fit holds.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// What fitting found.
 pub(crate) struct Record {
-    pub schema: Schema,
     pub posterior: Posterior,
     pub diagnostics: Diagnostics,
     pub warnings: Vec<String>,
@@ -52,45 +44,40 @@ pub(crate) struct Record {
     pub rows: usize,
     /// Recognises the training rows by their targets.
     pub digest: u64,
+    /// Recognises the model and its features.
+    pub design: u32,
     /// Some training rows, with only the columns that feature maps read.
     pub sample: Table,
 }
 
 impl Fit {
     pub(crate) fn new(
-        model: Settled,
-        training: Training,
+        model: Resolved,
+        plan: Plan,
+        survey: Survey,
         outcome: Outcome,
         seed: u64,
-    ) -> Result<Self> {
-        let Training { schema, survey, warnings, .. } = training;
+    ) -> Self {
         let mut sample = survey.sample;
-        sample.columns.retain(|column| {
-            schema.maps.iter().any(|map| map.encoder.names().any(|name| name == column.name))
-        });
+        let inputs = || plan.schema.maps.iter().flat_map(|map| map.encoder.names());
+        sample.columns.retain(|column| inputs().any(|name| name == column.name));
         let kept = (KEPT_CELLS / sample.columns.len().max(1)).clamp(2, KEPT_ROWS);
-        let sample = sample.take(evenly_spaced(sample.len(), kept));
-        let Outcome { posterior, diagnostics, warnings: more } = outcome;
-        Self::assemble(
-            model,
-            Record {
-                schema,
-                posterior,
-                diagnostics,
-                warnings: [warnings, more].concat(),
-                seed,
-                rows: survey.rows,
-                digest: survey.digest,
-                sample,
-            },
-        )
+        let record = Record {
+            posterior: outcome.posterior,
+            diagnostics: outcome.diagnostics,
+            warnings: outcome.warnings,
+            seed,
+            rows: survey.rows,
+            digest: survey.digest,
+            design: crate::format::design(&model.source, &plan.schema),
+            sample: sample.take(evenly_spaced(sample.len(), kept)),
+        };
+        Self::assemble(model, plan.into(), record)
     }
 
-    fn assemble(model: Settled, record: Record) -> Result<Self> {
-        let (layout, frames) =
-            (record.schema.layout(&model.program), record.schema.frames(&model.program)?);
-        let predictor = Predictor::new(&model.program, &record, &layout);
-        Ok(Self(Arc::new(Fitted { model, record, layout, frames, predictor })))
+    pub(crate) fn assemble(model: Resolved, plan: Arc<Plan>, record: Record) -> Self {
+        let forecaster = Forecaster::new(&plan, &record.posterior);
+        Self(Arc::new(Fitted { model, plan, record, forecaster }))
     }
 
     /// The text of the model that was fitted; for `auto`, that of the preset that it chose.
@@ -136,7 +123,15 @@ impl Fit {
     }
 
     pub(crate) fn schema(&self) -> &Schema {
-        &self.0.record.schema
+        &self.0.plan.schema
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.0.plan
+    }
+
+    pub(crate) fn posterior(&self) -> &Posterior {
+        &self.0.record.posterior
     }
 }
 

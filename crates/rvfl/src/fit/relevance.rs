@@ -2,12 +2,13 @@
 //! Sobol's total effect, so it counts interactions too.
 
 use super::Fit;
-use crate::eval::{Array, Evaluator, Features, Frame, Space, Value};
-use crate::random::stream;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
+use rvfl_core::random::stream;
 use rvfl_lang::Op;
 use rvfl_linalg::Matrix;
+use rvfl_model::eval::{Evaluator, Frame, Space, Value};
+use rvfl_model::number::Array;
 
 /// Multiply-adds that relevance may cost; about a second.
 const MOST_WORK: usize = 40_000_000_000;
@@ -17,12 +18,13 @@ impl Fit {
     /// Each input's share, for the first `dot` that uses the map.
     pub(super) fn relevances(&self, index: usize) -> Option<Vec<f64>> {
         let (record, program) = (&self.0.record, self.program());
-        let map = &self.0.predictor.schema(record).maps[index];
+        let map = &self.pruned_schema().maps[index];
         let weights = program.nodes.iter().find_map(|node| match node.op {
             Op::Dot(read, weights) if read == index => Some(weights),
             _ => None,
         })?;
-        let parameters = self.0.layout.split(&Matrix::column(record.posterior.mean()));
+        let parameters =
+            self.plan().layout.split(&Array::column(record.posterior.mean(self.plan())));
         let weights =
             Evaluator::new(program, &Frame::default(), &parameters, Space::Model).value(weights);
         let work_per_row = 1 + map.encoder.inputs.len() * 2 * map.encoder.width() * map.nodes();
@@ -34,12 +36,8 @@ impl Fit {
         order.shuffle(&mut stream(record.seed, "relevance", index));
         let encoded =
             map.encoder.encode(&record.sample.take(order[..rows].iter().copied())).ok()?;
-        let output = |encoded: Matrix| -> Array {
-            weights.dot(&Features {
-                matrix: map.apply(&map.expand(encoded)).into(),
-                kept: map.kept.as_ref().map(|(kept, _)| kept.clone()),
-            })
-        };
+        let output =
+            |encoded: Matrix| -> Array { weights.dot(&map.wrap(map.apply(&map.expand(encoded)))) };
         let intact = output(encoded.clone());
         let effect = |slots: std::ops::Range<usize>| {
             let mut shuffled = encoded.clone();

@@ -1,13 +1,15 @@
 //! The posterior of each parameter, and of each `let` that has no row axis.
 
-use super::{Diagnostics, Fit, Posterior};
-use crate::Result;
-use crate::distribution::normal_quantile;
-use crate::error::fail;
-use crate::eval::{Array, Evaluator, Space};
-use crate::stats::{mean, quantile, sd, sorted};
+use crate::{Diagnostics, Fit, Result};
+use rayon::prelude::*;
+use rvfl_core::fail;
+use rvfl_core::stats::{mean, normal_quantile, quantile, sd, sorted};
+use rvfl_infer::posterior::Posterior;
 use rvfl_lang::{Axis, NodeId, did_you_mean};
-use rvfl_linalg::dot;
+use rvfl_linalg::Matrix;
+use rvfl_model::eval::{Evaluator, Space};
+use rvfl_model::number::Array;
+use std::cell::LazyCell;
 
 /// A fit at a glance. It prints as a table.
 #[derive(Debug, Clone)]
@@ -119,14 +121,15 @@ impl Fit {
     /// Summarises the posterior.
     pub fn summary(&self) -> Summary {
         let (record, program) = (&self.0.record, self.program());
-        let mut parameters = self.parameter_summaries();
+        let draws = LazyCell::new(|| record.posterior.draws(self.plan(), record.seed));
+        let mut parameters = self.parameter_summaries(&draws);
         let lets: Vec<_> = program
             .lets
             .iter()
             .filter(|(_, node)| program.nodes[*node].shape.axis != Axis::Rows)
             .collect();
         if !lets.is_empty() {
-            let draws = self.0.layout.split(&record.posterior.draws(record.seed));
+            let draws = self.plan().layout.arrays(&draws);
             let entries =
                 lets.into_iter().flat_map(|(name, node)| self.entries(name, *node, &draws));
             parameters.extend(entries.map(|(name, draws)| ParameterSummary::of_draws(name, draws)));
@@ -163,23 +166,30 @@ impl Fit {
         if program.nodes[node].shape.axis == Axis::Rows {
             fail!(Usage, "`{stem}` has a value for each row; ask `predict_value` for it");
         }
-        let mut entries =
-            self.entries(stem, node, &self.0.layout.split(&record.posterior.draws(record.seed)));
+        let mut entries = self.entries(
+            stem,
+            node,
+            &self.plan().layout.arrays(&record.posterior.draws(self.plan(), record.seed)),
+        );
         match entries.iter().position(|(entry, _)| entry == name) {
             Some(position) => Ok(entries.swap_remove(position).1),
             None => fail!(
                 Usage,
                 "there is no entry `{name}`; there are {}",
-                crate::data::listed(entries.iter().map(|(name, _)| name))
+                rvfl_data::listed(entries.iter().map(|(name, _)| name))
             ),
         }
     }
 
     fn entries(&self, name: &str, node: NodeId, parameters: &[Array]) -> Vec<(String, Vec<f64>)> {
         let shape = self.program().nodes[node].shape;
-        let values =
-            Evaluator::new(self.program(), self.0.frames.of(shape.axis), parameters, Space::Model)
-                .value(node);
+        let values = Evaluator::new(
+            self.program(),
+            self.plan().frames.of(shape.axis),
+            parameters,
+            Space::Model,
+        )
+        .value(node);
         let [entries, classes] = self.schema().size(shape);
         let draws = |index: usize| {
             (0..parameters[0].dims[2])
@@ -191,45 +201,54 @@ impl Fit {
             .collect()
     }
 
-    fn parameter_summaries(&self) -> Vec<ParameterSummary> {
-        let (record, layout) = (&self.0.record, &self.0.layout);
-        let summarize = |coordinate: usize| {
-            let owner = layout.owner(coordinate);
-            let parameter = &self.program().parameters[owner];
-            let name = self.schema().entry_name(
-                &parameter.name,
-                parameter.shape,
-                coordinate - layout.range(owner).start,
-            );
-            let summary = match &record.posterior {
-                Posterior::Point(point) => ParameterSummary::point(name, point[coordinate]),
-                Posterior::Draws(draws) => ParameterSummary::of_draws(name, draws.row(coordinate)),
-                Posterior::Gaussian(gaussian) => {
-                    match (gaussian.active.binary_search(&coordinate), gaussian.mean[coordinate]) {
-                        (Err(_), mean) => ParameterSummary::point(name, mean),
-                        (Ok(position), mean) => {
-                            let column = gaussian.root.matrix().col(position);
-                            let sd = dot(column, column).sqrt();
-                            ParameterSummary::spread(name, mean, sd, |probability| {
-                                mean + sd * normal_quantile(probability)
-                            })
-                        }
+    fn parameter_summaries(
+        &self,
+        draws: &LazyCell<Matrix, impl FnOnce() -> Matrix>,
+    ) -> Vec<ParameterSummary> {
+        let names =
+            (0..self.plan().size()).into_par_iter().map(|own| self.plan().coordinate_name(own));
+        let mut summaries: Vec<ParameterSummary> = match self.posterior() {
+            Posterior::Point(point) => names
+                .zip(point)
+                .map(|(name, value)| ParameterSummary::point(name, *value))
+                .collect(),
+            Posterior::ClosedForm(closed) => {
+                let variances = closed.weights.root.variances();
+                let summarize = |(coordinate, name): (usize, String)| {
+                    let mean = closed.mean[coordinate];
+                    match closed
+                        .weights
+                        .columns
+                        .position(coordinate)
+                        .map(|own| variances[own].sqrt())
+                    {
+                        Some(sd) => ParameterSummary::spread(name, mean, sd, |share| {
+                            mean + sd * normal_quantile(share)
+                        }),
+                        None => ParameterSummary::point(name, mean),
                     }
-                }
-            };
-            let diagnostics = &record.diagnostics;
-            ParameterSummary {
-                r_hat: diagnostics.r_hats.get(coordinate).copied(),
-                effective_size: diagnostics.effective_sizes.get(coordinate).copied(),
-                ..summary
+                };
+                names.enumerate().map(summarize).collect()
+            }
+            Posterior::Mixture(_) | Posterior::Draws(_) => {
+                let by_coordinate = draws.t().to_matrix();
+                names
+                    .enumerate()
+                    .map(|(own, name)| {
+                        ParameterSummary::of_draws(name, by_coordinate.col(own).to_vec())
+                    })
+                    .collect()
             }
         };
-        (0..layout.len()).map(summarize).collect()
+        for (coordinate, summary) in summaries.iter_mut().enumerate() {
+            summary.r_hat = self.diagnostics().r_hats.get(coordinate).copied();
+            summary.effective_size = self.diagnostics().effective_sizes.get(coordinate).copied();
+        }
+        summaries
     }
 
     fn map_summary(&self, index: usize) -> MapSummary {
-        let (written, map) =
-            (&self.program().maps[index], &self.0.predictor.schema(&self.0.record).maps[index]);
+        let (written, map) = (&self.program().maps[index], &self.pruned_schema().maps[index]);
         let relevances = self.relevances(index);
         let input = |(input, name): (usize, &str)| InputSummary {
             name: name.to_owned(),

@@ -1,11 +1,13 @@
 //! Adds rows to a closed-form fit. Its features and its target's scaling stay as they are.
 
-use super::{Fit, Posterior, Record};
-use crate::engine::closed_form::{self, Regression, Structure};
-use crate::error::fail;
-use crate::{Data, Options, Result};
+use super::{Fit, Record};
+use crate::{Data, Result};
+use rvfl_core::{Context, fail};
+use rvfl_infer::closed_form::{self, Arrangement, Regression};
+use rvfl_infer::posterior::Posterior;
 
 /// All that a closed-form fit needs from some rows, in a size that does not grow with their number.
+/// It can be sent anywhere through serde, and what any release wrote can be read.
 ///
 /// ```
 /// # fn main() -> rvfl::Result<()> {
@@ -15,33 +17,38 @@ use crate::{Data, Options, Result};
 /// assert_eq!(fit.update_from(&more)?.summary().rows, 120);
 /// # Ok(()) }
 /// ```
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Statistics {
-    sums: closed_form::Statistics,
-    rows: usize,
-    digest: u64,
+    pub(crate) sums: closed_form::Statistics,
+    pub(crate) arrangement: Arrangement,
+    pub(crate) rows: usize,
+    pub(crate) digest: u64,
     /// Identifies the model and its features.
-    design: u32,
-    warnings: Vec<String>,
+    pub(crate) design: u32,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Statistics {
     /// The statistics of both sets of rows, which must have been gathered on the same features.
     pub fn merge(mut self, other: &Self) -> Result<Self> {
-        if self.design != other.design || self.sums.moments.width() != other.sums.moments.width() {
-            fail!(Usage, "these statistics were gathered for different models or feature maps");
+        // Version 1 kept every level dense, and can be rearranged but not the other way.
+        if other.arrangement.partition.levels > self.arrangement.partition.levels {
+            self.arrangement = other.arrangement.clone();
         }
-        self.sums.merge(&other.sums);
+        let [own, more] =
+            [self.sums, other.sums.clone()].map(|sums| sums.arranged(&self.arrangement));
+        let Some((own, more)) = own.zip(more).filter(|_| self.design == other.design) else {
+            fail!(Usage, "these statistics were gathered for different models or feature maps");
+        };
+        self.sums = own;
+        self.sums.add(&more);
         self.rows += other.rows;
         self.digest = self.digest.wrapping_add(other.digest);
-        self.warnings.extend(
-            other
-                .warnings
-                .iter()
-                .filter(|warning| !self.warnings.contains(warning))
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
+        for warning in &other.warnings {
+            if !self.warnings.contains(warning) {
+                self.warnings.push(warning.clone());
+            }
+        }
         Ok(self)
     }
 }
@@ -54,69 +61,72 @@ impl Fit {
 
     /// Gathers statistics of these rows alone, on this fit's features.
     pub fn statistics(&self, data: &Data) -> Result<Statistics> {
-        let (structure, _) = self.closed_form()?;
-        let (rows, mut count, mut digest, mut novelty) =
-            (self.schema().labelled(data), 0, 0_u64, crate::predict::Novelty::default());
+        let (regression, _) = self.closed_form()?;
+        let rows = self.schema().labelled(data);
+        let mut count = 0;
+        let mut digest = 0_u64;
+        let mut novelty = crate::predict::Novelty::default();
         let target = &self.schema().observed()?.name;
         let unlabelled = rows.for_each(&mut |table| {
-            (count, digest) = (count + table.len(), digest.wrapping_add(table.digest(target)?));
+            count += table.len();
+            digest = digest.wrapping_add(table.digest(target)?);
             novelty.add(self.program(), self.schema(), table)
         })?;
         let mut warnings = novelty.warnings();
         warnings.extend((unlabelled > 0).then(|| {
             format!("left out {unlabelled} of the new rows, where the target `{target}` is missing")
         }));
-        let sums = Regression::new(self.program(), self.schema(), &structure).gather(
-            &rows,
-            count,
-            &Options::new(),
-        )?;
-        Ok(Statistics { sums, rows: count, digest, design: self.design(), warnings })
+        let sums = regression.gather(&rows, count, &Context::default())?;
+        Ok(Statistics {
+            sums,
+            arrangement: regression.arrangement(),
+            rows: count,
+            digest,
+            design: self.0.record.design,
+            warnings,
+        })
     }
 
     /// As [`Self::update`], from statistics that were gathered apart.
     pub fn update_from(&self, statistics: &Statistics) -> Result<Self> {
-        let ((structure, sums), record) = (self.closed_form()?, &self.0.record);
+        let (regression, sums) = self.closed_form()?;
+        let record = &self.0.record;
         let own = Statistics {
             sums: sums.clone(),
+            arrangement: regression.arrangement(),
             rows: record.rows,
             digest: record.digest,
-            design: self.design(),
+            design: record.design,
             warnings: Vec::new(),
         };
-        let Statistics { sums, rows, digest, warnings, .. } = own.merge(statistics)?;
-        let mut outcome = Regression::new(self.program(), self.schema(), &structure).solve(sums)?;
+        let Statistics { sums, arrangement, rows, digest, design, warnings } =
+            own.merge(statistics)?;
+        if arrangement != regression.arrangement() {
+            fail!(Usage, "these statistics were gathered for different models or feature maps");
+        }
+        let mut outcome = regression.solve(sums)?;
         outcome.diagnostics.reason = record.diagnostics.reason.clone();
-        let (schema, sample, warnings) =
-            (record.schema.clone(), record.sample.clone(), [warnings, outcome.warnings].concat());
         let record = Record {
-            schema,
             posterior: outcome.posterior,
             diagnostics: outcome.diagnostics,
-            warnings,
+            warnings: [warnings, outcome.warnings].concat(),
             seed: record.seed,
             rows,
             digest,
-            sample,
+            design,
+            sample: record.sample.clone(),
         };
-        Self::assemble(self.0.model.clone(), record)
+        Ok(Self::assemble(self.0.model.clone(), self.0.plan.clone(), record))
     }
 
-    fn closed_form(&self) -> Result<(Structure, &closed_form::Statistics)> {
-        match (Structure::recognize(self.program()), &self.0.record.posterior) {
-            (Ok(structure), Posterior::Gaussian(gaussian)) => Ok((structure, &gaussian.statistics)),
-            _ => fail!(
+    fn closed_form(&self) -> Result<(Regression<'_>, &closed_form::Statistics)> {
+        let Posterior::ClosedForm(closed) = self.posterior() else {
+            fail!(
                 Model,
                 "only a closed-form fit can take more rows, and this one is from `{}`; fit again on all rows",
                 self.diagnostics().engine
-            ),
-        }
-    }
-
-    fn design(&self) -> u32 {
-        let mut bytes = Vec::new();
-        ciborium::into_writer(&(self.source(), self.schema()), &mut bytes)
-            .expect("writing to memory cannot fail");
-        crc32fast::hash(&bytes)
+            );
+        };
+        Ok((Regression::new(self.plan())?, &closed.statistics))
     }
 }

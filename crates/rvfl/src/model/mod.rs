@@ -3,12 +3,15 @@
 mod auto;
 mod presets;
 
-use crate::error::fail;
-use crate::features::FittedMap;
-use crate::schema::{Training, target_name};
-use crate::{Baseline, Data, Error, Fit, Options, Result, engine};
+use crate::{Baseline, Data, Error, Fit, Options, Result};
 use presets::PRESETS;
+use rvfl_core::fail;
+use rvfl_data::Source;
+use rvfl_infer::{Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
+use rvfl_model::features::Tuning;
+use rvfl_model::plan::Plan;
+use rvfl_model::schema::{Training, target_name};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -37,9 +40,9 @@ enum Kind {
     Baseline(Baseline, String),
 }
 
-/// A model that has settled on one program.
+/// A model that has resolved to one program.
 #[derive(Debug, Clone)]
-pub(crate) struct Settled {
+pub(crate) struct Resolved {
     pub name: String,
     pub source: String,
     pub program: Arc<Program>,
@@ -48,7 +51,7 @@ pub(crate) struct Settled {
     pub choice: Option<String>,
 }
 
-impl Settled {
+impl Resolved {
     pub fn parse(name: &str, source: &str) -> Result<Self> {
         let program = Arc::new(rvfl_lang::check_text(source, name).map_err(Error::Model)?);
         Ok(Self {
@@ -60,37 +63,60 @@ impl Settled {
         })
     }
 
+    /// Learns the schema from `data`, lowers the program on it, and runs `engine`.
+    fn fit(
+        self,
+        data: &Data,
+        begun: Option<Tuning>,
+        options: &Options,
+        engine: impl FnOnce(&Problem) -> Result<Outcome>,
+    ) -> Result<Fit> {
+        let context = &options.context;
+        let mut training = Training::survey(&self.program, data, context)?;
+        training.complete(begun, context)?;
+        let Training { schema, survey, warnings, .. } = training;
+        let plan = Plan::new(self.program.clone(), schema)?;
+        let mut outcome = engine(&Problem {
+            plan: &plan,
+            rows: plan.schema.labelled(data),
+            survey: &survey,
+            context,
+        })?;
+        outcome.warnings.splice(..0, warnings);
+        Ok(Fit::new(self, plan, survey, outcome, context.seed))
+    }
+
     fn preset(name: &str) -> Result<Self> {
         match PRESETS.iter().find(|(known, _)| *known == name) {
             Some((_, source)) => Self::parse(name, source),
             None => fail!(
                 Usage,
                 "there is no preset `{name}`; there are {}{}",
-                crate::data::listed(Model::presets()),
+                rvfl_data::listed(Model::presets()),
                 did_you_mean(name, Model::presets())
             ),
         }
     }
 }
 
-impl From<Settled> for Model {
-    fn from(settled: Settled) -> Self {
-        Self { name: settled.name, source: settled.source, kind: Kind::Written(settled.program) }
+impl From<Resolved> for Model {
+    fn from(resolved: Resolved) -> Self {
+        Self { name: resolved.name, source: resolved.source, kind: Kind::Written(resolved.program) }
     }
 }
 
 impl Model {
     /// Checks model text. The error shows the line and the token at fault.
     pub fn parse(source: &str) -> Result<Self> {
-        Settled::parse("model", source).map(Self::from)
+        Resolved::parse("model", source).map(Self::from)
     }
 
     /// Reads and checks a `.rvfl` file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Settled::parse(
+        Resolved::parse(
             &path.display().to_string(),
-            &std::fs::read_to_string(path).map_err(Error::io(path))?,
+            &std::fs::read_to_string(path).map_err(rvfl_core::io_error(path))?,
         )
         .map(Self::from)
     }
@@ -100,7 +126,7 @@ impl Model {
         match BASELINES.iter().find(|(known, ..)| *known == name) {
             Some(&(_, baseline, features)) => Self::baseline(baseline, features),
             None if name == "auto" => Ok(Self::auto()),
-            None => Settled::preset(name).map(Self::from),
+            None => Resolved::preset(name).map(Self::from),
         }
     }
 
@@ -127,15 +153,15 @@ impl Model {
     /// A point estimate on a feature map such as `classic_rvfl(x, nodes = 100)`. It gives no
     /// intervals. A target that is text is fitted as classes.
     pub fn baseline(baseline: Baseline, features: &str) -> Result<Self> {
-        let settled = baseline_program(baseline, features, false)?;
-        match &settled.program.maps[..] {
+        let resolved = baseline_program(baseline, features, false)?;
+        match &resolved.program.maps[..] {
             [map] if baseline == Baseline::Scn && map.kind != MapKind::Configured => {
                 fail!(Usage, "the `scn` baseline needs `scn(x, …)` as its features")
             }
-            [_] if settled.program.parameters.len() == 1 => {}
+            [_] if resolved.program.parameters.len() == 1 => {}
             _ => fail!(Usage, "a baseline's features are one feature map, such as `{CLASSIC}`"),
         }
-        Ok(Self { kind: Kind::Baseline(baseline, features.to_owned()), ..settled.into() })
+        Ok(Self { kind: Kind::Baseline(baseline, features.to_owned()), ..resolved.into() })
     }
 
     /// The model's text.
@@ -150,23 +176,30 @@ impl Model {
 
     /// Fits the model to the rows of `data` that have a target.
     pub fn fit_with(&self, data: &Data, options: &Options) -> Result<Fit> {
-        options.check()?;
+        options.advi.check()?;
         // Work is handed out far faster from inside the thread pool than from outside it.
         rayon::scope(|_| self.fit_here(data, options))
     }
 
     fn fit_here(&self, data: &Data, options: &Options) -> Result<Fit> {
-        let (model, tuned) = self.settle(data, options)?;
-        let program = model.program.clone();
-        let mut training = Training::survey(&program, data, options)?;
-        let outcome = match model.baseline {
-            Some(baseline) => engine::baseline::fit(baseline, &mut training, options)?,
-            None => {
-                training.complete(tuned, options)?;
-                engine::run(&training, options)?
-            }
+        let (model, begun) = self.resolve(data, options)?;
+        let Some(baseline) = model.baseline else {
+            return model.fit(data, begun, options, |problem| {
+                rvfl_infer::run(problem, options.engine, &options.advi)
+            });
         };
-        Fit::new(model, training, outcome, options.seed)
+        if options.engine.is_some() || options.advi != Default::default() {
+            fail!(
+                Usage,
+                "a baseline has its own solver, so engines and their options do not apply to it"
+            );
+        }
+        let mut training = Training::survey(&model.program, data, &options.context)?;
+        let mut outcome = rvfl_infer::baseline::fit(baseline, &mut training, &options.context)?;
+        let Training { schema, survey, warnings, .. } = training;
+        outcome.warnings.splice(..0, warnings);
+        let plan = Plan::new(model.program.clone(), schema)?;
+        Ok(Fit::new(model, plan, survey, outcome, options.context.seed))
     }
 
     /// Simulates targets from the priors, for the rows of `data`: a list of `draws` for each row.
@@ -177,24 +210,19 @@ impl Model {
         draws: usize,
         options: &Options,
     ) -> Result<Vec<Vec<f64>>> {
-        let (model, tuned) = self.settle(data, options)?;
-        let program = model.program.clone();
-        let mut training = Training::survey(&program, data, options)?;
-        training.complete(tuned, options)?;
-        let outcome = engine::sample_prior(&training, draws, options)?;
-        Fit::new(model, training, outcome, options.seed)?.simulate(
-            &data.table()?,
-            draws,
-            options.seed,
-        )
+        let (model, begun) = self.resolve(data, options)?;
+        let fit = model.fit(data, begun, options, |problem| {
+            rvfl_infer::sample_prior(problem.plan, draws, problem.context)
+        })?;
+        fit.simulate(&data.table()?, draws, options.context.seed)
     }
 
-    /// The program to fit, and its first map if choosing the program has already tuned that.
-    fn settle(&self, data: &Data, options: &Options) -> Result<(Settled, Option<FittedMap>)> {
+    /// The program to fit, and its first map's tuning if choosing the program has begun that.
+    fn resolve(&self, data: &Data, options: &Options) -> Result<(Resolved, Option<Tuning>)> {
         let (name, source) = (self.name.clone(), self.source.clone());
         match &self.kind {
             Kind::Written(program) => Ok((
-                Settled { name, source, program: program.clone(), baseline: None, choice: None },
+                Resolved { name, source, program: program.clone(), baseline: None, choice: None },
                 None,
             )),
             Kind::Invalid(message) => fail!(Model, "{message}"),
@@ -209,7 +237,7 @@ impl Model {
         match &self.kind {
             Kind::Written(program) => target_name(program, data),
             Kind::Invalid(message) => fail!(Model, "{message}"),
-            _ => target_name(&Settled::preset("gaussian")?.program, data),
+            _ => target_name(&Resolved::preset("gaussian")?.program, data),
         }
     }
 
@@ -238,11 +266,11 @@ impl Model {
 }
 
 /// A baseline as a model with flat priors, so that it predicts, scores and saves like any other.
-fn baseline_program(baseline: Baseline, features: &str, has_classes: bool) -> Result<Settled> {
+fn baseline_program(baseline: Baseline, features: &str, has_classes: bool) -> Result<Resolved> {
     let (name, method) = match baseline {
-        Baseline::Ridge => ("ridge", "ridge regression"),
         Baseline::Lasso { .. } => ("lasso", "the LASSO"),
         Baseline::Scn => ("scn", "a stochastic configuration network"),
+        _ => ("ridge", "ridge regression"),
     };
     let rest = match has_classes {
         true => "beta[h, classes] ~ Flat();\nobserve y ~ Categorical(logit = dot(h, beta));",
@@ -251,7 +279,7 @@ fn baseline_program(baseline: Baseline, features: &str, has_classes: bool) -> Re
     let source = format!(
         "// A baseline without intervals: weights by {method}, not from this text.\nlet h = {features};\n{rest}\n"
     );
-    Ok(Settled { baseline: Some(baseline), ..Settled::parse(name, &source)? })
+    Ok(Resolved { baseline: Some(baseline), ..Resolved::parse(name, &source)? })
 }
 
 /// Joins the text of a `model!` with the values of its Rust expressions.

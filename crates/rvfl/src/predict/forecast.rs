@@ -1,87 +1,263 @@
-//! The predictive distributions of a block of rows.
+//! Evaluates a fit at new rows: by quadrature where its weights are Gaussian, and draw by draw otherwise.
 
-use super::mixture::Mixture;
-use crate::distribution::Distribution;
-use crate::eval::{Array, broadcast};
-use crate::schema::Scale;
-use crate::stats::softmax;
-use rvfl_linalg::{Matrix, add_scaled};
+use super::predictive::Predictive;
+use super::quadrature::Gaussians;
+use crate::{Fit, Result};
+use rvfl_core::fail;
+use rvfl_core::random::{scramble, stream};
+use rvfl_data::{Table, UNSEEN};
+use rvfl_infer::posterior::{PREDICTIVE_DRAWS, Posterior};
+use rvfl_lang::{Axis, Law, NodeId, Op};
+use rvfl_linalg::Matrix;
+use rvfl_model::distribution::Distribution;
+use rvfl_model::eval::{Evaluator, Frame, Space};
+use rvfl_model::number::{Array, broadcast, lanes};
+use rvfl_model::plan::Plan;
+use rvfl_model::schema::{Scale, Schema};
+use std::sync::OnceLock;
 
-#[derive(Debug, Clone)]
-pub(crate) struct Forecast {
-    /// `None` for logits of a Categorical, and for draws of a plain value.
-    pub distribution: Option<Distribution>,
-    /// The distribution's arguments for each row and draw, perhaps followed by extras.
-    pub arguments: Vec<Array>,
-    pub scale: Scale,
-    /// Which class of a plain value is meant.
-    pub class: usize,
-    pub rows: usize,
+/// What prediction derives from a fit once.
+pub(crate) struct Forecaster {
+    /// The schema without pruned nodes, if there are any.
+    pruned: Option<Schema>,
+    gaussians: Option<Gaussians>,
+    draws: OnceLock<Vec<Array>>,
 }
 
-impl Forecast {
-    pub fn draws(&self) -> usize {
-        broadcast(self.arguments.iter().map(|argument| argument.dims))[2]
-    }
+/// What is being predicted.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Subject {
+    Target,
+    /// A node, for one class.
+    Value(NodeId, usize),
+}
 
-    pub fn row(&self, row: usize) -> Mixture {
-        let arity = self.distribution.as_ref().map_or(1, |distribution| distribution.arity);
-        let arguments = Matrix::from_fn(arity, self.draws(), |argument, draw| {
-            self.arguments[argument].at(row, self.class, draw)
+/// What the components of a forecast are wanted for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// Each row's own distribution.
+    Marginal,
+    /// Sampling, where they must be equally likely.
+    Draws,
+}
+
+/// A subject, as the values to compute.
+pub(super) struct Request<'a> {
+    pub nodes: Vec<NodeId>,
+    /// `None` for a plain value.
+    pub law: Option<&'a Law>,
+    pub scale: Scale,
+    pub class: usize,
+}
+
+impl Forecaster {
+    pub fn new(plan: &Plan, posterior: &Posterior) -> Self {
+        Self {
+            pruned: prune(plan, posterior),
+            gaussians: Gaussians::new(plan, posterior),
+            draws: OnceLock::new(),
+        }
+    }
+}
+
+/// Drops each feature on which every weight is exactly zero.
+fn prune(plan: &Plan, posterior: &Posterior) -> Option<Schema> {
+    let is_live = |coordinate: usize| match posterior {
+        Posterior::Point(point) => point[coordinate] != 0.0,
+        Posterior::ClosedForm(closed) => {
+            closed.mean[coordinate] != 0.0 || closed.weights.columns.position(coordinate).is_some()
+        }
+        _ => true,
+    };
+    let mut pruned = None;
+    for (index, map) in plan.schema.maps.iter().enumerate() {
+        let weights = plan.program.nodes.iter().filter_map(|node| match node.op {
+            Op::Dot(read, weights) if read == index => Some(plan.program.parameter_at(weights)),
+            _ => None,
         });
-        Mixture { distribution: self.distribution.clone(), arguments, scale: self.scale }
-    }
-
-    /// Class probabilities under one draw. `event` is a Bernoulli's.
-    pub fn probabilities_of_draw(&self, row: usize, draw: usize, event: Option<usize>) -> Vec<f64> {
-        let Some(distribution) = &self.distribution else {
-            let mut logits: Vec<f64> = (0..self.arguments[0].dims[1])
-                .map(|class| self.arguments[0].at(row, class, draw))
-                .collect();
-            softmax(&mut logits);
-            return logits;
+        let Some(parameters) = weights.collect::<Option<Vec<_>>>() else { continue };
+        let coordinates = |feature: usize| {
+            parameters
+                .iter()
+                .flat_map(move |&own| plan.layout.range(own).skip(feature).step_by(map.width()))
         };
-        let mut tails = distribution.tails(
-            0.0,
-            &self.arguments.iter().map(|argument| argument.at(row, 0, draw)).collect::<Vec<_>>(),
-        );
-        tails.rotate_left(usize::from(event == Some(0)));
-        tails.to_vec()
+        let kept: Vec<usize> =
+            (0..map.width()).filter(|&feature| coordinates(feature).any(is_live)).collect();
+        if kept.len() < map.width() && !parameters.is_empty() {
+            pruned.get_or_insert_with(|| plan.schema.clone()).maps[index] = map.pruned(kept);
+        }
+    }
+    pruned
+}
+
+impl Fit {
+    /// The schema that predictions use.
+    pub(crate) fn pruned_schema(&self) -> &Schema {
+        self.0.forecaster.pruned.as_ref().unwrap_or(self.schema())
     }
 
-    pub fn probabilities(&self, row: usize, event: Option<usize>) -> Vec<f64> {
-        let mut sums = self.probabilities_of_draw(row, 0, event);
-        (1..self.draws()).for_each(|draw| {
-            add_scaled(&mut sums, 1.0, &self.probabilities_of_draw(row, draw, event))
-        });
-        sums.iter().map(|sum| sum / self.draws() as f64).collect()
-    }
-
-    /// `is_likelihood` also asks that the arguments suit the distribution.
-    pub fn first_invalid_row(&self, is_likelihood: bool) -> Option<usize> {
-        let Some(mut distribution) = self.distribution.clone().filter(|_| is_likelihood) else {
-            let is_invalid = |argument: &Array| {
-                argument
-                    .values()
-                    .iter()
-                    .position(|value| !value.is_finite())
-                    .map(|position| position % argument.dims[0])
-            };
-            return self.arguments.iter().find_map(is_invalid);
-        };
-        let (mut arguments, mut slopes) =
-            (vec![0.0; distribution.arity], [0.0; 1 + rvfl_lang::MAX_ARGUMENTS]);
-        (0..self.rows).find(|&row| {
-            (0..self.draws()).any(|draw| {
-                arguments
-                    .iter_mut()
-                    .zip(&self.arguments)
-                    .for_each(|(value, argument)| *value = argument.at(row, 0, draw));
-                let [typical, width] = distribution.bulk(&arguments);
-                let typical = if distribution.is_discrete { typical.round() } else { typical };
-                !(typical.is_finite() && width.is_finite())
-                    || distribution.log_density(typical, &arguments, &mut slopes).is_nan()
-            })
+    /// The parameters, with as many draws as predictions use.
+    pub(crate) fn parameter_draws(&self) -> &[Array] {
+        self.0.forecaster.draws.get_or_init(|| {
+            let draws = self.posterior().draws(self.plan(), self.0.record.seed);
+            self.plan()
+                .layout
+                .arrays(&draws.view().cols(0..draws.cols().min(PREDICTIVE_DRAWS)).to_matrix())
         })
+    }
+
+    /// Rows to forecast at a time, so that a block's draws stay small.
+    pub(crate) fn block_rows(&self) -> usize {
+        (512 / self.classes().len().max(1)).max(16)
+    }
+
+    pub(crate) fn forecast(
+        &self,
+        table: &Table,
+        subject: Subject,
+        purpose: Purpose,
+    ) -> Result<Vec<Predictive>> {
+        let request = match (subject, self.plan().likelihood(), self.schema().observed()) {
+            (Subject::Value(node, class), ..) => {
+                Request { nodes: vec![node], law: None, scale: Scale::IDENTITY, class }
+            }
+            (Subject::Target, Some(law), Ok(target)) => {
+                Request { nodes: law.arguments(), law: Some(law), scale: target.scale, class: 0 }
+            }
+            _ => fail!(
+                Usage,
+                "the model has no `observe` statement, so it has no target to predict or score; a `let` can still be predicted by name"
+            ),
+        };
+        let frame = self.bind(table, &request.nodes)?;
+        // The closed form's one component is all that there is to draw from.
+        let is_closed = matches!(self.posterior(), Posterior::ClosedForm(_));
+        let gaussians = self
+            .0
+            .forecaster
+            .gaussians
+            .as_ref()
+            .filter(|_| is_closed || purpose == Purpose::Marginal);
+        let rows = match gaussians.and_then(|own| Some((own, own.recipe(self.plan(), &request)?))) {
+            None => self.by_draws(&request, frame, table)?,
+            Some((gaussians, recipe)) => {
+                let mut rows = gaussians.forecast(self, &recipe, &request, &frame, table)?;
+                let is_new = |&row: &usize| {
+                    !is_closed && frame.levels.values().any(|levels| levels[row] == UNSEEN)
+                };
+                let new: Vec<usize> = (0..table.len()).filter(is_new).collect();
+                if !new.is_empty() {
+                    let table = table.take(new.iter().copied());
+                    let drawn =
+                        self.by_draws(&request, self.bind(&table, &request.nodes)?, &table)?;
+                    new.into_iter().zip(drawn).for_each(|(row, own)| rows[row] = own);
+                }
+                rows
+            }
+        };
+        match rows.iter().position(|row| !row.is_valid(request.law.is_some())) {
+            Some(row) => fail!(
+                Numerical,
+                "the model gives no valid prediction for {}: a value overflows or a scale is not positive there",
+                table.place(row)
+            ),
+            None => Ok(rows),
+        }
+    }
+
+    fn bind(&self, table: &Table, nodes: &[NodeId]) -> Result<Frame> {
+        Frame::bind(self.program(), self.pruned_schema(), table, nodes, Space::Model)
+    }
+
+    pub(super) fn no_prior_for_new_level(
+        &self,
+        parameter: usize,
+        table: &Table,
+        row: usize,
+    ) -> crate::Error {
+        let statement = &self.program().parameters[parameter].statement;
+        crate::Error::Data(format!(
+            "{} has a level that training never saw, and `{statement}` is improper, so it says nothing of new levels",
+            table.place(row)
+        ))
+    }
+
+    fn by_draws(&self, request: &Request, frame: Frame, table: &Table) -> Result<Vec<Predictive>> {
+        let values = self.drawn_values(frame, table, &request.nodes)?;
+        let [_, classes, draws] = broadcast(values.iter().map(|own| own.dims));
+        let distribution = request.law.and_then(Distribution::new);
+        let arguments = |row: usize| match request.law {
+            Some(Law::Categorical(_)) => {
+                Matrix::from_fn(classes, draws, |class, draw| values[0].at(row, class, draw))
+            }
+            _ => Matrix::from_fn(values.len(), draws, |own, draw| {
+                values[own].at(row, request.class, draw)
+            }),
+        };
+        let predictive = |arguments| Predictive {
+            distribution: distribution.clone(),
+            arguments,
+            probabilities: None,
+            scale: request.scale,
+            latent_variance: 0.0,
+        };
+        Ok((0..table.len()).map(arguments).map(predictive).collect())
+    }
+
+    /// The nodes' values for each draw. A level that training never saw is drawn from its prior,
+    /// from a stream seeded by its label, so that no row depends on the others.
+    fn drawn_values(
+        &self,
+        mut frame: Frame,
+        table: &Table,
+        nodes: &[NodeId],
+    ) -> Result<Vec<Array>> {
+        let program = self.program();
+        let mut roots = nodes.to_vec();
+        let mut renewed = Vec::new();
+        for (index, parameter) in program.parameters.iter().enumerate().rev() {
+            if let Axis::Levels(column) = parameter.shape.axis
+                && program.parameters_in(&roots).contains(&index)
+                && frame.levels[&column].contains(&UNSEEN)
+            {
+                roots.extend(parameter.prior.arguments());
+                frame = self.bind(table, &roots)?;
+                renewed.push((index, column));
+            }
+        }
+        let mut evaluator = Evaluator::new(program, &frame, self.parameter_draws(), Space::Model);
+        for (index, column) in renewed.into_iter().rev() {
+            let parameter = &program.parameters[index];
+            let levels = &frame.levels[&column];
+            let new = (0..frame.len).filter(|&row| levels[row] == UNSEEN);
+            let is_proper =
+                !matches!(parameter.prior, Law::Family(family, _) if family.is_improper());
+            let Some(prior) = Distribution::new(&parameter.prior).filter(|_| is_proper) else {
+                return Err(self.no_prior_for_new_level(index, table, new.min().unwrap_or(0)));
+            };
+            let seen = evaluator.value(parameter.value);
+            let arguments = evaluator.values(&parameter.prior.arguments());
+            let dims = [
+                frame.len,
+                seen.dims[1],
+                if seen.dims[2] == 1 { PREDICTIVE_DRAWS } else { seen.dims[2] },
+            ];
+            let labels = &table.column(&program.columns[column].header)?.values;
+            let mut values = seen.expanded(dims).into_matrix();
+            for row in new {
+                let seed = labels
+                    .label(row)
+                    .bytes()
+                    .fold(self.0.record.seed, |hash, byte| scramble(hash ^ u64::from(byte)));
+                let mut rng = stream(seed, "level", index);
+                for (lane, (class, draw)) in lanes(dims).enumerate() {
+                    let own: Vec<f64> =
+                        arguments.iter().map(|argument| argument.at(row, class, draw)).collect();
+                    values[(row, lane)] = prior.sample(&own, &mut rng);
+                }
+            }
+            evaluator.set(parameter.value, Array::new(dims, values.into_values()));
+        }
+        Ok(evaluator.values(nodes))
     }
 }

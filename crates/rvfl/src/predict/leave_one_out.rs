@@ -1,11 +1,12 @@
 //! Leave-one-out predictive densities from a single fit.
 
-use super::scores::Judged;
-use crate::distribution::LN_SQRT_TAU;
-use crate::error::fail;
-use crate::fit::Posterior;
-use crate::stats::{Running, log_sum_exp};
-use crate::{Data, Fit, Result, psis};
+use super::Purpose;
+use super::predictive::Predictive;
+use crate::{Data, Fit, Result};
+use rvfl_core::fail;
+use rvfl_core::psis;
+use rvfl_core::stats::{LN_SQRT_TAU, Running, log_sum_exp};
+use rvfl_infer::posterior::Posterior;
 
 /// Above this tail shape, a row's importance sampling is unreliable.
 const LARGEST_SHAPE: f64 = 0.7;
@@ -55,9 +56,9 @@ impl Fit {
             );
         }
         let ask =
-            if matches!(posterior, Posterior::Gaussian(_)) { exact } else { importance_sampled };
+            if matches!(posterior, Posterior::ClosedForm(_)) { exact } else { importance_sampled };
         let (mut pointwise, mut weights, mut doubtful) = (Vec::new(), Vec::new(), 0);
-        self.judge(data, &ask, &mut |(log_density, is_doubtful), weight| {
+        self.judge(data, Purpose::Draws, &ask, &mut |(log_density, is_doubtful), weight| {
             pointwise.push(log_density);
             weights.push(weight);
             doubtful += usize::from(is_doubtful);
@@ -84,21 +85,21 @@ impl Fit {
 }
 
 /// Takes one observation back out of a Gaussian posterior.
-fn exact(judged: &Judged, row: usize) -> (f64, bool) {
-    let [mean, sd, variance] =
-        [0, 1, 2].map(|argument| judged.forecast.arguments[argument].at(row, 0, 0));
-    let (noise, observed) = (sd * sd - variance, judged.observed[row]);
+fn exact(predictive: &Predictive, observed: f64) -> (f64, bool) {
+    let [mean, sd] = [0, 1].map(|argument| predictive.arguments[(argument, 0)]);
+    let variance = predictive.latent_variance;
+    let noise = sd * sd - variance;
     let kept = 1.0 - variance / noise;
     let (sound, residual) = (kept.max(1e-12), observed - mean);
     (
         -0.5 * (residual * residual / (sound * noise) + (noise / sound).ln()) - LN_SQRT_TAU
-            + judged.forecast.scale.log_jacobian(observed),
+            + predictive.scale.log_jacobian(observed),
         kept < 1e-9,
     )
 }
 
-fn importance_sampled(judged: &Judged, row: usize) -> (f64, bool) {
-    let log_densities = &judged.log_densities[row];
+fn importance_sampled(predictive: &Predictive, observed: f64) -> (f64, bool) {
+    let log_densities = &predictive.log_densities(observed);
     let mut log_weights: Vec<f64> = log_densities.iter().map(|log_density| -log_density).collect();
     let shape = psis::smooth(&mut log_weights);
     let weighted: Vec<f64> =

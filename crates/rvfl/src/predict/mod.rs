@@ -2,31 +2,29 @@
 
 mod forecast;
 mod leave_one_out;
-mod mixture;
 mod novelty;
-mod predictor;
+mod predictive;
+mod quadrature;
 mod scores;
 
+pub(crate) use forecast::Forecaster;
 pub use leave_one_out::LeaveOneOut;
 pub(crate) use leave_one_out::total;
 pub(crate) use novelty::Novelty;
-pub(crate) use predictor::Predictor;
 pub use scores::Scores;
 
-use crate::data::{Table, UNSEEN, listed};
-use crate::error::fail;
-use crate::random::stream;
-use crate::stats::arg_max;
 use crate::{Data, Fit, Result};
-use forecast::Forecast;
-use predictor::Subject;
-use rand::RngExt;
-use rand::distr::weighted::WeightedIndex;
+use forecast::{Purpose, Subject};
+use predictive::Predictive;
 use rayon::prelude::*;
+use rvfl_core::fail;
+use rvfl_core::random::stream;
+use rvfl_core::stats::arg_max;
+use rvfl_data::{Source, Table, UNSEEN, listed};
 use rvfl_lang::{Axis, did_you_mean};
 
 /// Beyond this many numbers, forecasts are made again for each question instead of kept.
-const KEPT_NUMBERS: usize = 4_000_000;
+const KEPT_NUMBERS: usize = 16_000_000;
 
 /// A central interval of a predictive distribution.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -50,7 +48,7 @@ impl Interval {
 pub struct Prediction {
     fit: Fit,
     subject: Subject,
-    blocks: Vec<(Table, Option<Forecast>)>,
+    blocks: Vec<(Table, Option<Vec<Predictive>>)>,
     means: Vec<Option<f64>>,
     sds: Vec<Option<f64>>,
     probabilities: Vec<Vec<f64>>,
@@ -78,11 +76,11 @@ impl Fit {
         };
         let (shape, classes) = (
             program.nodes[node].shape,
-            self.schema().target.as_ref().map(|target| &target.classes),
+            self.schema().target.as_ref().map(|target| target.levels()),
         );
         let class = match classes
             .filter(|_| shape.classes)
-            .map(|classes| classes.index(label.strip_suffix(']').unwrap_or(label)))
+            .map(|classes| classes.position(label.strip_suffix(']').unwrap_or(label)))
         {
             _ if matches!(shape.axis, Axis::Features(_)) => fail!(
                 Usage,
@@ -108,7 +106,7 @@ impl Fit {
 impl Prediction {
     fn new(fit: &Fit, table: &Table, subject: Subject) -> Result<Self> {
         // With no rows to bind, nothing else would notice that this is the wrong table.
-        if table.len() == 0 {
+        if table.is_empty() {
             fit.columns().into_iter().try_for_each(|name| table.column(name).map(|_| ()))?;
         }
         let mut novelty = Novelty::default();
@@ -128,18 +126,16 @@ impl Prediction {
         };
         let (is_class, event) =
             (prediction.is_class(), fit.schema().target.as_ref().and_then(|target| target.event));
-        let describe = |(block, kept): &mut (Table, Option<Forecast>)| {
-            let forecast = fit.forecast(block, subject)?;
-            let row = |row: usize| {
-                if is_class {
-                    ((None, None), forecast.probabilities(row, event))
-                } else {
-                    (forecast.row(row).moments(), Vec::new())
-                }
+        let share = KEPT_NUMBERS / prediction.blocks.len().max(1);
+        let describe = |(block, kept): &mut (Table, Option<Vec<Predictive>>)| {
+            let forecast = fit.forecast(block, subject, Purpose::Marginal)?;
+            let describe = |row: &Predictive| match is_class {
+                true => ((None, None), row.class_probabilities(event)),
+                false => (row.moments(), Vec::new()),
             };
-            let rows: Vec<_> = (0..block.len()).map(row).collect();
-            *kept = (table.len() * forecast.draws() * fit.classes().len().max(1) <= KEPT_NUMBERS)
-                .then_some(forecast);
+            let rows: Vec<_> = forecast.iter().map(describe).collect();
+            let numbers: usize = forecast.iter().map(|row| row.arguments.values().len()).sum();
+            *kept = (numbers <= share && !is_class).then_some(forecast);
             Ok(rows)
         };
         for block in prediction.blocks.par_iter_mut().map(describe).collect::<Vec<Result<_>>>() {
@@ -167,28 +163,24 @@ impl Prediction {
         Ok(())
     }
 
-    /// Calls `answer(forecast, row in it, row's number)` for each row.
+    /// Calls `answer(distribution, row's number)` for each row.
     fn map_rows<T: Send>(
         &self,
-        answer: &(dyn Fn(&Forecast, usize, usize) -> T + Sync),
+        purpose: Purpose,
+        answer: &(dyn Fn(&Predictive, usize) -> T + Sync),
     ) -> Result<Vec<T>> {
-        let block = |(table, kept): &(Table, Option<Forecast>)| {
-            let forecast =
-                kept.clone().map_or_else(|| self.fit.forecast(table, self.subject), Ok)?;
-            Ok((0..table.len())
-                .into_par_iter()
-                .with_min_len(1 + 4096 / forecast.draws())
-                .map(|row| answer(&forecast, row, table.places[row][0] as usize))
-                .collect())
+        let block = |(table, kept): &(Table, Option<Vec<Predictive>>)| {
+            let answers = |rows: &[Predictive]| -> Vec<T> {
+                let numbered = rows.par_iter().zip(&table.places[..]).with_min_len(32);
+                numbered.map(|(row, [number, _])| answer(row, *number as usize)).collect()
+            };
+            match kept.as_ref().filter(|_| purpose == Purpose::Marginal) {
+                Some(rows) => Ok(answers(rows)),
+                None => Ok(answers(&self.fit.forecast(table, self.subject, purpose)?)),
+            }
         };
-        Ok(self
-            .blocks
-            .par_iter()
-            .map(block)
-            .collect::<Result<Vec<Vec<T>>>>()?
-            .into_iter()
-            .flatten()
-            .collect())
+        let blocks = self.blocks.par_iter().map(block).collect::<Result<Vec<Vec<T>>>>()?;
+        Ok(blocks.into_iter().flatten().collect())
     }
 
     /// Each row's mean; `None` where it does not exist, as for a Cauchy or a class.
@@ -237,9 +229,8 @@ impl Prediction {
             fail!(Usage, "classes have probabilities, not quantiles");
         }
         self.require_uncertainty()?;
-        self.map_rows(&|forecast, row, _| {
-            let mixture = forecast.row(row);
-            probabilities.map(|probability| mixture.quantile(probability))
+        self.map_rows(Purpose::Marginal, &|row, _| {
+            probabilities.map(|probability| row.quantile(probability))
         })
     }
 
@@ -270,18 +261,11 @@ impl Prediction {
     pub fn draws(&self, count: usize, seed: u64) -> Result<Vec<Vec<f64>>> {
         self.require_uncertainty()?;
         let event = self.fit.schema().target.as_ref().and_then(|target| target.event);
-        self.map_rows(&|forecast, row, number| {
-            let (mixture, mut rng) = (forecast.row(row), stream(seed, "predictive", number));
-            let draw = |draw: usize| {
-                if !self.is_class() {
-                    return mixture.sample(draw, &mut rng);
-                }
-                let classes = WeightedIndex::new(forecast.probabilities_of_draw(
-                    row,
-                    draw % forecast.draws(),
-                    event,
-                ));
-                rng.sample(classes.expect("the probabilities were checked")) as f64
+        self.map_rows(Purpose::Draws, &|row, number| {
+            let rng = &mut stream(seed, "predictive", number);
+            let draw = |draw: usize| match self.is_class() {
+                true => row.sample_class(draw, event, rng) as f64,
+                false => row.sample(draw, rng),
             };
             (0..count).map(draw).collect()
         })

@@ -1,10 +1,10 @@
 //! Spots rows that are unlike those trained on.
 
 use crate::Result;
-use crate::data::{Levels, Table, UNSEEN};
-use crate::features::Coding;
-use crate::schema::Schema;
+use rvfl_data::{Levels, Table, UNSEEN};
 use rvfl_lang::Program;
+use rvfl_model::features::Coding;
+use rvfl_model::schema::Schema;
 use std::collections::BTreeMap;
 
 /// A value is far out once it is this share of the training range beyond that range.

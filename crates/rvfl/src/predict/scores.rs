@@ -1,14 +1,12 @@
 //! How well a fit predicts rows whose target is known.
 
-use super::forecast::Forecast;
-use super::{Subject, check_probability};
-use crate::data::Table;
-use crate::density::pointwise;
-use crate::error::fail;
-use crate::eval::Array;
-use crate::stats::{Running, arg_max, log_sum_exp};
+use super::predictive::Predictive;
+use super::{Purpose, Subject, check_probability};
 use crate::{Data, Fit, Result};
 use rayon::prelude::*;
+use rvfl_core::fail;
+use rvfl_core::stats::{Running, arg_max};
+use rvfl_data::Table;
 
 /// Row-weighted scores in the target's own units. One that does not apply is `None`.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -30,22 +28,14 @@ pub struct Scores {
     pub accuracy: Option<f64>,
 }
 
-/// A block of rows with known targets, and the forecast for them.
-pub(super) struct Judged {
-    pub table: Table,
-    pub forecast: Forecast,
-    pub observed: Vec<f64>,
-    /// Each row's log density under each draw, in the target's units.
-    pub log_densities: Vec<Vec<f64>>,
-}
-
 impl Fit {
     /// Judges the rows of `data` that have a target, block by block, and hands `collect` the answers
-    /// of `ask` in order, each with its row's weight.
+    /// of `ask(distribution, observed)` in order, each with its row's weight.
     pub(super) fn judge<T: Send>(
         &self,
         data: &Data,
-        ask: &(dyn Fn(&Judged, usize) -> T + Sync),
+        purpose: Purpose,
+        ask: &(dyn Fn(&Predictive, f64) -> T + Sync),
         collect: &mut dyn FnMut(T, f64),
     ) -> Result<usize> {
         if self.program().row_factors().next().is_some() {
@@ -56,33 +46,11 @@ impl Fit {
         }
         let (rows, mut count) = (self.schema().labelled(data), 0);
         let block = |table: Table| {
-            let forecast = self.forecast(&table, Subject::Target)?;
-            let (target, observation) = (
-                self.schema().observed()?,
-                self.program().observation.as_ref().expect("a forecast needs one"),
-            );
-            let observed = target.observe(&table, observation)?;
-            let operands = [
-                &[Array::column(observed.clone())],
-                &forecast.arguments[..observation.law.arguments().len()],
-            ]
-            .concat();
-            let all = pointwise(&observation.law, &operands);
-            let of_row = |(row, &observed): (usize, &f64)| {
-                (0..all.dims[2])
-                    .map(|draw| all.at(row, 0, draw) + target.scale.log_jacobian(observed))
-                    .collect()
-            };
-            let judged = Judged {
-                log_densities: observed.iter().enumerate().map(of_row).collect(),
-                table,
-                forecast,
-                observed,
-            };
-            Ok((0..judged.table.len())
-                .map(|row| ask(&judged, row))
-                .zip(judged.table.row_weights(rows.weights)?)
-                .collect::<Vec<_>>())
+            let forecast = self.forecast(&table, Subject::Target, purpose)?;
+            let observation = self.program().observation.as_ref().expect("a forecast needs one");
+            let observed = self.schema().observed()?.observe(&table, observation)?;
+            let answers = forecast.iter().zip(observed).map(|(row, observed)| ask(row, observed));
+            Ok(answers.zip(table.row_weights(rows.weights)?).collect::<Vec<_>>())
         };
         rows.for_each(&mut |table| {
             count += table.len();
@@ -108,10 +76,10 @@ impl Fit {
         check_probability("level", level)?;
         let (target, is_class) = (self.schema().observed()?, !self.classes().is_empty());
         // The target, its error, its log density, and whether it was covered or classified right.
-        let ask = |judged: &Judged, row: usize| {
-            let (observed, log_density) = (judged.observed[row], judged.log_density(row));
+        let ask = |predictive: &Predictive, observed: f64| {
+            let log_density = predictive.log_density(observed);
             if is_class {
-                let guess = arg_max(&judged.forecast.probabilities(row, target.event));
+                let guess = arg_max(&predictive.class_probabilities(target.event));
                 return [
                     0.0,
                     0.0,
@@ -122,24 +90,29 @@ impl Fit {
                     ),
                 ];
             }
-            let (mixture, y) = (judged.forecast.row(row), target.scale.restore(observed));
-            let [less, at_most] = mixture.probabilities_below(observed);
+            let y = target.scale.restore(observed);
+            let [less, at_most] = predictive.probabilities_below(observed);
             let is_covered = at_most >= 0.5 - 0.5 * level && less < 0.5 + 0.5 * level;
             [
                 y,
-                y - mixture.moments().0.unwrap_or_else(|| mixture.quantile(0.5)),
+                y - predictive.moments().0.unwrap_or_else(|| predictive.quantile(0.5)),
                 log_density,
                 f64::from(is_covered),
             ]
         };
         let (mut totals, mut log_likelihood) = ([Running::default(); 3], 0.0);
-        let rows = self.judge(data, &ask, &mut |[y, error, log_density, hit], weight| {
-            totals
-                .iter_mut()
-                .zip([y, error, hit])
-                .for_each(|(total, value)| total.add(value, weight));
-            log_likelihood += weight * log_density;
-        })?;
+        let rows = self.judge(
+            data,
+            Purpose::Marginal,
+            &ask,
+            &mut |[y, error, log_density, hit], weight| {
+                totals
+                    .iter_mut()
+                    .zip([y, error, hit])
+                    .for_each(|(total, value)| total.add(value, weight));
+                log_likelihood += weight * log_density;
+            },
+        )?;
         let ([targets, errors, hits], is_bayesian) = (totals, self.has_uncertainty());
         let squared_error = errors.variance() + errors.mean.powi(2);
         let explained = |unexplained: f64| {
@@ -159,15 +132,12 @@ impl Fit {
     /// The log predictive density and the weight of each row that has a target.
     pub(crate) fn log_densities(&self, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
         let mut rows = (Vec::new(), Vec::new());
-        self.judge(data, &Judged::log_density, &mut |log_density, weight| {
-            rows.extend([(log_density, weight)])
-        })?;
+        self.judge(
+            data,
+            Purpose::Marginal,
+            &Predictive::log_density,
+            &mut |log_density, weight| rows.extend([(log_density, weight)]),
+        )?;
         Ok(rows)
-    }
-}
-
-impl Judged {
-    fn log_density(&self, row: usize) -> f64 {
-        log_sum_exp(&self.log_densities[row]) - (self.log_densities[row].len() as f64).ln()
     }
 }

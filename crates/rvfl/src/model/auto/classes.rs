@@ -1,23 +1,23 @@
 //! Decides whether a target holds classes.
 
 use super::{JUDGED_ROWS, chosen};
-use crate::features::{Response, Ridge, best_evidence};
-use crate::model::Settled;
-use crate::schema::{MAX_CLASSES, Training};
-use crate::stats::{evenly_spaced, largest, mean};
+use crate::model::Resolved;
 use crate::{Data, Options, Result};
+use rvfl_core::stats::{evenly_spaced, largest, mean};
 use rvfl_linalg::Matrix;
+use rvfl_model::features::Response;
+use rvfl_model::schema::{MAX_CLASSES, Training};
 
 /// A whole-numbered target with more distinct values than this is a quantity, not a code.
 const MOST_CODES: usize = 30;
 
 /// A preset for classes, if that is what the target holds.
-pub(in crate::model) fn classifier(data: &Data, options: &Options) -> Result<Option<Settled>> {
-    let probe = Settled::parse(
+pub(in crate::model) fn classifier(data: &Data, options: &Options) -> Result<Option<Resolved>> {
+    let probe = Resolved::parse(
         "auto",
         "let h = rvfl(x, nodes = 300, tune = false); a ~ Flat(); factor a * y;",
     )?;
-    let mut training = Training::survey(&probe.program, data, options)?;
+    let mut training = Training::survey(&probe.program, data, &options.context)?;
     let (name, sample) = (training.schema.observed()?.name.clone(), training.survey.sample.clone());
     let (column, (labels, codes)) =
         (training.survey.column(&name)?, sample.column(&name)?.values.coded());
@@ -38,15 +38,14 @@ pub(in crate::model) fn classifier(data: &Data, options: &Options) -> Result<Opt
     }
     // Codes for classes, or a quantity? If the order means something, regression on the numbers
     // explains about as much of them as a separate regression for each value does.
-    training.complete(None, options)?;
+    training.complete(None, &options.context)?;
     let rows: Vec<usize> = evenly_spaced(sample.len(), JUDGED_ROWS).collect();
-    let features = training.schema.maps[0].features(&sample.take(rows.iter().copied()))?.matrix;
+    let features = training.schema.maps[0].matrix(&sample.take(rows.iter().copied()))?;
     let values: Vec<f64> = labels.iter().map(|label| label.parse().unwrap_or_default()).collect();
     let left_out = |targets: Matrix| {
         let response = Response::plain(targets, vec![1.0; rows.len()]);
-        let ridge = Ridge::new(&features, &response, best_evidence(&features, &response).1)?;
-        let (mut predictions, residuals) =
-            (response.targets.clone(), ridge.left_out(&features, &response).0);
+        let residuals = response.left_out(&features)?.residuals;
+        let mut predictions = response.targets;
         rvfl_linalg::add_scaled(predictions.values_mut(), -1.0, residuals.values());
         Some(predictions)
     };
@@ -62,7 +61,7 @@ pub(in crate::model) fn classifier(data: &Data, options: &Options) -> Result<Opt
         mean(
             &(0..rows.len())
                 .map(|row| {
-                    f64::from(crate::stats::arg_max(&scores(row)) == codes[rows[row]] as usize)
+                    f64::from(rvfl_core::stats::arg_max(&scores(row)) == codes[rows[row]] as usize)
                 })
                 .collect::<Vec<_>>(),
         )

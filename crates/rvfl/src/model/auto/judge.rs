@@ -1,11 +1,21 @@
 //! Scores likelihoods without fitting each, which would multiply the time. One ridge regression on
 //! the tuned features gives each row a prediction that did not see it, and each is scored on those.
 
-use crate::distribution::Distribution;
-use crate::features::{Response, Ridge, best_evidence};
-use crate::stats::{mean, sd};
+use rvfl_core::stats::{mean, sd};
 use rvfl_lang::Family;
 use rvfl_linalg::Matrix;
+use rvfl_model::distribution::Numerics;
+use rvfl_model::features::{LeftOut, Response};
+
+/// Where more rows than this share one value, a likelihood that can narrow on them has an unbounded
+/// density there. It would win any score, and its fit would collapse onto that value.
+const MOST_TIED: f64 = 0.5;
+
+fn share_of_commonest(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap_or(0) as f64 / values.len() as f64
+}
 
 #[derive(Default)]
 pub(super) struct Verdict {
@@ -29,9 +39,7 @@ impl Judge<'_> {
             Matrix::column(values.iter().map(|value| value - centre).collect()),
             self.weights.clone(),
         );
-        let (residuals, inflations) =
-            Ridge::new(self.features, &response, best_evidence(self.features, &response).1)?
-                .left_out(self.features, &response);
+        let LeftOut { residuals, inflations } = response.left_out(self.features)?;
         Some((
             values
                 .iter()
@@ -43,23 +51,15 @@ impl Judge<'_> {
     }
 
     /// Each row's log density under `family`, at the best of a grid for one free argument.
-    fn best_over(
+    fn best_over<const N: usize>(
         &self,
         family: Family,
         grid: &[f64],
-        arguments: impl Fn(usize, f64) -> Vec<f64>,
+        arguments: impl Fn(usize, f64) -> [f64; N],
     ) -> Vec<f64> {
-        let mut distribution = Distribution::of(family);
-        let at = |&free: &f64| {
-            (0..self.targets.len())
-                .map(|row| {
-                    distribution.log_density(
-                        self.targets[row],
-                        &arguments(row, free),
-                        &mut [0.0; 4],
-                    )
-                })
-                .collect::<Vec<_>>()
+        let at = |&free: &f64| -> Vec<f64> {
+            let rows = self.targets.iter().enumerate();
+            rows.map(|(row, &target)| family.log_density(target, &arguments(row, free))).collect()
         };
         grid.iter().map(at).max_by(|a, b| mean(a).total_cmp(&mean(b))).unwrap_or_default()
     }
@@ -86,22 +86,25 @@ impl Judge<'_> {
             (
                 "gaussian",
                 self.best_over(Family::Normal, &factors, |row, factor| {
-                    vec![means[row], even(row, factor)]
+                    [means[row], even(row, factor)]
                 }),
             ),
             (
                 "robust",
                 self.best_over(Family::StudentT, &factors, |row, factor| {
-                    vec![3.0, means[row], even(row, factor)]
+                    [3.0, means[row], even(row, factor)]
                 }),
             ),
             (
                 "heteroscedastic",
                 self.best_over(Family::Normal, &factors, |row, factor| {
-                    vec![means[row], even(row, factor) * log_sizes[row].exp()]
+                    [means[row], even(row, factor) * log_sizes[row].exp()]
                 }),
             ),
         ];
+        if share_of_commonest(self.targets) > MOST_TIED {
+            scores.truncate(1);
+        }
         if is_count {
             let (logs, _) = self.predict(
                 &self.targets.iter().map(|count| (count + 1.0).ln()).collect::<Vec<_>>(),
@@ -114,7 +117,7 @@ impl Judge<'_> {
             scores.push((
                 "count",
                 self.best_over(Family::NegativeBinomial, &shapes, |row, shape| {
-                    vec![(correction * raw[row]).ln(), shape]
+                    [(correction * raw[row]).ln(), shape]
                 }),
             ));
         }

@@ -5,39 +5,43 @@ mod judge;
 
 pub(super) use classes::classifier;
 
-use super::Settled;
-use crate::features::FittedMap;
-use crate::schema::Training;
-use crate::stats::{evenly_spaced, mean, sd};
+use super::Resolved;
 use crate::{Data, Options, Result};
 use judge::{Judge, Verdict};
+use rvfl_core::stats::{evenly_spaced, mean, sd};
+use rvfl_data::Source;
+use rvfl_model::features::Tuning;
+use rvfl_model::schema::Training;
 
 /// Whole numbers that never come down to this are rounded amounts, such as prices, and not counts.
 const SMALL_COUNT: f64 = 100.0;
-const JUDGED_ROWS: usize = 6_000;
+/// Enough to tell likelihoods apart, at a small part of the cost of the fit.
+const JUDGED_ROWS: usize = 4_000;
+const JUDGED_NODES: usize = 600;
 /// What a richer likelihood must gain, in log density per row and in standard errors.
 const LEAST_GAIN: f64 = 0.08;
 const LEAST_STANDARD_ERRORS: f64 = 2.0;
 
-fn chosen(name: &str, reason: String) -> Result<Settled> {
-    Ok(Settled { choice: Some(reason), ..Settled::preset(name)? })
+fn chosen(name: &str, reason: String) -> Result<Resolved> {
+    Ok(Resolved { choice: Some(reason), ..Resolved::preset(name)? })
 }
 
-pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<FittedMap>)> {
+pub(super) fn choose(data: &Data, options: &Options) -> Result<(Resolved, Option<Tuning>)> {
     if let Some(classifier) = classifier(data, options)? {
         return Ok((classifier, None));
     }
-    let gaussian = Settled::preset("gaussian")?;
-    let mut training = Training::survey(&gaussian.program, data, options)?;
-    training.complete(None, options)?;
-    let (sample, map) = (&training.survey.sample, training.schema.maps[0].clone());
+    let gaussian = Resolved::preset("gaussian")?;
+    let training = Training::survey(&gaussian.program, data, &options.context)?;
+    let tuning = Tuning::start(&training.request(0, &options.context)?.0)?;
+    let sample = &training.survey.sample;
     let table = sample.take(evenly_spaced(sample.len(), JUDGED_ROWS));
-    let (name, features) = (&training.schema.observed()?.name, map.rough_features(&table)?);
+    let features = tuning.draft(JUDGED_NODES).matrix(&table)?;
+    let name = &training.schema.observed()?.name;
     let column = training.survey.column(name)?;
     let judge = Judge {
         features: &features,
         targets: table.numbers(name)?,
-        weights: table.row_weights(data.weights.as_deref())?,
+        weights: table.row_weights(data.roles().weights.as_deref())?,
     };
     let Verdict { scores, leverage } = judge
         .score(!column.has_fractions && (0.0..=SMALL_COUNT).contains(&column.numbers.least))
@@ -65,7 +69,7 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<
         .collect();
     let reason = match &listed[..] {
         [] => {
-            "the target is a quantity, and there is too little to tell likelihoods apart".to_owned()
+            "the target is a quantity, and its values are too few or too tied to tell likelihoods apart".to_owned()
         }
         _ => {
             format!(
@@ -74,5 +78,6 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Settled, Option<
             )
         }
     };
-    Ok((chosen(best, reason)?, matches!(best, "gaussian" | "heteroscedastic").then_some(map)))
+    // The others tune their map to another response.
+    Ok((chosen(best, reason)?, matches!(best, "gaussian" | "heteroscedastic").then_some(tuning)))
 }

@@ -1,0 +1,169 @@
+"""Default fits on a folder of tables, beside default CatBoost and LightGBM, as Markdown tables.
+
+Each table trains on its first four fifths and is scored on the rest: by RMSE if its last column is
+a number, and by log loss if it is text. Every fit gets one thread, and is timed in CPU seconds.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+import catboost
+import command
+import lightgbm
+import pandas as pd
+from sklearn.metrics import log_loss, root_mean_squared_error
+
+# Shorter fits are mostly reading and starting up, which a second thread cannot help.
+LONG_FIT_SECONDS = 2.0
+
+
+@dataclass
+class Result:
+    loss: float
+    cpu_seconds: float
+    model: str = ""
+    coverage: float | None = None
+    megabytes: float | None = None
+    speed_up: float | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+Method = Callable[[pd.DataFrame, pd.DataFrame], Result | None]
+
+
+def has_classes(table: pd.DataFrame) -> bool:
+    return not pd.api.types.is_numeric_dtype(table.iloc[:, -1])
+
+
+def peer(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> Result:
+    start = time.process_time()
+    model.fit(train.iloc[:, :-1], train.iloc[:, -1])
+    seconds = time.process_time() - start
+    inputs, target = test.iloc[:, :-1], test.iloc[:, -1]
+    if has_classes(train):
+        return Result(float(log_loss(target, model.predict_proba(inputs), labels=model.classes_)), seconds)
+    return Result(float(root_mean_squared_error(target, model.predict(inputs))), seconds)
+
+
+def text_inputs(table: pd.DataFrame) -> list[str]:
+    return list(table.iloc[:, :-1].select_dtypes(exclude="number").columns)
+
+
+def by_catboost(train: pd.DataFrame, test: pd.DataFrame) -> Result:
+    text = text_inputs(train)
+    kind = catboost.CatBoostClassifier if has_classes(train) else catboost.CatBoostRegressor
+    model = kind(thread_count=1, cat_features=text, verbose=False, allow_writing_files=False)
+    return peer(model, *(part.astype(dict.fromkeys(text, str)) for part in (train, test)))
+
+
+def by_lightgbm(train: pd.DataFrame, test: pd.DataFrame) -> Result:
+    categories = {name: pd.CategoricalDtype(train[name].dropna().unique()) for name in text_inputs(train)}
+    kind = lightgbm.LGBMClassifier if has_classes(train) else lightgbm.LGBMRegressor
+    # LightGBM refuses some characters in names.
+    parts = (part.astype(categories).set_axis(range(part.shape[1]), axis=1) for part in (train, test))
+    return peer(kind(n_jobs=1, verbose=-1), *parts)
+
+
+def by_rvfl(program: Path, limit: float, train: pd.DataFrame, test: pd.DataFrame, *, scaling: bool) -> Result | None:
+    """The time is the whole command's. With `scaling`, a long fit is run again on two threads."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        train.to_csv(folder / "train.csv", index=False)
+        test.to_csv(folder / "test.csv", index=False)
+        arguments = ["fit", "train.csv", "--target", str(train.columns[-1]), "--out", "fit", "--json"]
+        try:
+            fit = command.run(program, arguments, folder, threads=1, limit=limit)
+        except command.UnfinishedError:
+            return None
+        summary = json.loads(fit.output)
+        scores = json.loads(command.run(program, ["score", "fit", "test.csv", "--json"], folder).output)
+        result = Result(
+            loss=-scores["log_likelihood"] if "accuracy" in scores else scores["rmse"],
+            cpu_seconds=fit.cpu_seconds,
+            model=summary["model"],
+            coverage=scores.get("coverage"),
+            megabytes=(folder / "fit").stat().st_size / 1e6,
+            warnings=summary["warnings"],
+        )
+        if scaling and fit.seconds > LONG_FIT_SECONDS:
+            result.speed_up = fit.seconds / command.run(program, arguments, folder, threads=2).seconds
+        return result
+
+
+def print_row(table: str, method: str, result: Result | None) -> None:
+    if result is None:
+        print(f"| {table} | {method} | unfinished | | | | | |", flush=True)
+        return
+    optional = [(result.coverage, ".3f"), (result.megabytes, ".1f"), (result.speed_up, ".2f")]
+    cells = [f"{method} {result.model}".strip(), f"{result.loss:.5g}", f"{result.cpu_seconds:.2f}"]
+    cells += ["" if value is None else format(value, style) for value, style in optional]
+    print(f"| {table} | {' | '.join(cells)} | {'; '.join(result.warnings)} |", flush=True)
+
+
+def print_ratios(results: dict[str, dict[str, Result | None]]) -> None:
+    print("\nrvfl over each other method, in the geometric mean of the tables that both finished\n")
+    print("| method | tables | loss | CPU time |\n|---|---:|---:|---:|")
+    ours = results.get("rvfl", {})
+    for method, theirs in results.items():
+        pairs = [(own, other) for table, own in ours.items() if own and (other := theirs.get(table))]
+        if method != "rvfl" and pairs:
+            loss = geometric_mean(own.loss / other.loss for own, other in pairs)
+            seconds = geometric_mean(own.cpu_seconds / other.cpu_seconds for own, other in pairs)
+            print(f"| {method} | {len(pairs)} | {loss:.3f} | {seconds:.2f} |")
+    speed_ups = [result.speed_up for result in ours.values() if result and result.speed_up]
+    if speed_ups:
+        print(f"\nTwo threads against one: {geometric_mean(speed_ups):.2f}, and {min(speed_ups):.2f} at worst")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds `suite`")
+    parser.add_argument("--program", type=Path, required=True, help="the rvfl executable")
+    parser.add_argument("--other", type=Path, help="another rvfl executable to measure, such as the last release")
+    parser.add_argument("--limit", type=float, default=120, help="seconds after which a fit counts as unfinished")
+    parser.add_argument("--tables", nargs="+", help="only these")
+    parser.add_argument("--methods", nargs="+", default=["rvfl", "other", "catboost", "lightgbm"])
+    parser.add_argument("--scaling", action="store_true", help="also time long fits on two threads")
+    parser.add_argument("--results", type=Path, help="a JSON file of earlier results to add to")
+    arguments = parser.parse_args()
+    methods: dict[str, Method] = {
+        "rvfl": partial(by_rvfl, arguments.program, arguments.limit, scaling=arguments.scaling)
+    }
+    if arguments.other:
+        methods["other"] = partial(by_rvfl, arguments.other, arguments.limit, scaling=False)
+    methods |= {"catboost": by_catboost, "lightgbm": by_lightgbm}
+
+    kept = arguments.results
+    earlier = json.loads(kept.read_text()) if kept and kept.exists() else {}
+    results = {
+        method: {table: fields and Result(**fields) for table, fields in tables.items()}
+        for method, tables in earlier.items()
+    }
+    print("| table | method | loss | CPU seconds | coverage | MB | two threads | warnings |")
+    print("|---|---|---:|---:|---:|---:|---:|---|")
+    for path in sorted((arguments.data / "suite").glob("*.csv.gz")):
+        name = path.name.removesuffix(".csv.gz")
+        if arguments.tables and name not in arguments.tables:
+            continue
+        table = pd.read_csv(path)
+        cut = len(table) * 4 // 5
+        for label, method in methods.items():
+            if label in arguments.methods:
+                result = method(table.iloc[:cut], table.iloc[cut:])
+                results.setdefault(label, {})[name] = result
+                print_row(name, label, result)
+        if kept:
+            kept.write_text(json.dumps(results, default=asdict))
+    print_ratios(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,14 @@
+//! Internal to `rvfl`, with no stable interface: what all its parts share.
+
+#![expect(missing_docs, reason = "only what `rvfl` re-exports is public")]
+
+mod context;
+mod error;
+pub mod optimize;
+pub mod pass;
+pub mod psis;
+pub mod random;
+pub mod stats;
+
+pub use context::{Context, Progress, Stage};
+pub use error::{Error, Result, io_error};

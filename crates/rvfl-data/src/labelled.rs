@@ -1,0 +1,82 @@
+//! The rows that count, and passes over them.
+
+use crate::{Data, Table};
+use rvfl_core::pass::{self, Merge};
+use rvfl_core::{Context, Result, Stage, fail};
+
+/// The rows of a table that count: those with a target and a positive weight.
+#[derive(Debug, Clone, Copy)]
+pub struct Labelled<'a> {
+    pub data: &'a Data,
+    pub target: Option<&'a str>,
+    pub weights: Option<&'a str>,
+}
+
+impl Labelled<'_> {
+    /// Returns how many rows had no target.
+    pub fn for_each(&self, visit: &mut dyn FnMut(&Table) -> Result<()>) -> Result<usize> {
+        let mut unlabelled = 0;
+        self.data.for_each_block(|block| {
+            let mut table = block.head.clone();
+            if let Some(target) = self.target {
+                let target = &table.column(target)?.values;
+                let labelled = table.filter(|row| !target.is_missing(row));
+                unlabelled += table.len() - labelled.len();
+                table = labelled;
+            }
+            if self.weights.is_some() {
+                let weights = table.row_weights(self.weights)?;
+                table = table.filter(|row| weights[row] > 0.0);
+            }
+            visit(&table)
+        })?;
+        Ok(unlabelled)
+    }
+
+    /// Sums `over` the rows, in blocks of at most `block_rows`. `expected` is for progress.
+    pub fn sum<S: Merge>(
+        &self,
+        block_rows: usize,
+        expected: usize,
+        context: &Context,
+        over: impl Fn(Table) -> Result<S> + Sync,
+    ) -> Result<Option<S>> {
+        let mut total = None;
+        let mut done = 0;
+        self.for_each(&mut |table| {
+            let blocks = table.blocks(block_rows).map(|block| {
+                let reported = context.report(Stage::Rows, done, expected.max(done));
+                done += block.len();
+                reported.map(|()| block)
+            });
+            pass::sum_into(&mut total, blocks, |block| over(block?))
+        })?;
+        Ok(total)
+    }
+
+    pub fn table(&self) -> Result<Table> {
+        let mut parts = Vec::new();
+        self.for_each(&mut |table| {
+            parts.push(table.clone());
+            Ok(())
+        })?;
+        Ok(Table::joined(&parts))
+    }
+}
+
+impl Table {
+    pub fn row_weights(&self, column: Option<&str>) -> Result<Vec<f64>> {
+        let Some(name) = column else { return Ok(vec![1.0; self.len()]) };
+        self.complete(name)?;
+        let weights = self.numbers(name)?;
+        match weights.iter().position(|&weight| weight < 0.0) {
+            Some(row) => fail!(
+                Data,
+                "a row weight cannot be negative, but `{name}` is {} in {}",
+                weights[row],
+                self.place(row)
+            ),
+            None => Ok(weights.to_vec()),
+        }
+    }
+}

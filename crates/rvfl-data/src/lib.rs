@@ -1,0 +1,261 @@
+//! Internal to `rvfl`, with no stable interface: tables, from files or from Rust values.
+
+#![expect(missing_docs, reason = "only what `rvfl` re-exports is public")]
+
+mod column;
+mod labelled;
+mod levels;
+mod read;
+mod survey;
+mod table;
+
+pub use column::{Column, Doubt, MISSING, Values};
+pub use labelled::Labelled;
+pub use levels::{Levels, UNSEEN, fold};
+pub use read::Reader;
+pub use survey::{ColumnSurvey, Survey};
+pub use table::Table;
+
+use read::Stream;
+use rvfl_core::Result;
+use rvfl_core::fail;
+use std::path::Path;
+use std::sync::Arc;
+
+/// The most columns that a table may have.
+const MAX_COLUMNS: usize = 100_000;
+
+/// A table with named columns, and the roles that some of them play. Cloning is cheap.
+///
+/// ```
+/// # fn main() -> rvfl_core::Result<()> {
+/// # use rvfl_data as rvfl;
+/// let data = rvfl::Data::new()
+///     .column("dose", [1.0, 2.0, f64::NAN])?
+///     .text_column("site", ["north", "south", "north"])?
+///     .column("response", [0.3, 0.9, 0.4])?
+///     .target("response")?;
+/// assert_eq!(data.rows()?, 3);
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct Data {
+    head: Table,
+    stream: Option<Arc<Stream>>,
+    roles: Roles,
+    notes: Vec<String>,
+}
+
+impl Data {
+    /// A table with no columns yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a file with the default [`Reader`].
+    pub fn from_csv(path: impl AsRef<Path>) -> Result<Self> {
+        Reader::new().read(path)
+    }
+
+    /// A table of numbers, given row by row. NaN is a missing value.
+    pub fn from_rows(
+        names: impl IntoIterator<Item = impl Into<String>>,
+        rows: impl IntoIterator<Item = impl AsRef<[f64]>>,
+    ) -> Result<Self> {
+        let mut columns: Vec<(String, Vec<f64>)> =
+            names.into_iter().map(|name| (name.into(), Vec::new())).collect();
+        for (index, row) in rows.into_iter().enumerate() {
+            let row = row.as_ref();
+            if row.len() != columns.len() {
+                fail!(
+                    Data,
+                    "row {} has {} values, but there are {} column names",
+                    index + 1,
+                    row.len(),
+                    columns.len()
+                );
+            }
+            columns.iter_mut().zip(row).for_each(|((_, column), value)| column.push(*value));
+        }
+        columns.into_iter().try_fold(Self::new(), |data, (name, values)| data.column(name, values))
+    }
+
+    /// Adds a column of numbers. NaN is a missing value.
+    pub fn column(self, name: impl Into<String>, values: impl Into<Vec<f64>>) -> Result<Self> {
+        let (name, values) = (name.into(), values.into());
+        if let Some(row) = values.iter().position(|value| value.is_infinite()) {
+            fail!(
+                Data,
+                "column `{name}` is infinite in row {}; write NaN for a missing value",
+                row + 1
+            );
+        }
+        self.with_column(name, Values::Numbers(values))
+    }
+
+    /// Adds a column of labels. An empty one is a missing value.
+    pub fn text_column(
+        self,
+        name: impl Into<String>,
+        labels: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self> {
+        self.with_column(name.into(), Values::text(labels))
+    }
+
+    fn with_column(self, name: String, values: Values) -> Result<Self> {
+        let mut data = Self { head: self.table()?, stream: None, ..self };
+        let table = &mut data.head;
+        if table.columns.is_empty() {
+            table.places = Arc::new((1..=values.len() as u32).map(|row| [row, row]).collect());
+        }
+        if values.len() != table.len() {
+            fail!(
+                Data,
+                "column `{name}` has {} values, but the table has {} rows",
+                values.len(),
+                table.len()
+            );
+        }
+        if table.names().any(|known| known == name) {
+            fail!(Data, "the table already has a column `{name}`");
+        }
+        if table.columns.len() == MAX_COLUMNS {
+            fail!(Data, "a table may have at most {MAX_COLUMNS} columns");
+        }
+        table.columns.push(Arc::new(Column { name, values, doubt: None }));
+        Ok(data)
+    }
+
+    /// Names the column to predict: the model's `y`. Rows where it is missing are left out of a fit.
+    pub fn target(mut self, name: &str) -> Result<Self> {
+        self.roles.target = Some(self.head.column(name)?.name.clone());
+        Ok(self)
+    }
+
+    /// Names a column of frequency weights: a row of weight 2 counts as two such rows.
+    pub fn weights(mut self, name: &str) -> Result<Self> {
+        self.roles.weights = Some(self.head.column(name)?.name.clone());
+        Ok(self)
+    }
+
+    /// Keeps columns out of the model's `x`.
+    pub fn ignore(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        for name in names {
+            self.roles.ignored.push(self.head.column(name.as_ref())?.name.clone());
+        }
+        Ok(self)
+    }
+
+    /// The rows at these positions, counted from 0, with the same roles.
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let (table, rows) = (self.table()?, rows.into_iter().collect::<Vec<_>>());
+        if let Some(beyond) = rows.iter().find(|&&row| row >= table.len()) {
+            fail!(Usage, "there is no row at position {beyond}: the table has {}", table.len());
+        }
+        Ok(self.with_table(table.take(rows.into_iter())))
+    }
+
+    /// The number of rows; a streamed file is read through to count them.
+    pub fn rows(&self) -> Result<usize> {
+        let mut rows = 0;
+        self.for_each_block(|block| {
+            rows += block.head.len();
+            Result::<()>::Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    /// Whether the rows stay in their file, to be read in blocks whenever they are used.
+    pub fn is_streamed(&self) -> bool {
+        self.stream.is_some()
+    }
+
+    /// The columns' names, in order.
+    pub fn names(&self) -> Vec<&str> {
+        self.head.names().collect()
+    }
+
+    /// Whether a column holds labels, not numbers.
+    pub fn is_text(&self, name: &str) -> Result<bool> {
+        Ok(matches!(self.head.column(name)?.values, Values::Text { .. }))
+    }
+
+    /// A column's numbers, with NaN where one is missing.
+    pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
+        Ok(self.table()?.numbers(name)?.to_vec())
+    }
+
+    /// A column's cells as text, empty where one is missing.
+    pub fn labels(&self, name: &str) -> Result<Vec<String>> {
+        let table = self.table()?;
+        let values = &table.column(name)?.values;
+        Ok((0..table.len()).map(|row| values.label(row)).collect())
+    }
+
+    /// What the reader skipped, converted or merged on the way in.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Calls `visit` on consecutive blocks of rows, so that a streamed file is never held whole.
+    pub fn for_each_block<E: From<rvfl_core::Error>>(
+        &self,
+        mut visit: impl FnMut(&Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        match &self.stream {
+            None => visit(self),
+            Some(stream) => stream.blocks()?.try_for_each(|table| visit(&self.with_table(table?))),
+        }
+    }
+}
+
+/// What the other crates need of [`Data`]. As a trait, it stays out of `rvfl`'s interface.
+pub trait Source {
+    /// All rows, or the first block of a streamed file.
+    fn head(&self) -> &Table;
+    fn roles(&self) -> &Roles;
+    /// All rows, in memory.
+    fn table(&self) -> Result<Table>;
+    /// Other rows with the same roles.
+    fn with_table(&self, head: Table) -> Self;
+}
+
+impl Source for Data {
+    fn head(&self) -> &Table {
+        &self.head
+    }
+
+    fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    fn table(&self) -> Result<Table> {
+        match &self.stream {
+            None => Ok(self.head.clone()),
+            Some(stream) => Ok(Table::joined(&stream.blocks()?.collect::<Result<Vec<_>>>()?)),
+        }
+    }
+
+    fn with_table(&self, head: Table) -> Self {
+        Self { head, stream: None, ..self.clone() }
+    }
+}
+
+/// The columns that are not inputs.
+#[derive(Debug, Clone, Default)]
+pub struct Roles {
+    pub target: Option<String>,
+    pub weights: Option<String>,
+    pub ignored: Vec<String>,
+}
+
+/// "`a`, `b` and 7 more", for messages.
+pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 12;
+    let names: Vec<String> = names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect();
+    match names.len() {
+        0 => "none".into(),
+        1..=SHOWN => names.join(", "),
+        count => format!("{} and {} more", names[..SHOWN].join(", "), count - SHOWN),
+    }
+}

@@ -1,0 +1,165 @@
+//! Rows held in memory, each knowing where it came from.
+
+use super::{Column, Doubt, MISSING, Values};
+use rvfl_core::Result;
+use rvfl_core::fail;
+use rvfl_core::random::scramble;
+use rvfl_lang::did_you_mean;
+use std::sync::Arc;
+
+#[derive(Debug, Clone, Default)]
+pub struct Table {
+    pub columns: Vec<Arc<Column>>,
+    /// For each row, its number among the data rows and its line in the file, both from 1.
+    pub places: Arc<Vec<[u32; 2]>>,
+    /// The file's name, if there was one.
+    pub origin: Option<Arc<str>>,
+}
+
+impl Table {
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    /// "row 5 (line 6 of file.csv)", for messages.
+    pub fn place(&self, row: usize) -> String {
+        let [number, line] = self.places[row];
+        match &self.origin {
+            Some(origin) => format!("row {number} (line {line} of {origin})"),
+            None => format!("row {number}"),
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    /// Matches exactly or, failing that, the one name that differs only in case and spacing.
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        let plain =
+            |name: &str| name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+        let mut found: Vec<_> = self.columns.iter().filter(|column| column.name == name).collect();
+        if found.is_empty() {
+            found.extend(self.columns.iter().filter(|column| plain(&column.name) == plain(name)));
+        }
+        let table = self.origin.as_deref().unwrap_or("the table");
+        match found[..] {
+            [only] => Ok(only),
+            [] => {
+                let mut hint = did_you_mean(name, self.names());
+                if hint.is_empty() {
+                    hint = format!("; its columns are {}", super::listed(self.names()));
+                }
+                fail!(Data, "{table} has no column `{name}`{hint}")
+            }
+            _ => fail!(
+                Data,
+                "{table} has {} columns called `{name}`; give each its own name",
+                found.len()
+            ),
+        }
+    }
+
+    /// A column that must hold numbers; NaN is missing.
+    pub fn numbers(&self, name: &str) -> Result<&[f64]> {
+        let column = self.column(name)?;
+        match (&column.values, &column.doubt) {
+            (_, Some(Doubt::Unreadable(message))) => fail!(Data, "{message}"),
+            (Values::Numbers(numbers), _) => Ok(numbers),
+            (text, _) => {
+                let is_word = |row: &usize| {
+                    !text.is_missing(*row) && text.label(*row).parse::<f64>().is_err()
+                };
+                match (0..self.len()).find(is_word) {
+                    Some(row) => fail!(
+                        Data,
+                        "column `{name}` must hold numbers, but {} has `{}`",
+                        self.place(row),
+                        text.label(row)
+                    ),
+                    None => {
+                        fail!(Data, "column `{name}` must hold numbers, but it was given as text")
+                    }
+                }
+            }
+        }
+    }
+
+    /// A column that must have a value in every row.
+    pub fn complete(&self, name: &str) -> Result<&Column> {
+        let column = self.column(name)?;
+        match (0..self.len()).find(|&row| column.values.is_missing(row)) {
+            Some(row) => fail!(Data, "column `{name}` has no value in {}", self.place(row)),
+            None => Ok(column),
+        }
+    }
+
+    /// A sum of hashes of one column's cells, which does not depend on the rows' order.
+    pub fn digest(&self, name: &str) -> Result<u64> {
+        let values = &self.column(name)?.values;
+        let hash = |row: usize| match values {
+            Values::Numbers(numbers) => scramble(numbers[row].to_bits()),
+            Values::Text { .. } => {
+                values.label(row).bytes().fold(0, |hash, byte| scramble(hash ^ u64::from(byte)))
+            }
+        };
+        Ok((0..self.len()).map(hash).fold(0, u64::wrapping_add))
+    }
+
+    /// Whether the sizes agree, as they may not in a damaged file.
+    pub fn is_consistent(&self) -> bool {
+        self.columns.iter().all(|column| match &column.values {
+            values if values.len() != self.len() => false,
+            Values::Text { labels, codes } => {
+                codes.iter().all(|&code| code == MISSING || (code as usize) < labels.len())
+            }
+            Values::Numbers(_) => true,
+        })
+    }
+
+    pub fn take(&self, rows: impl Iterator<Item = usize> + Clone) -> Self {
+        let take = |column: &Arc<Column>| {
+            Arc::new(Column {
+                name: column.name.clone(),
+                values: column.values.take(rows.clone()),
+                doubt: column.doubt.clone(),
+            })
+        };
+        Self {
+            columns: self.columns.iter().map(take).collect(),
+            places: Arc::new(rows.clone().map(|row| self.places[row]).collect()),
+            origin: self.origin.clone(),
+        }
+    }
+
+    /// The rows that `keep` accepts, without a copy if that is all of them.
+    pub fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let rows: Vec<usize> = (0..self.len()).filter(|&row| keep(row)).collect();
+        if rows.len() == self.len() { self.clone() } else { self.take(rows.into_iter()) }
+    }
+
+    /// Consecutive blocks of nearly equal length, each at most `most` rows.
+    pub fn blocks(&self, most: usize) -> impl Iterator<Item = Self> {
+        rvfl_core::pass::ranges(self.len(), most)
+            .map(|rows| if rows.len() == self.len() { self.clone() } else { self.take(rows) })
+    }
+
+    /// Tables with the same columns, one under another.
+    pub fn joined(parts: &[Self]) -> Self {
+        let [first, _, ..] = parts else { return parts.first().cloned().unwrap_or_default() };
+        let join = |(index, column): (usize, &Arc<Column>)| {
+            let values: Vec<_> = parts.iter().map(|part| &part.columns[index].values).collect();
+            let doubt = parts.iter().find_map(|part| part.columns[index].doubt.clone());
+            Arc::new(Column { name: column.name.clone(), values: Values::joined(&values), doubt })
+        };
+        Self {
+            columns: first.columns.iter().enumerate().map(join).collect(),
+            places: Arc::new(parts.iter().flat_map(|part| part.places.iter().copied()).collect()),
+            origin: first.origin.clone(),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Stochastic ascent of the ELBO, with iterate averaging and a stopping rule.
+//!
+//! Steps come in windows that double in length. The ascent stops when the guides averaged over two
+//! successive windows agree, in units of their own sds. The ELBO's level plays no part in that.
+
+use super::objective::Approximation;
+use super::schedule::Schedule;
+use super::steps::Steps;
+use crate::newton::Newton;
+use rvfl_core::random::{Rng, matched_noise};
+use rvfl_core::stats::{largest, mean, variance};
+use rvfl_core::{Context, Result};
+use rvfl_linalg::Matrix;
+
+/// Fixed draws by which guides are compared.
+const PROBE_DRAWS: usize = 32;
+/// A guide this many sds from the standard normal has outgrown its coordinates.
+const FAR: f64 = 0.6;
+/// With a tolerance of zero the ascent runs to its cap, and this says whether it had converged.
+const SETTLED: f64 = 0.05;
+
+pub struct Ascent {
+    pub approximation: Approximation,
+    /// The ELBO's estimate at each step.
+    pub trace: Vec<f64>,
+    pub converged: bool,
+    /// A point where the density was not finite, if one was drawn.
+    pub failure: Option<Matrix>,
+}
+
+pub fn ascend(
+    newton: &mut Newton,
+    mut guide: Approximation,
+    schedule: &Schedule,
+    context: &Context,
+    rng: &mut Rng,
+) -> Result<Ascent> {
+    let plan = newton.density.plan;
+    let probe = matched_noise(plan.size(), PROBE_DRAWS, rng);
+    let mut steps = Steps::new(schedule, context, rng);
+    for rewhitenings in 0.. {
+        let mut optimizer = steps.optimizer(&newton.density, &guide)?;
+        let mut window = schedule.first_window;
+        let mut earlier: Option<Matrix> = None;
+        let transport = loop {
+            let average = steps.window(&newton.density, &mut guide, &mut optimizer, window)?;
+            let probed = average.draws(&probe);
+            let apart = |other: &Matrix| distance(other, &probed, plan.globals.len());
+            let change = earlier.as_ref().map_or(f64::INFINITY, apart);
+            if change < schedule.tolerance || steps.left() == 0 {
+                let converged =
+                    change < if schedule.tolerance > 0.0 { schedule.tolerance } else { SETTLED };
+                return Ok(Ascent {
+                    approximation: average,
+                    trace: steps.trace,
+                    converged,
+                    failure: steps.failure,
+                });
+            }
+            let may_rewhiten =
+                rewhitenings < schedule.rewhitenings && steps.left() >= 4 * schedule.first_window;
+            if let Some(transport) = &guide.transport
+                && may_rewhiten
+                && (schedule.is_cold || earlier.is_some())
+                && apart(&probe) > FAR
+            {
+                let (around, spread) = transport.locate(&probed);
+                break newton.whiten(around, spread)?;
+            }
+            window *= if earlier.replace(probed).is_some() { 2 } else { 1 };
+            optimizer.slow_down();
+        };
+        guide = Approximation::standard(guide.family, transport);
+    }
+    unreachable!("the steps run out first")
+}
+
+/// How far two guides' images of the same noise are apart, in sds: over all coordinates, or for the
+/// worst of the leading ones, which are too few to count in the average.
+fn distance(before: &Matrix, after: &Matrix, leading: usize) -> f64 {
+    let square = |i: usize| {
+        let after = after.row(i);
+        let gaps: Vec<f64> =
+            before.row(i).iter().zip(&after).map(|(a, b)| (a - b).powi(2)).collect();
+        mean(&gaps) / variance(&after)
+    };
+    let squares: Vec<f64> = (0..after.rows()).map(square).collect();
+    mean(&squares).max(0.25 * largest(squares[..leading].iter().copied())).sqrt()
+}

@@ -1,0 +1,135 @@
+//! Turns a guide into a posterior, and says how far it can be trusted.
+
+use super::ascent::Ascent;
+use super::objective::Approximation;
+use crate::check::{Checked, Correction};
+use crate::density::{Density, evaluate};
+use crate::posterior::{GaussianBlock, Mixture, Posterior, posterior_noise};
+use crate::transport::Transport;
+use crate::{Diagnostics, Engine, Outcome};
+use rvfl_core::random::{Rng, matched_noise, noise};
+use rvfl_core::stats::mean;
+use rvfl_core::{Result, psis};
+use rvfl_linalg::Matrix;
+use rvfl_model::number::{Array, Tensor};
+use rvfl_model::plan::Plan;
+
+/// Draws of a model with this many coordinates take a megabyte. They hold a skewed posterior more
+/// exactly than a mixture does, so they are kept unless features make prediction from them slow.
+const MOST_AS_DRAWS: usize = 100;
+
+pub fn conclude(
+    density: &Density,
+    ascent: Ascent,
+    checked: Checked,
+    rng: &mut Rng,
+) -> Result<Outcome> {
+    let Ascent { approximation, trace, converged, failure } = ascent;
+    let plan = density.plan;
+    let mut warnings = Vec::new();
+    let is_mixture = |transport: &&Transport| {
+        transport.is_gaussian_given_globals()
+            && approximation.family.is_diagonal_given(plan.globals.len())
+            && (plan.size() > MOST_AS_DRAWS || plan.schema.width() > 0)
+            && failure.is_none()
+    };
+    let posterior = match approximation.transport.as_ref().filter(is_mixture) {
+        Some(transport) => Posterior::from_mixture(
+            plan,
+            mixture(plan, &approximation, transport, &checked.correction, rng),
+        )?,
+        None => {
+            let mut points =
+                approximation.points(&checked.correction.apply(&posterior_noise(plan.size(), rng)));
+            if let Some(failure) = &failure {
+                warnings.extend(drop_failed(density, failure, &mut points)?);
+            }
+            Posterior::from_draws(plan, points)?
+        }
+    };
+    if !converged {
+        warnings.push(format!(
+            "ADVI had not converged after {} steps; raise --steps, or use --engine nuts",
+            trace.len()
+        ));
+    }
+    warnings.extend(checked.doubt);
+    let weighed = noise(plan.size(), density.draws_for(200_000_000, 32..=2_000), rng);
+    let mut log_weights = evaluate(&weighed, |noise| approximation.log_weights(density, noise));
+    log_weights.retain(|weight| weight.is_finite());
+    let diagnostics = Diagnostics {
+        converged,
+        trustworthy: warnings.is_empty(),
+        iterations: trace.len(),
+        elbo: Some(mean(if log_weights.is_empty() {
+            &trace[trace.len() / 2..]
+        } else {
+            &log_weights
+        })),
+        pareto_k: psis::smooth(&mut log_weights),
+        trace,
+        ..Diagnostics::new(Engine::Advi)
+    };
+    Ok(Outcome { posterior, diagnostics, warnings })
+}
+
+/// Leaves out the points where the density is not finite, with a warning if there are any.
+fn drop_failed(density: &Density, failure: &Matrix, points: &mut Matrix) -> Result<Option<String>> {
+    let values = density.values(points);
+    let finite: Vec<usize> = (0..values.len()).filter(|&draw| values[draw].is_finite()).collect();
+    let blame = density.blame(failure, "at some of the guide's draws");
+    if finite.len() < values.len() / 4 {
+        return Err(blame);
+    }
+    *points = points.pick_cols(&finite);
+    Ok((finite.len() < values.len())
+        .then(|| format!("{blame}; those draws were dropped, which biases the fit")))
+}
+
+/// Reads off the weights' Gaussian at each point of a cubature rule over the global scales.
+fn mixture(
+    plan: &Plan,
+    guide: &Approximation,
+    transport: &Transport,
+    correction: &Correction,
+    rng: &mut Rng,
+) -> Mixture {
+    let scales = plan.globals.len();
+    let weights = scales..plan.size();
+    let rule = Mixture::cubature(scales);
+    let standard_at = |scale_noise: &Matrix, weight_noise: f64| {
+        let noise = Matrix::from_fn(plan.size(), scale_noise.cols(), |i, j| {
+            if i < scales { scale_noise[(i, j)] } else { weight_noise }
+        });
+        Array::from(guide.draws(&correction.apply(&noise)))
+    };
+    let [centres, beside] = [0.0, 1.0].map(|weight_noise| standard_at(&rule, weight_noise));
+    let sds = (beside - centres.clone()).entries(weights)
+        * transport.conditional(&transport.changes(&centres)).sds;
+
+    // The scales' own draws do not depend on the weights' noise, so a guide to them alone gives them.
+    let scale_noise = matched_noise(scales, Mixture::SCALE_DRAWS, rng);
+    let groups = scale_noise
+        .column_groups(64)
+        .into_iter()
+        .map(|noise| transport.changes(&standard_at(&noise, 0.0)));
+    let changes: Vec<f64> = groups.flat_map(Array::into_values).collect();
+    let coordinates = plan.scale_coordinates();
+    let block = |(block, root): (&rvfl_model::plan::Block, &rvfl_linalg::Root)| {
+        let mut root = root.clone();
+        if transport.suits_single {
+            root.round();
+        }
+        GaussianBlock { columns: block.columns.clone(), root }
+    };
+    Mixture {
+        blocks: plan.blocks.iter().zip(transport.roots.iter()).map(block).collect(),
+        centres: transport.points(centres.into_matrix()),
+        sds: sds.into_matrix(),
+        scale_draws: Matrix::from_fn(scales, scale_noise.cols(), |i, j| {
+            transport.centre[coordinates[i]] + changes[i + j * scales]
+        }),
+        scale_noise,
+        scales: coordinates,
+    }
+}

@@ -1,0 +1,65 @@
+//! ADVI's options, with the defaults filled in.
+
+use super::optimizer::Settings;
+use crate::density::Density;
+use crate::{AdviOptions, Guide, Init, Optimizer};
+
+/// Steps times the work of a draw. After a Newton start, a large model that has not converged by then
+/// is reported as such, since further steps would take minutes and barely move it.
+const MOST_WORK: usize = 1_000_000_000;
+
+pub struct Schedule {
+    pub steps: usize,
+    pub first_window: usize,
+    pub tolerance: f64,
+    pub draws: usize,
+    pub batch: Option<usize>,
+    pub optimizer: Settings,
+    pub is_cold: bool,
+    /// How often the coordinates may be made afresh because the guide has left them behind.
+    pub rewhitenings: usize,
+}
+
+impl Schedule {
+    pub fn new(options: &AdviOptions, density: &Density) -> Self {
+        let is_textbook = options.guide != Guide::Auto;
+        let is_cold = options.init == Init::Cold;
+        let draws = density.draws_for(4_000_000, 8..=64);
+        // Large models creep on for thousands of steps by amounts that no prediction shows.
+        let tolerance = match density.plan.size() {
+            _ if draws >= 20 => 0.03,
+            ..=200 => 0.05,
+            _ => 0.12,
+        };
+        // In white coordinates a gradient is a distance in sds, which gives these their sizes.
+        let kind = options.optimizer;
+        let optimizer = match (is_textbook, kind) {
+            (false, _) => Settings { kind, rate: 0.08, epsilon: 0.2, clip: 10.0 },
+            (true, Optimizer::Adam) => {
+                Settings { kind, rate: 0.03, epsilon: 1e-8, clip: f64::INFINITY }
+            }
+            (true, Optimizer::Adagrad) => {
+                Settings { kind, rate: 0.1, epsilon: 1e-8, clip: f64::INFINITY }
+            }
+        };
+        let affordable = (MOST_WORK / density.work().max(1)).clamp(320, 2_560);
+        Self {
+            steps: options.steps.unwrap_or(if is_textbook || is_cold {
+                10_240
+            } else {
+                affordable
+            }),
+            // Where a step is dear the rows are many, and the Newton start is then all but exact.
+            first_window: if density.work() > 8_000_000 && !is_cold { 10 } else { 20 },
+            tolerance: options.tolerance.unwrap_or(tolerance),
+            draws: options.draws.unwrap_or(if is_textbook { 1 } else { draws }),
+            batch: options.batch.filter(|&batch| batch < density.table.len()),
+            optimizer: Settings {
+                rate: options.learning_rate.unwrap_or(optimizer.rate),
+                ..optimizer
+            },
+            is_cold,
+            rewhitenings: if is_cold { 60 } else { 3 },
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The papers' point-estimate baselines. They have no posterior, and so no intervals.
+
+mod penalized;
+
+use crate::posterior::Posterior;
+use crate::{Diagnostics, Engine, Outcome};
+use rvfl_core::{Context, Result};
+use rvfl_linalg::Matrix;
+use rvfl_model::features::{self, Response, scn};
+use rvfl_model::schema::Training;
+use serde::{Deserialize, Serialize};
+
+/// A way to fit output weights without a posterior.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Baseline {
+    /// Least squares with an ℓ₂ penalty, chosen from 2⁻¹⁰ to 2¹⁰ by 3-fold cross-validation.
+    Ridge,
+    /// Least squares with an ℓ₁ penalty, by coordinate descent. The penalty per row is chosen by
+    /// 3-fold cross-validation, from 2 to the power `least_exponent` up to 2¹⁰.
+    Lasso {
+        /// The first paper tries −10, −15 and −20.
+        least_exponent: i8,
+    },
+    /// A stochastic configuration network with the output weights that its own algorithm gives it.
+    Scn,
+}
+
+impl Baseline {
+    /// The `lasso` preset: the middle one of the first paper's three ranges.
+    pub const LASSO: Self = Self::Lasso { least_exponent: -15 };
+}
+
+/// Fits the baseline's only feature map and its weights; classes are fitted as 0 and 1.
+pub fn fit(baseline: Baseline, training: &mut Training, context: &Context) -> Result<Outcome> {
+    let program = training.program;
+    let table = training.labelled().table()?;
+    training.survey.sample = table.clone();
+    let (schema, classes) = (&training.schema, training.schema.classes().len());
+    let observed = program
+        .observation
+        .iter()
+        .map(|observation| schema.observed()?.observe(&table, observation))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
+    let targets = match classes {
+        0 => Matrix::column(observed),
+        _ => Matrix::from_fn(table.len(), classes, |row, class| {
+            f64::from(observed[row] == class as f64)
+        }),
+    };
+    let response = Response::plain(targets, table.row_weights(schema.weights.as_deref())?);
+    let (request, warnings) = training.request(0, context)?;
+    let mut diagnostics =
+        Diagnostics { converged: true, trustworthy: true, ..Diagnostics::new(Engine::Map) };
+    let (map, weights) = if baseline == Baseline::Scn {
+        let grown = scn::grow(&request, &response, false)?;
+        (diagnostics.reason, diagnostics.iterations, diagnostics.trace) =
+            ("the network's own least squares".into(), grown.errors.len(), grown.errors);
+        (grown.map, grown.weights)
+    } else {
+        let map = features::fit(&request)?;
+        let (weights, exponent) =
+            penalized::fit(baseline, &map, &table, &response, &mut context.rng("baseline"))?;
+        diagnostics.reason =
+            format!("penalised least squares, with 2^{exponent} chosen by 3-fold cross-validation");
+        (map, weights)
+    };
+    training.schema.maps.push(map);
+    Ok(Outcome { posterior: Posterior::Point(weights.into_values()), diagnostics, warnings })
+}

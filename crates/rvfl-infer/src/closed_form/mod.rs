@@ -1,0 +1,227 @@
+//! B-RVFL and ARD-RVFL: an exact Gaussian over the weights, at the precisions with most evidence.
+
+mod evidence;
+mod sparse;
+mod statistics;
+mod system;
+
+pub use statistics::{Arrangement, Statistics};
+
+use crate::posterior::{ClosedForm, GaussianBlock, Posterior};
+use crate::{Diagnostics, Engine, Outcome, Problem};
+use evidence::{Block, Unknowns};
+use rvfl_core::{Error, Result, fail};
+use rvfl_lang::Shape;
+use rvfl_model::eval::{Columns, Linear};
+use rvfl_model::plan::{Conjugate, Hyperprior, Plan, Spread};
+use std::collections::BTreeMap;
+use system::{Precisions, Solution};
+
+/// A Gamma prior with both arguments below this is taken as flat, which lets ARD prune exactly.
+const VAGUE: f64 = 0.011;
+
+pub fn fit(problem: &Problem) -> Result<Outcome> {
+    let regression = Regression::new(problem.plan)?;
+    let statistics = regression.gather(&problem.rows, problem.survey.rows, problem.context)?;
+    regression.solve(statistics)
+}
+
+/// A plan in closed form.
+pub struct Regression<'a> {
+    plan: &'a Plan,
+    conjugate: &'a Conjugate,
+    /// Weights at their prior means, which is where the design is expanded, and precisions at 1.
+    origin: Vec<f64>,
+    /// The same, with derivatives by the weights.
+    parameters: Vec<Linear>,
+}
+
+/// Where one weight's precision comes from.
+enum Source {
+    Fixed(f64),
+    /// With the precision's coordinate.
+    Learned(Hyperprior, usize),
+}
+
+impl<'a> Regression<'a> {
+    pub fn new(plan: &'a Plan) -> Result<Self> {
+        let conjugate = match &plan.conjugate {
+            Ok(conjugate) => conjugate,
+            Err(obstacle) => fail!(Model, "this model has no closed form: {obstacle}"),
+        };
+        let mut origin = vec![1.0; plan.size()];
+        conjugate
+            .weights
+            .iter()
+            .for_each(|weight| origin[plan.layout.range(weight.parameter)].fill(weight.mean));
+        let parameters =
+            Linear::parameters(&plan.layout, &origin, |own| conjugate.weight(own).is_some());
+        Ok(Self { plan, conjugate, origin, parameters })
+    }
+
+    /// Fits the precisions, and the weights given them.
+    pub fn solve(&self, statistics: Statistics) -> Result<Outcome> {
+        let mut precisions = self.first_precisions(&statistics);
+        let (unknowns, prunable) = self.unknowns();
+        // ARD starts from the noise level of a fit in which its weights share one precision. From
+        // a lower one it overfits.
+        let mut pooled = unknowns.clone();
+        let weights: Vec<usize> = prunable.iter().map(|block| block.weights[0]).collect();
+        pooled
+            .blocks
+            .extend(prunable.first().map(|first| Block { weights: weights.clone(), ..*first }));
+        let undetermined = |weight| self.undetermined(weight);
+        let mut trace = pooled.fit(&statistics, &mut precisions).map_err(undetermined)?;
+        if !weights.is_empty() {
+            trace = sparse::fit(&statistics, &weights, &unknowns, &mut precisions)
+                .map_err(undetermined)?;
+        }
+        let (posterior, log_evidence) = self.posterior(statistics, &precisions)?;
+        let warning =
+            "the precisions were still moving when their updates ran out; try firmer Gamma priors";
+        let diagnostics = Diagnostics {
+            converged: trace.converged,
+            trustworthy: trace.converged,
+            iterations: trace.values.len(),
+            log_evidence: Some(log_evidence),
+            trace: trace.values,
+            ..Diagnostics::new(Engine::ClosedForm)
+        };
+        Ok(Outcome {
+            posterior,
+            diagnostics,
+            warnings: (!trace.converged).then(|| warning.to_owned()).into_iter().collect(),
+        })
+    }
+
+    /// The posterior that had these statistics and this mean, whose precisions are read from it.
+    pub fn restore(&self, statistics: Statistics, mean: &[f64]) -> Result<Posterior> {
+        if mean.len() != self.plan.size() {
+            fail!(Saved, "its mean does not fit its model");
+        }
+        let precision = |source| match source {
+            Source::Fixed(precision) => precision,
+            Source::Learned(_, coordinate) => mean[coordinate],
+        };
+        let precisions = Precisions {
+            weights: self.sources().map(precision).collect(),
+            noise: self.noise_coordinate().map_or(1.0, |coordinate| mean[coordinate]),
+        };
+        Ok(self.posterior(statistics, &precisions)?.0)
+    }
+
+    /// With the log evidence.
+    fn posterior(
+        &self,
+        statistics: Statistics,
+        precisions: &Precisions,
+    ) -> Result<(Posterior, f64)> {
+        let solution =
+            Solution::new(&statistics, precisions).map_err(|weight| self.undetermined(weight))?;
+        if !solution.log_evidence.is_finite() {
+            fail!(
+                Numerical,
+                "the evidence is not finite at the fitted precisions; rescale the target, as with `standardize(y)`"
+            );
+        }
+        let mut mean = self.origin.clone();
+        let active: Vec<usize> = solution
+            .active
+            .iter()
+            .map(|&weight| self.conjugate.columns.coordinates[weight])
+            .collect();
+        active
+            .iter()
+            .zip(&solution.mean)
+            .for_each(|(&coordinate, shift)| mean[coordinate] += shift);
+        for (source, &precision) in self.sources().zip(&precisions.weights) {
+            if let Source::Learned(_, coordinate) = source {
+                mean[coordinate] = precision;
+            }
+        }
+        self.noise_coordinate()
+            .into_iter()
+            .for_each(|coordinate| mean[coordinate] = precisions.noise);
+        let columns = Columns::new(active, solution.root.partition(), &self.plan.layout);
+        let closed = ClosedForm {
+            mean,
+            weights: GaussianBlock { columns, root: solution.root },
+            statistics,
+        };
+        Ok((Posterior::ClosedForm(Box::new(closed)), solution.log_evidence))
+    }
+
+    fn undetermined(&self, weight: usize) -> Error {
+        let name = self.plan.coordinate_name(self.conjugate.columns.coordinates[weight]);
+        Error::Numerical(format!(
+            "the data do not determine `{name}` apart from the other parameters, and its prior is flat or nearly so; give it a tighter prior"
+        ))
+    }
+
+    fn noise(&self) -> Option<Hyperprior> {
+        if let Spread::Learned(hyperprior) = self.conjugate.noise { Some(hyperprior) } else { None }
+    }
+
+    fn noise_coordinate(&self) -> Option<usize> {
+        self.noise().map(|hyperprior| self.plan.layout.range(hyperprior.parameter).start)
+    }
+
+    /// For each column of the design.
+    fn sources(&self) -> impl Iterator<Item = Source> {
+        let layout = &self.plan.layout;
+        self.conjugate.columns.coordinates.iter().map(move |&coordinate| {
+            let owner = layout.owner(coordinate);
+            match self.conjugate.weight(owner).expect("the columns are weights").spread {
+                Spread::Flat => Source::Fixed(0.0),
+                Spread::Known(sd) => {
+                    Source::Fixed(self.plan.program.constant(sd).map_or(0.0, |sd| sd.powi(-2)))
+                }
+                Spread::Learned(hyperprior) => {
+                    let own = layout.range(hyperprior.parameter);
+                    Source::Learned(
+                        hyperprior,
+                        own.start + (coordinate - layout.range(owner).start) % own.len(),
+                    )
+                }
+            }
+        })
+    }
+
+    /// In the data's own units: the prior spans the target, and the noise is a part of it.
+    fn first_precisions(&self, statistics: &Statistics) -> Precisions {
+        let positive = |value: f64| if value > 0.0 { value } else { 1.0 };
+        let mut squares = statistics.gram.diagonal();
+        let energy = squares.remove(statistics.response());
+        let learned = positive(squares.iter().sum()) / positive(energy) / 100.0;
+        Precisions {
+            weights: self
+                .sources()
+                .map(|source| if let Source::Fixed(known) = source { known } else { learned })
+                .collect(),
+            noise: self
+                .noise()
+                .map_or(1.0, |_| 100.0 * statistics.count / positive(statistics.variation())),
+        }
+    }
+
+    /// The precisions to learn in blocks, and the weights that ARD may prune.
+    fn unknowns(&self) -> (Unknowns, Vec<Block>) {
+        let mut blocks = BTreeMap::<usize, Block>::new();
+        for (weight, source) in self.sources().enumerate() {
+            if let Source::Learned(hyperprior, coordinate) = source {
+                blocks
+                    .entry(coordinate)
+                    .or_insert(Block { hyperprior, weights: Vec::new() })
+                    .weights
+                    .push(weight);
+            }
+        }
+        let is_prunable = |Block { hyperprior, weights }: &Block| {
+            let is_per_feature =
+                self.plan.program.parameters[hyperprior.parameter].shape != Shape::SCALAR;
+            is_per_feature && weights.len() == 1 && hyperprior.shape.max(hyperprior.rate) < VAGUE
+        };
+        let (prunable, blocks) = blocks.into_values().partition(is_prunable);
+        (Unknowns { blocks, noise: self.noise() }, prunable)
+    }
+}

@@ -1,0 +1,215 @@
+//! The model's log density over unconstrained coordinates, written once for every kind of tensor.
+
+mod blame;
+mod evaluation;
+
+pub use evaluation::{Evaluation, differentiate, evaluate};
+
+use rvfl_core::Result;
+use rvfl_data::Table;
+use rvfl_lang::Axis;
+use rvfl_linalg::{Matrix, Precision};
+use rvfl_model::distribution::log_density;
+use rvfl_model::eval::{Evaluator, Frame, Space};
+use rvfl_model::number::{Array, Real, Tensor};
+use rvfl_model::plan::{Plan, Site, Term};
+
+/// A plan on some rows. Cloning is cheap.
+#[derive(Clone)]
+pub struct Density<'a> {
+    pub plan: &'a Plan,
+    pub table: Table,
+    pub frame: Frame,
+    /// How many observations each row stands for.
+    pub weights: Array,
+    /// That of the features.
+    pub precision: Precision,
+    /// Whether the change of variables counts; MAP leaves it out.
+    pub jacobians: bool,
+    observed: Array,
+    /// What the log density gains when the target is counted in its own units.
+    units: f64,
+    tangent: Option<Tangent>,
+}
+
+/// What a sample of the rows gets wrong about all of them, to first order about one point. Adding
+/// it removes nearly all of the sample's error nearby (Johnson and Zhang's control variate).
+#[derive(Clone)]
+struct Tangent {
+    point: Array,
+    value: f64,
+    gradient: Array,
+}
+
+impl<'a> Density<'a> {
+    /// `weights` replace the table's own.
+    pub fn new(
+        plan: &'a Plan,
+        table: Table,
+        weights: Option<Vec<f64>>,
+        precision: Precision,
+    ) -> Result<Self> {
+        let table = if plan.has_row_terms() { table } else { Table::default() };
+        let column = plan.schema.weights.as_deref().filter(|_| plan.has_row_terms());
+        let rows = plan.schema.rows(
+            &plan.program,
+            &table,
+            column,
+            Space::Unconstrained,
+            Some(precision),
+        )?;
+        let weights = weights.unwrap_or(rows.weights);
+        let of_row = |(&observed, weight): (&f64, &f64)| {
+            plan.schema
+                .target
+                .as_ref()
+                .map_or(0.0, |target| weight * target.scale.log_jacobian(observed))
+        };
+        Ok(Self {
+            units: rows.observed.iter().zip(&weights).map(of_row).sum(),
+            frame: rows.frame,
+            observed: Array::column(rows.observed),
+            weights: Array::column(weights),
+            jacobians: true,
+            tangent: None,
+            plan,
+            table,
+            precision,
+        })
+    }
+
+    /// On only these rows, each standing for `multiple` times as many observations.
+    pub fn on_rows(&self, rows: &[usize], multiple: f64) -> Result<Self> {
+        let weights = rows.iter().map(|&row| multiple * self.weights.values()[row]).collect();
+        Self::new(
+            self.plan,
+            self.table.take(rows.iter().copied()),
+            Some(weights),
+            Precision::Double,
+        )
+    }
+
+    /// On at most this many rows, evenly spaced.
+    pub fn thinned(&self, most: usize) -> Result<Self> {
+        self.on_rows(
+            &rvfl_core::stats::evenly_spaced(self.table.len(), most).collect::<Vec<_>>(),
+            1.0,
+        )
+    }
+
+    pub fn in_double_precision(&self) -> Result<Self> {
+        let weights = Some(self.weights.values().to_vec());
+        let density = Self::new(self.plan, self.table.clone(), weights, Precision::Double)?;
+        Ok(Self { tangent: self.tangent.clone(), ..density })
+    }
+
+    /// The terms that are sums over rows, at one point.
+    pub fn of_rows(&self, point: &[f64]) -> Evaluation {
+        differentiate(&Matrix::column(point.to_vec()), |points| self.sum(&points, Term::is_by_row))
+    }
+
+    /// Makes [`Self::of_rows`] equal `exact` at `point`.
+    pub fn anchor(&mut self, point: &[f64], exact: &Evaluation) {
+        self.tangent = None;
+        let mut error = exact.clone();
+        error.add(-1.0, &self.of_rows(point));
+        self.tangent = error.is_finite(0).then(|| Tangent {
+            point: Array::column(point.to_vec()),
+            value: error.values[0],
+            gradient: error.gradients.into(),
+        });
+    }
+
+    /// For each draw of `points`.
+    pub fn log_density<T: Tensor>(&self, points: &T) -> T {
+        self.sum(points, |_| true)
+    }
+
+    /// As [`Self::log_density`], for only some terms.
+    pub fn sum<T: Tensor>(&self, points: &T, is_counted: impl Fn(&Term) -> bool) -> T {
+        let parameters = self.plan.layout.split(points);
+        let mut evaluators: Vec<(Axis, Evaluator<T>)> = Vec::new();
+        let mut total = T::from(Array::from(0.0).expanded([1, 1, points.dims()[2]]));
+        for term in self.plan.terms.iter().filter(|term| is_counted(term)) {
+            let position =
+                evaluators.iter().position(|(axis, _)| *axis == term.axis).unwrap_or_else(|| {
+                    evaluators.push((term.axis, self.evaluator(term, &parameters)));
+                    evaluators.len() - 1
+                });
+            total = total + self.term(term, &mut evaluators[position].1);
+        }
+        if !evaluators.iter().any(|(axis, _)| *axis == Axis::Rows) {
+            return total;
+        }
+        if let Some(Tangent { point, value, gradient }) = self.tangent.clone() {
+            total =
+                total + ((points.clone() - T::from(point)) * T::from(gradient)).totals() + value;
+        }
+        total + self.units
+    }
+
+    /// For the values that `term` reads.
+    pub fn evaluator<'b, V: rvfl_model::eval::Value>(
+        &'b self,
+        term: &Term,
+        parameters: &'b [V],
+    ) -> Evaluator<'b, V> {
+        let frame = if term.is_by_row() { &self.frame } else { self.plan.frames.of(term.axis) };
+        self.plan.evaluator(frame, parameters)
+    }
+
+    /// One term's total for each draw.
+    pub fn term<T: Tensor>(&self, term: &Term, evaluator: &mut Evaluator<T>) -> T {
+        let entries = self.entries(term, evaluator);
+        match term.is_by_row() && !self.weights.all(|weight| weight == 1.0) {
+            true => (entries * T::from(self.weights.clone())).totals(),
+            false => entries.totals(),
+        }
+    }
+
+    fn entries<T: Tensor>(&self, term: &Term, evaluator: &mut Evaluator<T>) -> T {
+        let program = &self.plan.program;
+        match term.site {
+            Site::Prior(index) => {
+                let parameter = &program.parameters[index];
+                let arguments = evaluator.values(&parameter.prior.arguments());
+                let prior =
+                    log_density(&parameter.prior, evaluator.value(parameter.value), &arguments);
+                let jacobian = parameter.log_jacobian.filter(|_| self.jacobians);
+                jacobian.into_iter().fold(prior, |prior, node| prior + evaluator.value(node))
+            }
+            Site::Observation => {
+                let law = self.plan.likelihood().expect("the term comes from it");
+                log_density(
+                    law,
+                    T::from(self.observed.clone()),
+                    &evaluator.values(&law.arguments()),
+                )
+            }
+            Site::Factor(index) => evaluator.value(program.factors[index].value),
+        }
+    }
+
+    /// The log density and its gradient at each column.
+    pub fn gradients(&self, points: &Matrix) -> Evaluation {
+        differentiate(points, |points| self.log_density(&points))
+    }
+
+    pub fn values(&self, points: &Matrix) -> Vec<f64> {
+        evaluate(points, |points| self.log_density(&points))
+    }
+
+    /// Roughly the multiply-adds in one draw's density. A row's likelihood costs about as much as
+    /// a hundred, and even a tiny model has the overhead of fifty rows.
+    pub fn work(&self) -> usize {
+        let is_categorical = matches!(self.plan.likelihood(), Some(rvfl_lang::Law::Categorical(_)));
+        let outputs = if is_categorical { self.plan.schema.classes().len() } else { 1 };
+        self.table.len().max(50) * outputs * (self.plan.schema.width() + 100)
+            + 100 * self.plan.size()
+    }
+
+    /// The even number of draws in `range` that comes nearest to this much [`Self::work`].
+    pub fn draws_for(&self, work: usize, range: std::ops::RangeInclusive<usize>) -> usize {
+        (work / self.work() / 2 * 2).clamp(*range.start(), *range.end())
+    }
+}

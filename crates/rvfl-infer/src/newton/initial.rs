@@ -1,0 +1,131 @@
+//! A first point where the density is finite, with the noise on the target's own scale.
+
+use crate::density::{Density, differentiate};
+use rvfl_core::Result;
+use rvfl_core::optimize::{Search, maximize};
+use rvfl_core::random::{Rng, normal};
+use rvfl_core::stats::{arg_max, largest};
+use rvfl_lang::Support;
+use rvfl_linalg::Matrix;
+use rvfl_model::distribution::Distribution;
+use rvfl_model::number::{Array, broadcast};
+use rvfl_model::plan::{Plan, Site, Term};
+
+const RANDOM_TRIES: i32 = 60;
+
+/// Each parameter in the bulk of its prior or, if the density is not finite there, somewhere near.
+pub(super) fn typical(density: &Density, rng: &mut Rng) -> Result<Vec<f64>> {
+    let plan = density.plan;
+    let typical = typical_of_priors(plan);
+    let mut point = typical.clone();
+    for attempt in 0..=RANDOM_TRIES {
+        if density.gradients(&point).is_finite(0) {
+            return Ok(point.into_values());
+        }
+        // Positive nudges suit an sd or a rate with a prior on the whole line; then try anything.
+        let size = 0.1 * 4.0_f64.powi(attempt % 12);
+        point = Matrix::from_fn(plan.size(), 1, |coordinate, _| {
+            let is_free =
+                plan.program.parameters[plan.layout.owner(coordinate)].log_jacobian.is_none();
+            let nudge = if attempt < 24 { normal(rng).abs() } else { normal(rng) };
+            typical[(coordinate, 0)] + nudge * if is_free { size } else { size.ln_1p() }
+        });
+    }
+    Err(density.blame(&typical, "at the start, or at any other point tried"))
+}
+
+/// Each parameter given those before it.
+fn typical_of_priors(plan: &Plan) -> Matrix {
+    let mut point = Matrix::zeros(plan.size(), 1);
+    let mut known: Vec<Array> = Vec::new();
+    for (index, parameter) in plan.program.parameters.iter().enumerate() {
+        let prior = Distribution::new(&parameter.prior).expect("no prior is a Categorical");
+        let arguments = plan
+            .evaluator(plan.frames.of(parameter.shape.axis), &known)
+            .values(&parameter.prior.arguments());
+        let typical = Array::from_fn(
+            broadcast(arguments.iter().map(|argument| argument.dims)),
+            |entry, class, _| {
+                let own: Vec<f64> =
+                    arguments.iter().map(|argument| argument.at(entry, class, 0)).collect();
+                let [value, _] = prior.bulk(&own);
+                let free = match parameter.prior.support() {
+                    Support::Positive => value.ln(),
+                    _ if parameter.log_jacobian.is_some() => 0.0,
+                    _ => value,
+                };
+                if free.is_finite() { free } else { 0.0 }
+            },
+        );
+        let [entries, classes] = plan.layout.sizes[index];
+        plan.layout.write(index, &typical, &mut point);
+        known.push(typical.expanded([entries, classes, 1]));
+    }
+    point
+}
+
+/// Fits the noise of a continuous target, and the level of any other.
+pub(super) fn near_the_target(density: &Density, point: Vec<f64>) -> Result<Vec<f64>> {
+    let Some(law) = density.plan.likelihood() else { return fit_noise(density, point) };
+    match Distribution::new(law) {
+        Some(known) if !known.is_discrete && !known.locations().is_empty() => {
+            fit_noise(density, point)
+        }
+        _ if law.support() == Support::Class => Ok(point),
+        // A count's or a Gamma's shape has no units, and fitted to a wrong mean it would collapse.
+        _ => Ok(fit_level(density, point)),
+    }
+}
+
+/// Brings a mean with a log link near the target's level, by steepest ascent with steps of every
+/// size. Many powers of ten away, the curvature is no guide.
+fn fit_level(density: &Density, mut point: Vec<f64>) -> Vec<f64> {
+    const ASCENTS: usize = 3;
+    const STEP_SIZES: usize = 32;
+    for _ in 0..ASCENTS {
+        let mut slopes = density.gradients(&Matrix::column(point.clone())).gradients.into_values();
+        density.plan.scale_coordinates().into_iter().for_each(|scale| slopes[scale] = 0.0);
+        let steepest = largest(slopes.iter().map(|slope| slope.abs()));
+        if !steepest.is_normal() {
+            break;
+        }
+        let tried = Matrix::from_fn(point.len(), STEP_SIZES, |i, step| match step {
+            0 => point[i],
+            _ => point[i] + 32.0 * 0.6_f64.powi(step as i32) * slopes[i] / steepest,
+        });
+        point = tried.col(arg_max(&density.values(&tried))).to_vec();
+    }
+    point
+}
+
+/// Fits the likelihood's own scales. The weights' priors stay out of it: with every weight at its
+/// prior mean, they would shrink their own scales to nothing.
+fn fit_noise(density: &Density, mut point: Vec<f64>) -> Result<Vec<f64>> {
+    let plan = density.plan;
+    let is_prior = |term: &Term| matches!(term.site, Site::Prior(_));
+    let is_read = |parameter| {
+        plan.terms.iter().any(|term| !is_prior(term) && term.parameters.contains(parameter))
+    };
+    let noise_scales =
+        plan.globals.iter().filter(|scale| is_read(&scale.parameter) && !scale.multiplies);
+    let scales: Vec<usize> = noise_scales.map(|scale| scale.coordinates.start).collect();
+    let is_counted = |term: &Term| {
+        !is_prior(term)
+            || plan.globals.iter().any(|scale| term.site == Site::Prior(scale.parameter))
+    };
+    let start = scales.iter().map(|&scale| point[scale]).collect();
+    let mut objective = |values: &[f64]| {
+        scales.iter().zip(values).for_each(|(&scale, &value)| point[scale] = value);
+        let found = differentiate(&Matrix::column(point.clone()), |points| {
+            density.sum(&points, is_counted)
+        });
+        Ok((found.values[0], found.gradients.pick_rows(&scales).into_values()))
+    };
+    let best = maximize(
+        &mut objective,
+        start,
+        &Search { evaluations: 100, tolerance: 0.05, longest_step: 2.0 },
+    )?;
+    scales.iter().zip(best.point).for_each(|(&scale, value)| point[scale] = value);
+    Ok(point)
+}

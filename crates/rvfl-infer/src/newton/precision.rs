@@ -1,0 +1,272 @@
+//! The weights' precision as a sum over terms of J'WJ, and a square root of its inverse: the
+//! covariance half of a natural-gradient step (Opper and Archambeau 2009; Khan and Lin 2017).
+
+use super::curvature::{self, Curvature, Neighbourhood};
+use crate::density::Density;
+use rayon::prelude::*;
+use rvfl_core::random::scramble;
+use rvfl_core::stats::mean;
+use rvfl_core::{Result, fail, pass};
+use rvfl_linalg::{Design, Gram, Precision, Ridge, Root, add_scaled};
+use rvfl_model::eval::Linear;
+use rvfl_model::number::Array;
+use rvfl_model::plan::{Block, Plan, Term};
+
+/// Multiply-adds that a Gram matrix may always take, about a hundredth of a second.
+const FREE_WORK: usize = 1 << 30;
+/// The rounding error of one product in single precision.
+const SINGLE_ERROR: f64 = 1e-7;
+/// The most that rounding may move the whitened weights, or distort their precision.
+const TOLERATED_ERROR: f64 = 0.05;
+
+/// How exactly to sum the rows.
+#[derive(Debug, Clone, Copy)]
+pub struct Accuracy {
+    /// Rows to sample for each weight that the data determine.
+    pub oversampling: f64,
+    pub precision: Precision,
+}
+
+/// What a term that is not a sum over rows adds to a block's precision.
+pub enum Part {
+    Diagonal(Vec<f64>),
+    /// Rows to be squared, with their weights.
+    Rows(Design, Vec<f64>),
+}
+
+/// The Gaussian of one of the plan's blocks.
+pub struct BlockGaussian {
+    pub root: Root,
+    /// Of the root.
+    pub log_determinant: f64,
+    /// Each with its term's position.
+    pub parts: Vec<(usize, Part)>,
+    /// A weight that nothing determined, and that was given some curvature to go on with.
+    pub undetermined: Option<usize>,
+    /// Whether the Gram matrix left out rows.
+    pub is_sampled: bool,
+    /// Whether single precision would do for products with the weights.
+    pub suits_single_products: bool,
+    /// Whether it would do for the Gram matrix, whose errors are squared.
+    pub suits_single_gram: bool,
+}
+
+/// One predictor of one term, ready to be squared.
+struct Source<'a> {
+    position: usize,
+    term: &'a Term,
+    parameters: Vec<usize>,
+    jacobian: Linear,
+    curvature: Curvature,
+}
+
+/// The Gaussian of each block.
+pub fn factor(
+    density: &Density,
+    around: &Neighbourhood,
+    accuracy: Accuracy,
+) -> Result<Vec<BlockGaussian>> {
+    let plan = density.plan;
+    let parameters =
+        Linear::parameters(&plan.layout, &around.centre, |own| plan.weights.contains(&own));
+    let mut sources = Vec::new();
+    for (position, term) in
+        plan.terms.iter().enumerate().filter(|(_, term)| !term.predictors.is_empty())
+    {
+        let mut evaluator = density.evaluator(term, &parameters);
+        for (predictor, curvature) in
+            term.predictors.iter().zip(curvature::expected(density, term, around))
+        {
+            let jacobian = predictor.residual(&mut evaluator);
+            sources.push(Source {
+                position,
+                term,
+                parameters: predictor.parameters(&plan.program),
+                jacobian,
+                curvature,
+            });
+        }
+    }
+    let of_block = |block| {
+        Sums::new(plan, block, &sources, around, accuracy).solve(plan, block, &around.centre)
+    };
+    plan.blocks.par_iter().map(of_block).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// A block's precision before it is factored.
+struct Sums {
+    /// Apart, so that each is centred on its own means.
+    grams: Vec<Gram>,
+    diagonal: Vec<f64>,
+    parts: Vec<(usize, Part)>,
+    is_sampled: bool,
+}
+
+impl Sums {
+    fn new(
+        plan: &Plan,
+        block: &Block,
+        sources: &[Source],
+        around: &Neighbourhood,
+        accuracy: Accuracy,
+    ) -> Self {
+        let partition = block.columns.partition;
+        let mut sums = Self {
+            grams: Vec::new(),
+            diagonal: vec![0.0; partition.width()],
+            parts: Vec::new(),
+            is_sampled: false,
+        };
+        for source in sources
+            .iter()
+            .filter(|source| source.parameters.iter().any(|own| block.parameters.contains(own)))
+        {
+            let mut gram: Option<Gram> = None;
+            let mut diagonal = vec![0.0; partition.width()];
+            let [entries, classes, _] = source.curvature.values.dims;
+            for class in block.class.filter(|_| classes > 1).map_or(0..classes, |own| own..own + 1)
+            {
+                let weights = source.curvature.values.lane(class, 0);
+                let slopes = source.jacobian.diagonal(class, &plan.layout, &block.columns);
+                if let Some(slopes) = slopes.filter(|_| source.across_classes(block).is_none()) {
+                    slopes.iter().for_each(|slope| {
+                        diagonal[slope.by] += weights[slope.row] * slope.value.powi(2)
+                    });
+                    continue;
+                }
+                let (rows, weights) = source.sample(class, block, around, accuracy);
+                sums.is_sampled |= rows.len() < entries;
+                let over = |range: std::ops::Range<usize>| {
+                    let mut gram = Gram::new(partition);
+                    gram.add(
+                        source.design(&rows[range.clone()], class, plan, block),
+                        &weights[range],
+                        accuracy.precision,
+                    );
+                    Ok(gram)
+                };
+                let block_rows = pass::gram_block_rows(partition.dense).max(partition.sparse());
+                pass::sum_into(&mut gram, pass::ranges(rows.len(), block_rows), over)
+                    .expect("no block fails");
+                if !source.term.is_by_row() {
+                    sums.parts.push((
+                        source.position,
+                        Part::Rows(source.design(&rows, class, plan, block), weights),
+                    ));
+                }
+            }
+            add_scaled(&mut sums.diagonal, 1.0, &diagonal);
+            sums.grams.extend(gram);
+            sums.parts.extend(
+                (!source.term.is_by_row()).then_some((source.position, Part::Diagonal(diagonal))),
+            );
+        }
+        sums
+    }
+
+    fn solve(mut self, plan: &Plan, block: &Block, centre: &[f64]) -> Result<BlockGaussian> {
+        let coordinates = &block.columns.coordinates;
+        let mut squares = self.diagonal.clone();
+        self.grams.iter().for_each(|gram| add_scaled(&mut squares, 1.0, &gram.diagonal()));
+        let grams: Vec<_> = self.grams.iter().map(|gram| (1.0, gram)).collect();
+        let mut undetermined = None;
+        // Levenberg's damping, if the matrix is singular without it.
+        for damping in [1e-6, 1e-3, 0.0] {
+            let ridge = match Ridge::solve(&grams, &self.diagonal, block.columns.partition, 0) {
+                Ok(ridge) => ridge,
+                Err(position) => {
+                    undetermined.get_or_insert(coordinates[position]);
+                    for (entry, &square) in self.diagonal.iter_mut().zip(&squares) {
+                        *entry += if square > 0.0 { damping * square } else { 1.0 };
+                    }
+                    continue;
+                }
+            };
+            // Rounding counts by how far each weight ranges, beside its sd with the others fixed.
+            let variances = ridge.root.variances();
+            let reach = |i: usize| (variances[i] + centre[coordinates[i]].powi(2)) * squares[i];
+            let products_error = SINGLE_ERROR * (0..squares.len()).map(reach).sum::<f64>().sqrt();
+            let scatter = |gram: &Gram| {
+                (0..gram.dense.width())
+                    .map(|i| variances[i] * gram.dense.scatter()[(i, i)])
+                    .sum::<f64>()
+            };
+            let gram_error = SINGLE_ERROR * self.grams.iter().map(scatter).sum::<f64>()
+                / (squares.len() as f64).sqrt();
+            return Ok(BlockGaussian {
+                log_determinant: -0.5 * ridge.log_determinant,
+                root: ridge.root,
+                parts: self.parts,
+                undetermined,
+                is_sampled: self.is_sampled,
+                suits_single_products: products_error < TOLERATED_ERROR,
+                suits_single_gram: gram_error < TOLERATED_ERROR,
+            });
+        }
+        let name = plan.coordinate_name(undetermined.unwrap_or_default());
+        fail!(
+            Numerical,
+            "the curvature of the log density overflows at `{name}`; rescale the columns that it multiplies"
+        )
+    }
+}
+
+impl Source<'_> {
+    /// The classes' probabilities, if they compete within the block.
+    fn across_classes(&self, block: &Block) -> Option<&Array> {
+        self.curvature.probabilities.as_ref().filter(|_| block.class.is_none())
+    }
+
+    /// Across classes, J'(diag(p) − pp')J is the p-weighted scatter of their Jacobians.
+    fn design(&self, rows: &[usize], class: usize, plan: &Plan, block: &Block) -> Design {
+        let design =
+            |jacobian: &Linear, class| jacobian.design(rows, class, &plan.layout, &block.columns);
+        let Some(probabilities) = self.across_classes(block) else {
+            return design(&self.jacobian, class);
+        };
+        let about_mean = Array::from_fn(probabilities.dims, |row, other, _| {
+            f64::from(other == class) - probabilities.at(row, other, 0)
+        });
+        self.jacobian.class_sum_design(rows, &about_mean, &plan.layout, &block.columns)
+    }
+
+    /// Rows drawn by their leverage, with weights that keep the sum unbiased (Drineas et al. 2012).
+    /// A row that says little, such as one that is classified with certainty, is seldom drawn.
+    fn sample(
+        &self,
+        class: usize,
+        block: &Block,
+        around: &Neighbourhood,
+        accuracy: Accuracy,
+    ) -> (Vec<usize>, Vec<f64>) {
+        let curvatures = self.curvature.values.lane(class, 0);
+        let weight = |row: usize| match self.across_classes(block) {
+            Some(probabilities) => {
+                curvatures[row] / (1.0 - probabilities.at(row, class, 0)).max(1e-12)
+            }
+            None => curvatures[row],
+        };
+        let partition = block.columns.partition;
+        let free_rows = FREE_WORK / partition.dense.max(1).pow(2);
+        if curvatures.len() <= free_rows || partition.levels > 0 || !self.term.is_by_row() {
+            return (0..curvatures.len()).map(|row| (row, weight(row))).unzip();
+        }
+        // Variances from a few draws are noisy, so they are pulled towards their mean.
+        let variance = |row| self.curvature.variances.at(row, class, 0);
+        let typical = mean(self.curvature.variances.lane(class, 0));
+        let scores: Vec<f64> = (0..curvatures.len())
+            .map(|row| curvatures[row] * 0.5 * (variance(row) + typical))
+            .collect();
+        let total: f64 = scores.iter().sum();
+        let width = partition.dense as f64;
+        let determined =
+            if around.draws.is_some() { total.clamp(width / 16.0, width) } else { width / 2.0 };
+        let wanted = (accuracy.oversampling * determined).max(free_rows as f64);
+        let draw = |row: usize| {
+            let chance = (wanted * scores[row] / total).min(1.0);
+            let luck = scramble((row + class * curvatures.len()) as u64) as f64 / u64::MAX as f64;
+            (luck < chance).then(|| (row, weight(row) / chance))
+        };
+        (0..curvatures.len()).filter_map(draw).unzip()
+    }
+}

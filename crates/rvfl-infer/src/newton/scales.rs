@@ -1,0 +1,141 @@
+//! Climbs the global scales' marginal, with the weights following through the transport.
+
+use crate::density::{Density, differentiate, evaluate};
+use crate::transport::Transport;
+use rvfl_core::stats::{largest, mean};
+use rvfl_linalg::{Eigen, Matrix, add_scaled, dot};
+
+/// The most that one round may change a scale's unconstrained coordinate.
+const TRUST_RADIUS: f64 = 2.5;
+const MAX_STEPS: usize = 6;
+/// A flatter marginal than this is left to the guide's skew and tails.
+const LARGEST_SD: f64 = 2.0;
+/// How far apart, in sds, the gradients are that give the curvature.
+const SECANT: f64 = 0.5;
+
+/// Moves the transport's origin to the best global scales by Newton's method, and sets their spread
+/// from the curvature there. Returns how many sds they moved.
+pub(super) fn fit(density: &Density, transport: &mut Transport, noise: &Matrix) -> f64 {
+    let count = transport.offset.len();
+    for _ in 0..MAX_STEPS * usize::from(count > 0) {
+        let Some(Quadratic { value, gradient, curvature }) =
+            Quadratic::measure(density, transport, noise)
+        else {
+            transport.spread.stretch(&Matrix::diagonal(&vec![0.1; count]));
+            continue;
+        };
+        // Each principal axis becomes one sd long, and the step is then the gradient along it.
+        let mut axes = curvature.vectors;
+        let mut rescaling = 0.0_f64;
+        for (axis, value) in curvature.values.iter().enumerate() {
+            let unconstrained = transport.spread.root.view().apply(axes.col(axis));
+            let sd = value
+                .abs()
+                .sqrt()
+                .recip()
+                .min(LARGEST_SD / dot(&unconstrained, &unconstrained).sqrt());
+            axes.col_mut(axis).iter_mut().for_each(|entry| *entry *= sd);
+            rescaling = rescaling.max(sd.ln().abs());
+        }
+        let step = axes.t().apply(&gradient);
+        let length = dot(&step, &step).sqrt();
+        transport.spread.stretch(&axes);
+        let change = transport.spread.root.view().apply(&step);
+
+        let start = transport.offset.clone();
+        let room =
+            |(offset, change): (&f64, &f64)| (TRUST_RADIUS.copysign(*change) - offset) / change;
+        let limit = start.iter().zip(&change).map(room).fold(f64::INFINITY, f64::min);
+        let move_to = |transport: &mut Transport, share: f64| {
+            transport.offset.clone_from(&start);
+            add_scaled(&mut transport.offset, share, &change);
+        };
+        let mut value_at = |share: f64| {
+            move_to(transport, share);
+            mean(&evaluate(&transport.standard(&[], noise), |standard| {
+                transport.log_density(density, standard)
+            }))
+        };
+        let share =
+            if length < 0.3 { limit.min(1.0) } else { line_search(value, limit, &mut value_at) };
+        move_to(transport, share);
+        if share >= limit || (length * share < 0.5 && rescaling < 0.7) {
+            break;
+        }
+    }
+    // A change of 3% in a scale matters to nothing else, however well the scale is known.
+    let sds = transport.spread.global_sds();
+    largest(transport.offset.iter().zip(sds).map(|(offset, sd)| offset.abs() / sd.max(0.03)))
+}
+
+/// The weights follow the scales only roughly, so rounds tend to cover a fixed share of the way that
+/// is left. Where a move is a fraction of the last, this goes to the end of that geometric series
+/// (Aitken's method). Returns the move to compare the next with.
+pub(super) fn extrapolate(offset: &mut [f64], last: &[f64]) -> Vec<f64> {
+    /// A slower series is only followed this far, since its ratio is too uncertain.
+    const LARGEST_RATIO: f64 = 0.6;
+    let mut moves = offset.to_vec();
+    for ((own, next), last) in offset.iter_mut().zip(&mut moves).zip(last) {
+        let ratio = *own / last;
+        if (0.0..1.0).contains(&ratio) {
+            *own /= 1.0 - ratio.min(LARGEST_RATIO);
+            *next = f64::NAN;
+        }
+    }
+    moves
+}
+
+/// The ELBO about the origin, in the scales' standard coordinates.
+struct Quadratic {
+    value: f64,
+    gradient: Vec<f64>,
+    curvature: Eigen,
+}
+
+impl Quadratic {
+    /// `None` if it is not finite.
+    fn measure(density: &Density, transport: &Transport, noise: &Matrix) -> Option<Self> {
+        let count = transport.offset.len();
+        let at = |points: &Matrix| {
+            differentiate(points, |standard| transport.log_density(density, standard))
+        };
+        let centre = at(&transport.standard(&[], noise));
+        let gradient = centre.gradients.mean_column()[..count].to_vec();
+        // Each secant looks uphill, where the step will go.
+        let steps = Matrix::diagonal(
+            &gradient.iter().map(|slope| SECANT.copysign(*slope)).collect::<Vec<_>>(),
+        );
+        let mut points = Matrix::zeros(transport.size(), 0);
+        steps.columns().for_each(|step| points.append(transport.standard(step, noise).values()));
+        let beside: Vec<Vec<f64>> = at(&points)
+            .gradients
+            .column_groups(noise.cols())
+            .iter()
+            .map(Matrix::mean_column)
+            .collect();
+        let secant = |i: usize, j: usize| (gradient[i] - beside[j][i]) / steps[(j, j)];
+        let curvature =
+            Eigen::new(&Matrix::from_fn(count, count, |i, j| 0.5 * (secant(i, j) + secant(j, i))))?;
+        Some(Self { value: mean(&centre.values), gradient, curvature })
+    }
+}
+
+/// A multiple of the Newton step, at most `limit`, that does better than `start`.
+fn line_search(start: f64, limit: f64, value_at: &mut dyn FnMut(f64) -> f64) -> f64 {
+    let mut share = limit.min(1.0);
+    let mut value = value_at(share);
+    if value > start {
+        // Far from the peak, a log scale's Newton step is only ever about a half.
+        while value > start + 20.0 && share < limit {
+            let further = value_at(limit.min(2.0 * share));
+            if further.is_nan() || further <= value {
+                break;
+            }
+            share = limit.min(2.0 * share);
+            value = further;
+        }
+        return share;
+    }
+    let mut shorter = (1..8).map(|cuts| share * 0.4_f64.powi(cuts));
+    shorter.find(|&share| value_at(share) > start).unwrap_or(0.0)
+}

@@ -1,0 +1,122 @@
+//! The forms that a posterior takes. Nothing downstream knows which engine made one.
+
+mod mixture;
+
+pub use mixture::Mixture;
+
+use crate::closed_form::Statistics;
+use rvfl_core::random::{Rng, matched_noise, stream};
+use rvfl_core::{Result, fail};
+use rvfl_linalg::{Matrix, Operator, Precision, Root};
+use rvfl_model::eval::Columns;
+use rvfl_model::plan::Plan;
+
+/// Predictions average over at most this many draws.
+pub const PREDICTIVE_DRAWS: usize = 1_200;
+
+/// Values are the model's own, in the order of the plan's layout.
+#[derive(Debug, Clone)]
+pub enum Posterior {
+    Point(Vec<f64>),
+    ClosedForm(Box<ClosedForm>),
+    Mixture(Box<Mixture>),
+    /// One per column.
+    Draws(Matrix),
+}
+
+/// Some weights, and a square root of their covariance.
+#[derive(Debug, Clone)]
+pub struct GaussianBlock {
+    pub columns: Columns,
+    pub root: Root,
+}
+
+impl GaussianBlock {
+    /// Moves this block's weights in each point by the matching column of white amounts.
+    fn displace(&self, points: &mut Matrix, amounts: &Matrix) {
+        let shifts = self.root.operator(Precision::Double).apply(amounts);
+        points.change_columns(&|draw, point| {
+            self.columns
+                .coordinates
+                .iter()
+                .zip(shifts.col(draw))
+                .for_each(|(&i, shift)| point[i] += shift)
+        });
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ClosedForm {
+    /// Precisions and pruned weights are fixed at theirs.
+    pub mean: Vec<f64>,
+    /// Those that are not pruned.
+    pub weights: GaussianBlock,
+    /// Kept so that more rows can be added.
+    pub statistics: Statistics,
+}
+
+/// As many draws as a posterior of this size keeps: all that prediction uses, unless those would
+/// take more than 16 MB.
+fn draw_count(size: usize) -> usize {
+    (1_000_000 / size.max(1)).clamp(100, PREDICTIVE_DRAWS / 2) * 2
+}
+
+/// In sets with matched moments. A small model gets up to four, as far as a megabyte goes.
+pub fn posterior_noise(size: usize, rng: &mut Rng) -> Matrix {
+    let mut noise = Matrix::zeros(size, 0);
+    for _ in 0..(100 / size.max(1)).clamp(1, 4) {
+        matched_noise(size, draw_count(size), rng).columns().for_each(|draw| noise.append(draw));
+    }
+    noise
+}
+
+/// Fails if a point overflows once it is constrained.
+fn constrained(plan: &Plan, unconstrained: Matrix) -> Result<Matrix> {
+    let points = plan.constrain(unconstrained);
+    if let Some(position) = points.values().iter().position(|value| !value.is_finite()) {
+        let name = plan.coordinate_name(position % points.rows());
+        fail!(
+            Numerical,
+            "the draws of `{name}` overflow, since the data say little about it and its prior is very vague; tighten the prior"
+        );
+    }
+    Ok(points)
+}
+
+impl Posterior {
+    pub fn from_draws(plan: &Plan, unconstrained: Matrix) -> Result<Self> {
+        constrained(plan, unconstrained).map(Self::Draws)
+    }
+
+    pub fn from_mixture(plan: &Plan, mixture: Mixture) -> Result<Self> {
+        constrained(plan, mixture.extremes())?;
+        Ok(Self::Mixture(Box::new(mixture)))
+    }
+
+    /// One per column; a point is its own only draw.
+    pub fn draws(&self, plan: &Plan, seed: u64) -> Matrix {
+        let rng = &mut stream(seed, "draws", 0);
+        match self {
+            Self::Point(point) => Matrix::column(point.clone()),
+            Self::Draws(draws) => draws.clone(),
+            Self::Mixture(mixture) => plan.constrain(mixture.draws(draw_count(plan.size()), rng)),
+            Self::ClosedForm(closed) => {
+                let noise = posterior_noise(closed.weights.columns.coordinates.len(), rng);
+                let mut draws = Matrix::from_fn(plan.size(), noise.cols(), |i, _| closed.mean[i]);
+                closed.weights.displace(&mut draws, &noise);
+                draws
+            }
+        }
+    }
+
+    pub fn mean(&self, plan: &Plan) -> Vec<f64> {
+        match self {
+            Self::Point(point) => point.clone(),
+            Self::ClosedForm(closed) => closed.mean.clone(),
+            Self::Mixture(mixture) => {
+                plan.constrain(mixture.centres.clone()).view().apply(&mixture.probabilities())
+            }
+            Self::Draws(draws) => draws.mean_column(),
+        }
+    }
+}

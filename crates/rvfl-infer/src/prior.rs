@@ -1,0 +1,58 @@
+//! Draws from the priors alone, each parameter given those before it.
+
+use crate::posterior::Posterior;
+use crate::{Diagnostics, Engine, Outcome};
+use rvfl_core::{Context, Result, fail};
+use rvfl_lang::Law;
+use rvfl_linalg::Matrix;
+use rvfl_model::distribution::Distribution;
+use rvfl_model::eval::{Evaluator, Space};
+use rvfl_model::number::Array;
+use rvfl_model::plan::Plan;
+
+pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outcome> {
+    let Plan { program, layout, frames, .. } = plan;
+    if let Some(factor) = program.factors.first() {
+        fail!(
+            Model,
+            "`{}` changes the prior, so it cannot be drawn from directly",
+            factor.statement
+        );
+    }
+    let rng = &mut context.rng("prior");
+    let mut points = Matrix::zeros(layout.size(), draws.max(1));
+    let mut drawn: Vec<Array> = Vec::new();
+    for (index, parameter) in program.parameters.iter().enumerate() {
+        let is_proper = !matches!(parameter.prior, Law::Family(family, _) if family.is_improper());
+        let Some(distribution) = Distribution::new(&parameter.prior).filter(|_| is_proper) else {
+            fail!(Model, "`{}` is improper, so it cannot be drawn from", parameter.statement);
+        };
+        let arguments =
+            Evaluator::new(program, frames.of(parameter.shape.axis), &drawn, Space::Model)
+                .values(&parameter.prior.arguments());
+        let [entries, classes] = layout.sizes[index];
+        let values = Array::from_fn([entries, classes, points.cols()], |entry, class, draw| {
+            distribution.sample(
+                &arguments
+                    .iter()
+                    .map(|argument| argument.at(entry, class, draw))
+                    .collect::<Vec<_>>(),
+                rng,
+            )
+        });
+        if !values.values().iter().all(|value| value.is_finite()) {
+            fail!(
+                Numerical,
+                "`{}` gave draws that are not finite; the priors above it are too vague to simulate from",
+                parameter.statement
+            );
+        }
+        layout.write(index, &values, &mut points);
+        drawn.push(values);
+    }
+    Ok(Outcome {
+        posterior: Posterior::Draws(points),
+        diagnostics: Diagnostics::new(Engine::Nuts),
+        warnings: Vec::new(),
+    })
+}

@@ -1,0 +1,104 @@
+//! The choice of engine, and ADVI's options.
+
+use rvfl_core::{Result, fail};
+use serde::{Deserialize, Serialize};
+
+/// Each draw adds a copy of every row's values to a step.
+const MAX_DRAWS: usize = 1_000;
+
+/// A way to find the posterior.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Engine {
+    /// Exact Gaussian weights, at precisions that maximise the evidence.
+    ClosedForm,
+    /// The posterior's mode, in the model's own coordinates.
+    Map,
+    /// Automatic differentiation variational inference.
+    Advi,
+    /// The No-U-Turn sampler.
+    Nuts,
+}
+
+impl std::fmt::Display for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::ClosedForm => "closed-form",
+            Self::Map => "map",
+            Self::Advi => "advi",
+            Self::Nuts => "nuts",
+        })
+    }
+}
+
+/// The family of distributions that ADVI searches.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Guide {
+    /// Whitened weights, conditional on skewed scales.
+    #[default]
+    Auto,
+    /// Textbook ADVI: independent Gaussians in the model's own coordinates.
+    MeanField,
+    /// One Gaussian with a full covariance, in the model's own coordinates.
+    FullRank,
+}
+
+/// How ADVI turns gradients into steps.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Optimizer {
+    /// Adam, with a step size that shrinks each time the step count doubles.
+    #[default]
+    Adam,
+    /// Adagrad.
+    Adagrad,
+}
+
+/// Where ADVI starts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Init {
+    /// Where natural-gradient (Newton) steps on the ELBO lead.
+    #[default]
+    Auto,
+    /// At the mode of the weights, given the scales that those steps find.
+    Map,
+    /// At typical values of the priors, so that the optimiser does all the climbing.
+    Cold,
+}
+
+/// What is `None` depends on the model.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct AdviOptions {
+    pub guide: Guide,
+    pub optimizer: Optimizer,
+    pub init: Init,
+    pub learning_rate: Option<f64>,
+    pub steps: Option<usize>,
+    pub tolerance: Option<f64>,
+    pub draws: Option<usize>,
+    pub batch: Option<usize>,
+}
+
+impl AdviOptions {
+    pub fn check(&self) -> Result<()> {
+        if let Some(rate) = self.learning_rate.filter(|rate| !(rate.is_finite() && *rate > 0.0)) {
+            fail!(Usage, "the learning rate must be positive, but it is {rate}");
+        }
+        if let Some(tolerance) =
+            self.tolerance.filter(|tolerance| !(tolerance.is_finite() && *tolerance >= 0.0))
+        {
+            fail!(Usage, "the tolerance must be zero or positive, but it is {tolerance}");
+        }
+        if let Some(draws) = self.draws.filter(|draws| !(1..=MAX_DRAWS).contains(draws)) {
+            fail!(Usage, "draws per step must be from 1 to {MAX_DRAWS}, but there are {draws}");
+        }
+        match (self.steps, self.batch) {
+            (Some(0), _) => fail!(Usage, "steps must be at least 1"),
+            (_, Some(0)) => fail!(Usage, "a batch must have at least 1 row"),
+            _ => Ok(()),
+        }
+    }
+}

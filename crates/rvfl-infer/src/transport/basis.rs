@@ -1,0 +1,63 @@
+//! The linear map from white coordinates to the weights, block by block.
+
+use crate::density::Density;
+use crate::newton::precision::BlockGaussian;
+use rvfl_linalg::{Matrix, Operator};
+use rvfl_model::number::{Array, Tensor};
+use std::sync::Arc;
+
+/// Its image has every coordinate of the model, with zero for the scales.
+#[derive(Clone)]
+pub struct Basis(pub(super) Arc<Blocks>);
+
+pub(super) struct Blocks {
+    size: usize,
+    /// Each block's coordinates and root.
+    blocks: Vec<(Vec<usize>, Box<dyn Operator>)>,
+}
+
+impl Basis {
+    pub fn new(density: &Density, gaussians: &[BlockGaussian]) -> Self {
+        let blocks = density.plan.blocks.iter().zip(gaussians).map(|(block, gaussian)| {
+            (
+                block.columns.coordinates.clone(),
+                Box::new(gaussian.root.operator(density.precision)) as _,
+            )
+        });
+        Self(Arc::new(Blocks { size: density.plan.size(), blocks: blocks.collect() }))
+    }
+
+    /// Copies of `centre` whose weights are moved by these white amounts.
+    pub fn displace<T: Tensor>(&self, centre: &[f64], amounts: T) -> T {
+        amounts.mapped_by(&self.0) + T::from(Array::column(centre.to_vec()))
+    }
+
+    /// A gradient by all coordinates, as one by the white amounts.
+    pub fn whiten(&self, gradient: Vec<f64>) -> Vec<f64> {
+        self.0.apply_transposed(&Matrix::column(gradient)).into_values()
+    }
+}
+
+impl Operator for Blocks {
+    fn apply(&self, white: &Matrix) -> Matrix {
+        let mut points = Matrix::zeros(self.size, white.cols());
+        let mut first = 0;
+        for (coordinates, root) in &self.blocks {
+            let shifts =
+                root.apply(&white.view().rows(first..first + coordinates.len()).to_matrix());
+            for (draw, shifts) in shifts.columns().enumerate() {
+                coordinates.iter().zip(shifts).for_each(|(&i, shift)| points[(i, draw)] = *shift);
+            }
+            first += coordinates.len();
+        }
+        points
+    }
+
+    fn apply_transposed(&self, gradients: &Matrix) -> Matrix {
+        let mut parts = vec![Matrix::zeros(0, gradients.cols())];
+        parts.extend(
+            self.blocks.iter().map(|(own, root)| root.apply_transposed(&gradients.pick_rows(own))),
+        );
+        Matrix::stacked(&parts.iter().collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,272 @@
+//! Learns how the weights' Gaussian moves with the scales.
+
+use super::exponents::Probe;
+use super::{Basis, Gain, ScaleSpread, Transport};
+use crate::density::{Density, differentiate};
+use crate::newton::curvature::{self, Neighbourhood};
+use crate::newton::precision::{BlockGaussian, Part};
+use rayon::prelude::*;
+use rvfl_linalg::{Eigen, Matrix, Root, add_scaled, dot};
+use rvfl_model::number::{Array, Taped};
+use rvfl_model::plan::{Plan, Site, Term};
+use std::sync::Arc;
+
+/// Turning a basis costs an eigendecomposition. These are the sums of the blocks' cubed widths up to
+/// which that is done in every round, and in one that may be the last.
+const CHEAP_TO_TURN: usize = 200_usize.pow(3);
+const WORTH_TURNING: usize = 800_usize.pow(3);
+
+/// Terms whose curvature grows alike with the global scales.
+struct Group {
+    /// Their positions; none for the first group, which is the rows'.
+    terms: Vec<usize>,
+    exponents: Vec<f64>,
+}
+
+/// The weights' Gaussian at one value of the scales.
+pub struct Start<'a> {
+    pub gaussians: Vec<BlockGaussian>,
+    pub basis: Basis,
+    /// It should have the weights at their best for its scales, on average over `noise`.
+    pub centre: Vec<f64>,
+    pub noise: &'a Matrix,
+}
+
+impl Transport {
+    /// `thinned` is the density on a few rows.
+    pub fn new(
+        [density, thinned]: [&Density; 2],
+        start: Start,
+        spread: ScaleSpread,
+        may_be_last: bool,
+    ) -> Self {
+        let Start { mut gaussians, mut basis, centre, noise } = start;
+        let plan = density.plan;
+        let draw =
+            |basis: &Basis| basis.displace(&centre, Array::from(noise.clone())).into_matrix();
+        let draws = draw(&basis);
+        let probes: Vec<Probe> =
+            plan.globals.iter().map(|scale| Probe::new(thinned, scale, &centre, &draws)).collect();
+        let groups = groups(plan, &probes);
+        let mut gains = global_gains(plan, &probes);
+        gains.extend(local_gains(thinned, &centre, &draws));
+
+        let work: usize =
+            plan.blocks.iter().map(|block| block.columns.partition.dense.pow(3)).sum();
+        if work <= if may_be_last { WORTH_TURNING } else { CHEAP_TO_TURN } {
+            let rates = rates(plan, &groups, &spread.global_sds());
+            gaussians.par_iter_mut().for_each(|gaussian| turn(gaussian, &rates));
+            basis = Basis::new(density, &gaussians);
+        }
+        let shares: Vec<Matrix> =
+            gaussians.par_iter().map(|gaussian| shares(gaussian, &groups)).collect();
+        let empty = Matrix::zeros(0, groups.len());
+        let mut scale_positions = vec![usize::MAX; plan.size()];
+        plan.scale_coordinates()
+            .into_iter()
+            .enumerate()
+            .for_each(|(position, own)| scale_positions[own] = position);
+        let mut transport = Self {
+            exponents: Arc::new(Matrix::from_fn(groups.len(), probes.len(), |group, scale| {
+                groups[group].exponents[scale]
+            })),
+            shares: Arc::new(Matrix::stacked(&shares.iter().chain([&empty]).collect::<Vec<_>>())),
+            pulls: Arc::new(pulls(density, &groups, &basis, &draw(&basis))),
+            drifts: Arc::new(Matrix::zeros(noise.rows(), probes.len())),
+            is_linear: Array::column(
+                plan.globals.iter().map(|scale| f64::from(scale.is_linear)).collect(),
+            ),
+            offset: vec![0.0; probes.len()],
+            scale_positions: scale_positions.into(),
+            basis_log_determinant: gaussians.iter().map(|gaussian| gaussian.log_determinant).sum(),
+            suits_single: gaussians.iter().all(|gaussian| gaussian.suits_single_products),
+            roots: Arc::new(gaussians.into_iter().map(|gaussian| gaussian.root).collect()),
+            centre: centre.clone(),
+            basis,
+            spread,
+            gains,
+        };
+        transport.drifts = Arc::new(transport.measure_drifts(density, noise));
+        transport
+    }
+
+    /// The Newton step that the weights still need on either side of the centre, per unit of scale.
+    fn measure_drifts(&self, density: &Density, noise: &Matrix) -> Matrix {
+        let mut drifts = Matrix::zeros(noise.rows(), self.offset.len());
+        for (scale, sd) in
+            self.spread.global_sds().into_iter().enumerate().filter(|_| noise.rows() > 0)
+        {
+            let [(behind, from), (ahead, to)] = [-sd.min(0.5), sd.min(0.5)].map(|step| {
+                let changes = Array::from_fn([self.scale_count(), 1, 1], |own, _, _| {
+                    if own == scale { step } else { 0.0 }
+                });
+                let found = differentiate(noise, |noise| {
+                    density.log_density(&self.map(Taped::from(changes.clone()), noise).points)
+                });
+                let step =
+                    self.conditional(&changes).sds * Array::column(found.gradients.mean_column());
+                let globals = Array::column(changes.values()[..self.offset.len()].to_vec());
+                (step, self.drift_amounts(globals).values()[scale])
+            });
+            drifts
+                .col_mut(scale)
+                .copy_from_slice(&finite(((ahead - behind) / (to - from)).into_values()));
+        }
+        drifts
+    }
+}
+
+fn groups(plan: &Plan, probes: &[Probe]) -> Vec<Group> {
+    let exponents =
+        |terms: &[&Term]| probes.iter().map(|probe| probe.of(terms)).collect::<Vec<f64>>();
+    let by_row: Vec<&Term> = plan.terms.iter().filter(|term| term.is_by_row()).collect();
+    let mut groups = vec![Group { terms: Vec::new(), exponents: exponents(&by_row) }];
+    for (position, term) in plan
+        .terms
+        .iter()
+        .enumerate()
+        .filter(|(_, term)| !term.is_by_row() && !term.predictors.is_empty())
+    {
+        let exponents = exponents(&[term]);
+        let is_alike = |group: &&mut Group| {
+            group.exponents.iter().zip(&exponents).all(|(a, b)| (a - b).abs() < 1e-3)
+        };
+        match groups[1..].iter_mut().find(is_alike) {
+            Some(group) => group.terms.push(position),
+            None => groups.push(Group { terms: vec![position], exponents }),
+        }
+    }
+    groups
+}
+
+fn global_gains(plan: &Plan, probes: &[Probe]) -> Vec<Gain> {
+    let gain = |(scale, probe): (usize, &Probe)| Gain {
+        scales: vec![scale; plan.size()].into(),
+        exponents: Array::column(
+            (0..plan.size()).map(|own| probe.gains[plan.layout.owner(own)]).collect(),
+        ),
+    };
+    probes
+        .iter()
+        .enumerate()
+        .filter(|(_, probe)| probe.gains.iter().any(|gain| *gain != 0.0))
+        .map(gain)
+        .collect()
+}
+
+/// A weight with a scale of its own is non-centred as far as its prior, not the data, bounds it.
+fn local_gains(density: &Density, centre: &[f64], draws: &Matrix) -> Vec<Gain> {
+    let plan = density.plan;
+    let around = Neighbourhood { centre: centre.to_vec(), draws: Some(draws.clone()) };
+    let mut first = plan.globals.len();
+    let mut gains = Vec::new();
+    for scale in &plan.locals {
+        let probe = Probe::new(density, scale, centre, draws);
+        let mut scales = vec![usize::MAX; plan.size()];
+        let mut exponents = vec![0.0; plan.size()];
+        for term in plan.terms.iter().filter(|term| term.axis == plan.terms[scale.parameter].axis) {
+            let (Site::Prior(weight), [prior]) =
+                (term.site, &curvature::expected(density, term, &around)[..])
+            else {
+                continue;
+            };
+            let sd_exponent = -0.5 * probe.of(&[term]);
+            let own_scales = (first..first + scale.coordinates.len()).cycle();
+            for ((own, position), share) in
+                plan.layout.range(weight).zip(own_scales).zip(prior.leverages().values())
+            {
+                scales[own] = position;
+                exponents[own] = probe.gains[weight] + sd_exponent * share.min(1.0);
+            }
+        }
+        gains.push(Gain { scales: scales.into(), exponents: Array::column(exponents) });
+        first += scale.coordinates.len();
+    }
+    gains
+}
+
+/// For each term, how fast its curvature gains on the rows' along one generic direction of the scales.
+fn rates(plan: &Plan, groups: &[Group], sds: &[f64]) -> Vec<f64> {
+    const GOLDEN: f64 = 0.618_033_988_749_895;
+    let along = |(sd, k): (&f64, i32)| {
+        sd * (0.5 + (f64::from(k) * GOLDEN).fract()) * f64::from(k % 2 * 2 - 1)
+    };
+    let direction: Vec<f64> = sds.iter().zip(1..).map(along).collect();
+    let mut rates = vec![0.0; plan.terms.len()];
+    for group in groups {
+        let rate = dot(&group.exponents, &direction) - dot(&groups[0].exponents, &direction);
+        group.terms.iter().for_each(|&term| rates[term] = rate);
+    }
+    rates
+}
+
+/// Turns a dense basis to the eigenvectors of the precision's change at these rates. With one
+/// learned prior scale and one noise scale, the precision then stays exactly diagonal.
+fn turn(gaussian: &mut BlockGaussian, rates: &[f64]) {
+    let root = &mut gaussian.root;
+    let size = root.partition().dense;
+    let changing: Vec<_> = gaussian.parts.iter().filter(|(term, _)| rates[*term] != 0.0).collect();
+    if changing.is_empty() || root.partition().levels > 0 {
+        return;
+    }
+    let mut change = Matrix::zeros(size, size);
+    for (term, part) in changing {
+        let (mut rows, weights) = match part {
+            Part::Diagonal(weights) => (root.dense().t().to_matrix(), weights),
+            Part::Rows(design, weights) => (root.whiten(design.clone()).dense, weights),
+        };
+        rows.scale_rows(&weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
+        add_scaled(change.values_mut(), rates[*term], rows.view().gram().values());
+    }
+    let Some(eigen) = Eigen::new(&change) else { return };
+    // What the data determine comes first, where draws are matched most closely.
+    let mut order: Vec<usize> = (0..size).collect();
+    order.sort_by(|&a, &b| eigen.values[a].abs().total_cmp(&eigen.values[b].abs()));
+    root.rotate(&eigen.vectors.pick_cols(&order));
+}
+
+/// Each group's share of the precision along each of a block's basis vectors.
+fn shares(gaussian: &BlockGaussian, groups: &[Group]) -> Matrix {
+    let root: &Root = &gaussian.root;
+    let width = root.partition().width();
+    let mut shares = Matrix::zeros(width, groups.len());
+    let mut rest = vec![1.0; width];
+    for (index, group) in groups.iter().enumerate() {
+        let mut penalties = vec![0.0; width];
+        for (_, part) in gaussian.parts.iter().filter(|(term, _)| group.terms.contains(term)) {
+            match part {
+                Part::Diagonal(own) => add_scaled(&mut penalties, 1.0, own),
+                Part::Rows(design, weights) => add_scaled(
+                    shares.col_mut(index),
+                    1.0,
+                    &root.whiten(design.clone()).squared().column_sums(weights, width),
+                ),
+            }
+        }
+        if penalties.iter().any(|penalty| *penalty != 0.0) {
+            add_scaled(shares.col_mut(index), 1.0, &root.penalty_shares(&penalties));
+        }
+        add_scaled(&mut rest, -1.0, shares.col(index));
+    }
+    shares.col_mut(0).iter_mut().zip(rest).for_each(|(share, rest)| *share = rest.max(0.0));
+    shares
+}
+
+/// At the weights' best, the rows pull against all the other groups together.
+fn pulls(density: &Density, groups: &[Group], basis: &Basis, draws: &Matrix) -> Matrix {
+    let terms = &density.plan.terms;
+    let mut pulls = Matrix::column(basis.whiten(vec![0.0; draws.rows()]));
+    for group in &groups[1..] {
+        let is_own = |term: &Term| group.terms.iter().any(|&own| terms[own].site == term.site);
+        let found = differentiate(draws, |points| density.sum(&points, is_own));
+        let pull = finite(basis.whiten(found.gradients.mean_column()));
+        add_scaled(pulls.col_mut(0), -1.0, &pull);
+        pulls.append(&pull);
+    }
+    pulls
+}
+
+/// The values, or zeros if any is not finite: the map is valid either way.
+fn finite(values: Vec<f64>) -> Vec<f64> {
+    if values.iter().all(|value| value.is_finite()) { values } else { vec![0.0; values.len()] }
+}

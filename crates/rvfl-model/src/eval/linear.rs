@@ -1,0 +1,301 @@
+//! Forward-mode derivatives that keep their structure, giving a value's Jacobian row by row.
+//! The closed form's design, Newton's curvature and predictive variances all come from here.
+
+use super::{Columns, Features, Layout, Value};
+use crate::number::{Array, Elementwise, Tensor};
+use rvfl_data::UNSEEN;
+use rvfl_lang::{Binary, Unary};
+use rvfl_linalg::Design;
+use std::sync::Arc;
+
+/// A value at one point, and how it moves with the chosen parameters.
+#[derive(Debug, Clone)]
+pub struct Linear {
+    pub value: Array,
+    terms: Vec<Term>,
+}
+
+#[derive(Debug, Clone)]
+struct Term {
+    parameter: usize,
+    /// A factor for each entry and class of the value.
+    factor: Array,
+    route: Route,
+}
+
+/// Which of a parameter's entries an entry of the value depends on.
+#[derive(Debug, Clone)]
+enum Route {
+    /// The parameter has one entry.
+    Single,
+    /// The one at the same position.
+    Same,
+    Level(Arc<[usize]>),
+    /// All, through features and a factor on each weight.
+    Features(Features, Array),
+}
+
+impl Route {
+    fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Single, Self::Single)
+            | (Self::Same, Self::Same)
+            | (Self::Level(_), Self::Level(_)) => true,
+            (Self::Features(_, a), Self::Features(_, b)) => a.values() == b.values(),
+            _ => false,
+        }
+    }
+}
+
+/// One entry of a Jacobian.
+#[derive(Debug, Clone, Copy)]
+pub struct Slope {
+    pub row: usize,
+    /// A position among some [`Columns`], or a parameter.
+    pub by: usize,
+    pub value: f64,
+}
+
+impl Linear {
+    /// The parameters at `point`; derivatives are followed for those that `is_followed`.
+    pub fn parameters(
+        layout: &Layout,
+        point: &[f64],
+        is_followed: impl Fn(usize) -> bool,
+    ) -> Vec<Self> {
+        let start = |(parameter, value): (usize, Array)| {
+            let route = if value.dims[0] == 1 { Route::Single } else { Route::Same };
+            let term =
+                is_followed(parameter).then(|| Term { parameter, factor: 1.0.into(), route });
+            Self { value, terms: term.into_iter().collect() }
+        };
+        layout.split(&Array::column(point.to_vec())).into_iter().enumerate().map(start).collect()
+    }
+
+    /// The terms that have a say in `columns`, for one class.
+    fn terms_in<'a>(
+        &'a self,
+        class: usize,
+        layout: &'a Layout,
+        columns: &'a Columns,
+    ) -> impl Iterator<Item = (&'a Term, usize)> {
+        self.terms.iter().filter_map(move |term| {
+            let [entries, classes] = layout.sizes[term.parameter];
+            let first = layout.range(term.parameter).start + entries * class.min(classes - 1);
+            let is_read =
+                (first..first + entries).any(|coordinate| columns.position(coordinate).is_some());
+            is_read.then_some((term, first))
+        })
+    }
+
+    /// Whether one class's entries depend on any of `columns`.
+    pub fn reads(&self, class: usize, layout: &Layout, columns: &Columns) -> bool {
+        self.terms_in(class, layout, columns).next().is_some()
+    }
+
+    /// The Jacobian of one class's entries, if each reads at most one of `columns`.
+    pub fn diagonal(&self, class: usize, layout: &Layout, columns: &Columns) -> Option<Vec<Slope>> {
+        let rows: Vec<usize> = (0..self.value.dims[0]).collect();
+        match self.terms_in(class, layout, columns).collect::<Vec<_>>()[..] {
+            [] => Some(Vec::new()),
+            [(term, first)] if !matches!(term.route, Route::Features(..)) => {
+                Some(term.slopes(&rows, class, first, columns).collect())
+            }
+            _ => None,
+        }
+    }
+
+    /// The Jacobian of one class's entries in `rows`, which increase.
+    pub fn design(
+        &self,
+        rows: &[usize],
+        class: usize,
+        layout: &Layout,
+        columns: &Columns,
+    ) -> Design {
+        let mut design = Design::zeros(rows.len(), columns.partition);
+        self.add_design(&mut design, rows, class, &1.0.into(), layout, columns);
+        design
+    }
+
+    /// As [`Self::design`], for a sum over classes with a multiple for each entry and class.
+    pub fn class_sum_design(
+        &self,
+        rows: &[usize],
+        multiples: &Array,
+        layout: &Layout,
+        columns: &Columns,
+    ) -> Design {
+        let mut design = Design::zeros(rows.len(), columns.partition);
+        for class in 0..multiples.dims[1] {
+            self.add_design(&mut design, rows, class, multiples, layout, columns);
+        }
+        design
+    }
+
+    fn add_design(
+        &self,
+        design: &mut Design,
+        rows: &[usize],
+        class: usize,
+        multiples: &Array,
+        layout: &Layout,
+        columns: &Columns,
+    ) {
+        let partition = columns.partition;
+        let multiple = |row: usize| multiples.at(row, class, 0);
+        for (term, first) in self.terms_in(class, layout, columns) {
+            if let Route::Features(features, inner) = &term.route {
+                let factors: Vec<f64> =
+                    rows.iter().map(|&row| multiple(row) * term.factor.at(row, class, 0)).collect();
+                let own = first..first + layout.sizes[term.parameter][0];
+                design.dense.change_columns(&|column, slopes| {
+                    let coordinate = Some(columns.coordinates[column])
+                        .filter(|coordinate| own.contains(coordinate));
+                    let Some(feature) = coordinate.map(|coordinate| coordinate - first) else {
+                        return;
+                    };
+                    let Some(source) = features.column_of(feature) else { return };
+                    features.matrix.add_column(
+                        source,
+                        rows,
+                        &factors,
+                        inner.at(feature, class, 0),
+                        slopes,
+                    );
+                });
+            }
+            for Slope { row, by, value } in term.slopes(rows, class, first, columns) {
+                let value = value * multiple(rows[row]);
+                match by.checked_sub(partition.dense) {
+                    None => design.dense[(row, by)] += value,
+                    Some(sparse) => {
+                        design.levels[row] = sparse / partition.per_level;
+                        design.own_level[(row, sparse % partition.per_level)] += value;
+                    }
+                }
+            }
+        }
+    }
+
+    /// As [`Self::design`] for all `rows`. Features that are the whole Jacobian are not copied,
+    /// unless something else still holds them.
+    pub fn into_design(
+        self,
+        rows: usize,
+        class: usize,
+        layout: &Layout,
+        columns: &Columns,
+    ) -> Design {
+        if let [Term { parameter, factor, route: Route::Features(features, inner) }] =
+            &self.terms[..]
+            && layout.sizes[*parameter][1] == 1
+            && factor.values() == [1.0]
+            && inner.values() == [1.0]
+            && columns.coordinates.len() == features.matrix.cols()
+            && columns.coordinates.iter().enumerate().all(|(column, coordinate)| {
+                let feature = coordinate.checked_sub(layout.range(*parameter).start);
+                feature.and_then(|feature| features.column_of(feature)) == Some(column)
+            })
+        {
+            let matrix = features.matrix.clone();
+            drop(self);
+            return Arc::unwrap_or_clone(matrix).into_matrix().into();
+        }
+        self.design(&(0..rows).collect::<Vec<_>>(), class, layout, columns)
+    }
+
+    /// Each derivative by a parameter at a level that training never saw.
+    pub fn unseen(&self) -> Vec<Slope> {
+        let mut found = Vec::new();
+        for term in &self.terms {
+            if let Route::Level(levels) = &term.route {
+                let slope =
+                    |row| Slope { row, by: term.parameter, value: term.factor.at(row, 0, 0) };
+                found.extend((0..levels.len()).filter(|&row| levels[row] == UNSEEN).map(slope));
+            }
+        }
+        found
+    }
+
+    fn scaled_terms(&self, slope: &Array) -> impl Iterator<Item = Term> {
+        self.terms
+            .iter()
+            .map(|term| Term { factor: term.factor.clone() * slope.clone(), ..term.clone() })
+    }
+}
+
+impl Term {
+    /// Its derivatives, unless it goes through features. `first` is its class's first coordinate.
+    fn slopes(
+        &self,
+        rows: &[usize],
+        class: usize,
+        first: usize,
+        columns: &Columns,
+    ) -> impl Iterator<Item = Slope> {
+        rows.iter().enumerate().filter_map(move |(position, &row)| {
+            let entry = match &self.route {
+                Route::Single => 0,
+                Route::Same => row,
+                Route::Level(levels) if levels[row] != UNSEEN => levels[row],
+                Route::Level(_) | Route::Features(..) => return None,
+            };
+            let by = columns.position(first + entry)?;
+            Some(Slope { row: position, by, value: self.factor.at(row, class, 0) })
+        })
+    }
+}
+
+impl From<Array> for Linear {
+    fn from(value: Array) -> Self {
+        Self { value, terms: Vec::new() }
+    }
+}
+
+impl Elementwise for Linear {
+    fn unary(&self, function: Unary) -> Self {
+        let value = self.value.unary(function);
+        let terms = self.scaled_terms(&self.value.slopes(function, &value)).collect();
+        Self { value, terms }
+    }
+
+    fn binary(&self, operator: Binary, other: &Self) -> Self {
+        let slope = |side: usize| match operator {
+            Binary::Add | Binary::Subtract => operator.slopes(0.0, 0.0)[side].into(),
+            _ => self.value.zip(&other.value, |a, b| operator.slopes(a, b)[side]),
+        };
+        let mut terms: Vec<Term> = self.scaled_terms(&slope(0)).collect();
+        for term in other.scaled_terms(&slope(1)) {
+            let is_twin = |known: &&mut Term| {
+                known.parameter == term.parameter && known.route.is_same_as(&term.route)
+            };
+            match terms.iter_mut().take(self.terms.len()).find(is_twin) {
+                Some(known) => known.factor = term.factor + known.factor.clone(),
+                None => terms.push(term),
+            }
+        }
+        Self { value: self.value.binary(operator, &other.value), terms }
+    }
+}
+
+impl Value for Linear {
+    fn dot(&self, features: &Features) -> Self {
+        let through = |term: &Term| match term.route {
+            Route::Same => Term {
+                factor: 1.0.into(),
+                route: Route::Features(features.clone(), term.factor.clone()),
+                ..*term
+            },
+            _ => {
+                Term { factor: term.factor.expanded(self.value.dims).dot(features), ..term.clone() }
+            }
+        };
+        Self { value: self.value.dot(features), terms: self.terms.iter().map(through).collect() }
+    }
+
+    fn gather(&self, indices: &Arc<[usize]>) -> Self {
+        let by_level = |term: &Term| Term { route: Route::Level(indices.clone()), ..term.clone() };
+        Self { value: self.value.pick(indices), terms: self.terms.iter().map(by_level).collect() }
+    }
+}

@@ -1,0 +1,155 @@
+//! Turns a map's input columns into a matrix of numbers.
+
+use super::warp::Warp;
+use rvfl_core::Result;
+use rvfl_data::{ColumnSurvey, Levels, Table, UNSEEN};
+use rvfl_linalg::Matrix;
+use std::ops::Range;
+
+/// How encoded columns are scaled.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Scaling {
+    None,
+    Standard,
+    /// The training range becomes this low end up to 1.
+    Range(f64),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Encoder {
+    pub inputs: Vec<Input>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Input {
+    pub name: String,
+    pub coding: Coding,
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Coding {
+    /// One slot, and a second for "is missing" if there are two.
+    Number { warp: Option<Warp>, range: [f64; 2] },
+    /// The slot of each level, and of a missing label. A label without one gets every slot's fill.
+    Labels { levels: Levels, slots: Vec<Option<usize>>, missing: Option<usize> },
+}
+
+/// One encoded column: (value − shift) / scale, with `fill` for an unknown value.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Slot {
+    pub fill: f64,
+    pub shift: f64,
+    pub scale: f64,
+}
+
+impl Slot {
+    pub(super) fn new(mean: f64, sd: f64, [least, most]: [f64; 2], scaling: Scaling) -> Self {
+        let (shift, scale) = match scaling {
+            Scaling::None => (0.0, 1.0),
+            _ if most <= least || sd == 0.0 => (mean, 1.0),
+            Scaling::Standard => (mean, sd),
+            Scaling::Range(low) => {
+                let scale = (most - least) / (1.0 - low);
+                (least - low * scale, scale)
+            }
+        };
+        Self { fill: mean, shift, scale }
+    }
+
+    fn encode(&self, value: f64) -> f64 {
+        (if value.is_nan() { self.fill } else { value } - self.shift) / self.scale
+    }
+}
+
+impl Input {
+    /// A number as it is, or one slot for each label.
+    pub(super) fn plain(column: &ColumnSurvey, scaling: Scaling) -> Result<Self> {
+        let name = column.name.clone();
+        if !column.is_text {
+            let (numbers, range) = (&column.numbers, [column.numbers.least, column.numbers.most]);
+            let slots = vec![Slot::new(numbers.mean, numbers.spread(), range, scaling)];
+            return Ok(Self { name, coding: Coding::Number { warp: None, range }, slots });
+        }
+        let (levels, total) = (column.levels()?, column.labels.values().sum::<f64>());
+        let slot = |label: &String| {
+            let share = column.labels[label] / total;
+            Slot::new(share, (share * (1.0 - share)).sqrt(), [0.0, 1.0], scaling)
+        };
+        let slots = levels.iter().map(slot).collect();
+        Ok(Self {
+            name,
+            coding: Coding::Labels {
+                slots: (0..levels.len()).map(Some).collect(),
+                levels,
+                missing: None,
+            },
+            slots,
+        })
+    }
+
+    fn encode(&self, table: &Table, encoded: &mut Vec<f64>) -> Result<()> {
+        match &self.coding {
+            Coding::Number { warp, .. } => {
+                let numbers = table.numbers(&self.name)?;
+                encoded.extend(numbers.iter().map(|&value| {
+                    self.slots[0].encode(warp.as_ref().map_or(value, |warp| warp.apply(value)))
+                }));
+                if let Some(flag) = self.slots.get(1) {
+                    encoded
+                        .extend(numbers.iter().map(|value| flag.encode(f64::from(value.is_nan()))));
+                }
+            }
+            Coding::Labels { levels, slots, missing } => {
+                let values = &table.column(&self.name)?.values;
+                let slot = |(row, level): (usize, usize)| match level {
+                    UNSEEN => missing.filter(|_| values.is_missing(row)),
+                    level => slots[level],
+                };
+                let chosen: Vec<Option<usize>> =
+                    levels.indices(values).into_iter().enumerate().map(slot).collect();
+                for (index, slot) in self.slots.iter().enumerate() {
+                    encoded.extend(chosen.iter().map(|chosen| {
+                        slot.encode(chosen.map_or(f64::NAN, |chosen| f64::from(chosen == index)))
+                    }));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_consistent(&self) -> bool {
+        match &self.coding {
+            Coding::Number { warp, .. } => {
+                matches!(self.slots.len(), 1 | 2) && warp.as_ref().is_none_or(Warp::is_consistent)
+            }
+            Coding::Labels { levels, slots, .. } => levels.len() == slots.len(),
+        }
+    }
+}
+
+impl Encoder {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().map(|input| input.name.as_str())
+    }
+
+    pub fn width(&self) -> usize {
+        self.inputs.iter().map(|input| input.slots.len()).sum()
+    }
+
+    /// Each input's encoded columns.
+    pub fn ranges(&self) -> Vec<Range<usize>> {
+        let advance = |start: &mut usize, input: &Input| {
+            Some(std::mem::replace(start, *start + input.slots.len())..*start)
+        };
+        self.inputs.iter().scan(0, advance).collect()
+    }
+
+    /// A column of ones, then the encoded inputs.
+    pub fn encode(&self, table: &Table) -> Result<Matrix> {
+        let mut encoded = Vec::with_capacity(table.len() * (1 + self.width()));
+        encoded.resize(table.len(), 1.0);
+        self.inputs.iter().try_for_each(|input| input.encode(table, &mut encoded))?;
+        Ok(Matrix::new(table.len(), 1 + self.width(), encoded))
+    }
+}

@@ -1,0 +1,68 @@
+//! Leaves out inputs that can tell a map nothing, and warns of those that look like mistakes.
+
+use super::Request;
+use rvfl_core::Result;
+use rvfl_core::fail;
+use rvfl_data::{ColumnSurvey, Doubt};
+use rvfl_lang::MapKind;
+
+/// With fewer rows, a column may well have a different value in each.
+const ROWS_TO_SPOT_IDENTIFIERS: usize = 30;
+
+impl Request<'_> {
+    /// Returns the warnings.
+    pub fn screen(&mut self) -> Result<Vec<String>> {
+        let (mut warnings, mut kept) = (Vec::new(), Vec::new());
+        for &column in &self.inputs {
+            let name = &column.name;
+            let left_out = match () {
+                () if column.doubt == Some(Doubt::Dates) => Some(format!(
+                    "it holds dates or times; write dates like 2024-03-31 to use them as numbers, or give --text \"{name}\" to use them as labels"
+                )),
+                () if column.numbers.weight == 0.0 && column.labels.is_empty() => {
+                    Some("it has no values".into())
+                }
+                () if column.is_text && self.is_identifier(column) => {
+                    Some("nearly every row has its own label, like an identifier".into())
+                }
+                () => None,
+            };
+            match left_out {
+                Some(reason) => warnings.push(format!("left `{name}` out of the inputs: {reason}")),
+                None => kept.push(column),
+            }
+            if !column.is_text && self.is_identifier(column) {
+                warnings.push(format!("`{name}` looks like a row number or an identifier; leave it out with --ignore unless it is a real input"));
+            }
+        }
+        if kept.is_empty() && !(self.map.options.bias && self.map.kind == MapKind::Linear) {
+            let reasons: String = warnings.iter().map(|warning| format!("; {warning}")).collect();
+            fail!(Data, "the feature map `{}` has no input columns{reasons}", self.map.name);
+        }
+        self.inputs = kept;
+        Ok(warnings)
+    }
+
+    fn is_identifier(&self, column: &ColumnSurvey) -> bool {
+        let sample = &self.survey.sample;
+        let is_candidate = column.is_text || !column.has_fractions && column.missing == 0.0;
+        let Some(sampled) = sample
+            .column(&column.name)
+            .ok()
+            .filter(|_| is_candidate && sample.len() >= ROWS_TO_SPOT_IDENTIFIERS)
+        else {
+            return false;
+        };
+        if column.is_text {
+            let mut codes = sampled.values.coded().1;
+            codes.sort_unstable();
+            codes.dedup();
+            return 10 * codes.len() > 9 * sample.len();
+        }
+        // Measured whole numbers would repeat, unless their range dwarfs the row count.
+        let numbers =
+            rvfl_core::stats::sorted(sample.numbers(&column.name).unwrap_or_default().to_vec());
+        let is_dense = column.numbers.width() < (sample.len() as f64).powi(2) / 20.0;
+        is_dense && numbers.windows(2).all(|pair| pair[0] < pair[1])
+    }
+}

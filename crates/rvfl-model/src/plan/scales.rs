@@ -1,0 +1,64 @@
+//! Sorts parameters into scales and weights.
+
+use super::graph::{locations, multipliers};
+use crate::eval::Layout;
+use rvfl_lang::{Axis, Program, Support};
+use std::ops::Range;
+
+/// One global scale, or a whole vector of local ones.
+#[derive(Debug, Clone)]
+pub struct Scale {
+    pub parameter: usize,
+    pub coordinates: Range<usize>,
+    /// Whether it multiplies a vector of parameters, as in a non-centred model.
+    pub multiplies: bool,
+    /// Whether it is a positive number that shifts the mean, and so acts linearly, not by its log.
+    pub is_linear: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Roles {
+    pub globals: Vec<Scale>,
+    pub locals: Vec<Scale>,
+    pub weights: Vec<usize>,
+}
+
+/// A scale sets the spread of something else, or is a single number with a skewed posterior.
+pub(super) fn roles(program: &Program, layout: &Layout) -> Roles {
+    let mut sets_spread = vec![false; program.parameters.len()];
+    let mut shifts = sets_spread.clone();
+    let priors =
+        program.parameters.iter().map(|parameter| (&parameter.prior, parameter.shape.axis));
+    let likelihood = program.observation.iter().map(|observation| (&observation.law, Axis::Rows));
+    for (law, axis) in priors.chain(likelihood) {
+        let locations = locations(law);
+        program.parameters_in(&locations).into_iter().for_each(|read| shifts[read] = true);
+        let mut others = law.arguments();
+        // What shapes the noise row by row is itself a regression, with weights.
+        others.retain(|&node| {
+            !locations.contains(&node)
+                && (axis != Axis::Rows || program.nodes[node].shape.axis == Axis::Scalar)
+        });
+        for read in program.parameters_in(&others) {
+            sets_spread[read] |=
+                [Axis::Scalar, axis].contains(&program.parameters[read].shape.axis);
+        }
+    }
+    let multiplies = multipliers(program);
+    let mut roles = Roles::default();
+    for (index, parameter) in program.parameters.iter().enumerate() {
+        let is_bounded = parameter.log_jacobian.is_some();
+        let is_positive = parameter.prior.support() == Support::Positive;
+        let is_scalar = parameter.shape.axis == Axis::Scalar;
+        let multiplies = multiplies[index] && is_bounded;
+        let is_skewed = is_positive || is_bounded && !shifts[index];
+        let is_linear = is_positive && shifts[index] && !multiplies && !sets_spread[index];
+        let scale = |coordinates| Scale { parameter: index, coordinates, multiplies, is_linear };
+        match sets_spread[index] || multiplies || is_scalar && is_skewed {
+            false => roles.weights.push(index),
+            true if is_scalar => roles.globals.extend(layout.range(index).map(|i| scale(i..i + 1))),
+            true => roles.locals.push(scale(layout.range(index))),
+        }
+    }
+    roles
+}

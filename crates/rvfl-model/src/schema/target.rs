@@ -1,0 +1,159 @@
+//! The target: its labels, or the scale on which the model observes it.
+
+use rvfl_core::Result;
+use rvfl_core::fail;
+use rvfl_data::{ColumnSurvey, Levels, Table, UNSEEN, listed};
+use rvfl_lang::{Law, Observation, Support, TargetTransform};
+
+/// The most classes that a target may have.
+pub const MAX_CLASSES: usize = 1_000;
+
+/// The model observes (y − shift) / scale, or the log of y.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Scale {
+    pub shift: f64,
+    pub scale: f64,
+    pub log: bool,
+}
+
+impl Scale {
+    pub const IDENTITY: Self = Self { shift: 0.0, scale: 1.0, log: false };
+
+    pub fn observe(&self, y: f64) -> f64 {
+        if self.log { y.ln() } else { (y - self.shift) / self.scale }
+    }
+
+    pub fn restore(&self, observed: f64) -> f64 {
+        if self.log { observed.exp() } else { self.shift + self.scale * observed }
+    }
+
+    /// What a log density of the observed value gains in the target's own units.
+    pub fn log_jacobian(&self, observed: f64) -> f64 {
+        if self.log { -observed } else { -self.scale.ln() }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub name: String,
+    pub scale: Scale,
+    /// Empty unless the target is a class.
+    pub classes: Vec<String>,
+    /// The class that a Bernoulli counts as 1.
+    pub event: Option<usize>,
+}
+
+impl Target {
+    pub fn new(column: &ColumnSurvey, observation: Option<&Observation>) -> Result<Self> {
+        let name = column.readable()?.name.clone();
+        let mut target = Self { name, scale: Scale::IDENTITY, classes: Vec::new(), event: None };
+        let Some(observation) = observation else { return Ok(target) };
+        let numbers = &column.numbers;
+        match observation.transform {
+            _ if observation.law.support() == Support::Class => {
+                target.set_classes(column, observation)?
+            }
+            _ if column.is_text => {
+                let labels = listed(column.labels.keys());
+                fail!(
+                    Data,
+                    "the target `{}` holds text ({labels}), but `{}` needs numbers; for classes use the `classify` model",
+                    target.name,
+                    observation.statement
+                )
+            }
+            TargetTransform::Identity => {}
+            TargetTransform::Log => target.scale.log = true,
+            TargetTransform::Standardize => {
+                (target.scale.shift, target.scale.scale) = (numbers.mean, numbers.spread())
+            }
+            TargetTransform::MinMax => {
+                (target.scale.shift, target.scale.scale) = (numbers.least, numbers.width())
+            }
+        }
+        Ok(target)
+    }
+
+    fn set_classes(&mut self, column: &ColumnSurvey, observation: &Observation) -> Result<()> {
+        let name = &self.name;
+        self.classes = column.levels()?.iter().cloned().collect();
+        if self.classes == ["0"] || self.classes == ["1"] {
+            self.classes = vec!["0".into(), "1".into()];
+        }
+        let (count, labels) = (self.classes.len(), listed(&self.classes));
+        if matches!(observation.law, Law::Categorical(_)) {
+            if !(2..=MAX_CLASSES).contains(&count) {
+                fail!(
+                    Data,
+                    "classification needs from 2 to {MAX_CLASSES} classes, but the target `{name}` has {count}: {labels}"
+                );
+            }
+            return Ok(());
+        }
+        if count != 2 {
+            fail!(
+                Data,
+                "`Bernoulli` needs two classes, but the target `{name}` has {count}: {labels}; `Categorical` takes more"
+            );
+        }
+        self.event =
+            match observation.event.as_ref().map(|label| (label, self.levels().position(label))) {
+                Some((label, UNSEEN)) => fail!(
+                    Data,
+                    "the event `{label}` is not a class of `{name}`, which has {labels}"
+                ),
+                Some((_, index)) => Some(index),
+                None => Some(1),
+            };
+        Ok(())
+    }
+
+    pub fn levels(&self) -> Levels {
+        self.classes.iter().cloned().collect()
+    }
+
+    /// Each row's class; a label that training never saw is an error.
+    pub fn class_indices(&self, table: &Table) -> Result<Vec<usize>> {
+        let values = &table.column(&self.name)?.values;
+        let classes = self.levels().indices(values);
+        match classes.iter().position(|&class| class == UNSEEN) {
+            Some(row) => fail!(
+                Data,
+                "the class `{}` in {} is not one of those trained on: {}",
+                values.label(row),
+                table.place(row),
+                listed(&self.classes)
+            ),
+            None => Ok(classes),
+        }
+    }
+
+    /// The left side of `observe` for each row.
+    pub fn observe(&self, table: &Table, observation: &Observation) -> Result<Vec<f64>> {
+        let support = observation.law.support();
+        if support == Support::Class {
+            let code =
+                |class: usize| self.event.map_or(class as f64, |event| f64::from(class == event));
+            return Ok(self.class_indices(table)?.into_iter().map(code).collect());
+        }
+        let values = table.numbers(&self.name)?;
+        let observe = |(row, &y): (usize, &f64)| {
+            let observed = self.scale.observe(y);
+            let requirement = match support {
+                _ if self.scale.log && y <= 0.0 => "positive",
+                Support::Count if y < 0.0 || y.fract() != 0.0 => "a whole number from 0 up",
+                Support::Positive if observed < 0.0 => "positive",
+                Support::Unit if !(0.0..=1.0).contains(&observed) => "between 0 and 1",
+                _ => return Ok(observed),
+            };
+            fail!(
+                Data,
+                "`{}` needs a target that is {requirement}, but `{}` is {y} in {}",
+                observation.statement,
+                self.name,
+                table.place(row)
+            )
+        };
+        values.iter().enumerate().map(observe).collect()
+    }
+}

@@ -1,0 +1,98 @@
+//! The saved fit: a magic word, a format version, the length and CRC-32 of the body, then the body
+//! in CBOR. Each version has its own types, which only convert, so that nothing else can change it.
+
+mod consistency;
+pub(crate) mod statistics;
+mod v1;
+mod v2;
+
+pub(crate) use v2::design;
+
+use crate::{Error, Fit, Result};
+use rvfl_core::{fail, io_error};
+use std::io::Write;
+use std::path::Path;
+
+const MAGIC: &[u8; 8] = b"RVFLFIT\n";
+const VERSION: u32 = 2;
+const HEADER: usize = 24;
+
+/// Why a body cannot be read.
+type Read<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const MISFIT: &str = "its parts do not fit its model";
+
+impl Fit {
+    /// Writes the fit to one file. If that fails, any earlier file there is left whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let write = || {
+            let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
+            file.write_all(&self.to_bytes())?;
+            file.commit()
+        };
+        write().map_err(io_error(path))
+    }
+
+    /// Reads a file written by [`Self::save`], in this or any earlier release.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        decode(&std::fs::read(path).map_err(io_error(path))?, &path.display().to_string())
+    }
+
+    /// The bytes that [`Self::save`] writes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = vec![0; HEADER];
+        ciborium::into_writer(&v2::Body::new(self), &mut bytes)
+            .expect("writing to memory cannot fail");
+        let (header, body) = bytes.split_at_mut(HEADER);
+        let length = (body.len() as u64).to_le_bytes();
+        header.copy_from_slice(
+            &[&MAGIC[..], &VERSION.to_le_bytes(), &length, &crc32fast::hash(body).to_le_bytes()]
+                .concat(),
+        );
+        bytes
+    }
+
+    /// Reads what [`Self::to_bytes`] gave.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        decode(bytes, "the data")
+    }
+}
+
+fn decode(bytes: &[u8], origin: &str) -> Result<Fit> {
+    let Some(rest) = bytes.strip_prefix(MAGIC) else {
+        fail!(Saved, "{origin} is not a saved fit; `rvfl fit --out` writes one")
+    };
+    let header = || {
+        let (version, rest) = rest.split_first_chunk()?;
+        let (length, rest) = rest.split_first_chunk()?;
+        let (checksum, body) = rest.split_first_chunk()?;
+        Some((
+            u32::from_le_bytes(*version),
+            u64::from_le_bytes(*length),
+            u32::from_le_bytes(*checksum),
+            body,
+        ))
+    };
+    let read = match header() {
+        Some((version, ..)) if version > VERSION => fail!(
+            Saved,
+            "{origin} has format version {version}, and this rvfl reads up to {VERSION}; upgrade rvfl"
+        ),
+        Some((version @ 1.., length, checksum, body))
+            if body.len() as u64 == length && crc32fast::hash(body) == checksum =>
+        {
+            if version == 1 {
+                v1::read(body)
+            } else {
+                v2::read(body)
+            }
+        }
+        Some((_, length, _, body)) if body.len() as u64 >= length => {
+            Err("it does not match its checksum".into())
+        }
+        _ => fail!(Saved, "{origin} is truncated"),
+    };
+    read.map_err(|cause| Error::Saved(format!("{origin} is corrupt: {cause}")))
+}

@@ -1,0 +1,157 @@
+//! The serial form of [`Statistics`], in whatever format serde is given. Version 1 has the first
+//! five fields alone, and all its columns dense.
+
+use super::Read;
+use crate::Statistics;
+use rvfl_infer::closed_form;
+use rvfl_linalg::{Gram, Matrix, Partition};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::ByteBuf;
+
+const VERSION: u32 = 2;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Statistics")]
+struct Serial {
+    sums: Sums,
+    rows: usize,
+    digest: u64,
+    design: u32,
+    warnings: Vec<String>,
+    #[serde(default, deserialize_with = "if_present")]
+    version: Option<u32>,
+    #[serde(default, deserialize_with = "if_present")]
+    levels: Option<Levels>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sums {
+    moments: Moments,
+    count: f64,
+    log_constant: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Moments {
+    weight: f64,
+    means: Vec<f64>,
+    scatter: Triangle,
+}
+
+/// A square matrix's size, and its lower triangle column after column.
+#[derive(Serialize, Deserialize)]
+pub struct Triangle(usize, ByteBuf);
+
+/// The columns of a large set of levels, which come after the dense ones.
+#[derive(Serialize, Deserialize)]
+pub struct Levels {
+    count: usize,
+    per_level: usize,
+    within: ByteBuf,
+    cross: ByteBuf,
+    /// For each column, dense ones included, its place if all were dense.
+    order: Vec<usize>,
+}
+
+/// A format without field names cannot say that a field is absent, and fails at its end instead.
+/// Levels that are lost so leave too few columns, which a merge refuses.
+fn if_present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    Ok(Option::deserialize(deserializer).unwrap_or_default())
+}
+
+fn bytes<'a>(values: impl IntoIterator<Item = &'a f64>) -> ByteBuf {
+    values.into_iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>().into()
+}
+
+/// `count` little-endian doubles.
+pub fn floats(bytes: &[u8], count: Option<usize>) -> Read<Vec<f64>> {
+    match bytes.as_chunks() {
+        (values, []) if Some(values.len()) == count => {
+            Ok(values.iter().copied().map(f64::from_le_bytes).collect())
+        }
+        _ => Err("a matrix's entries do not fill its shape".into()),
+    }
+}
+
+impl Sums {
+    pub fn convert(self, levels: Option<&Levels>) -> Read<closed_form::Statistics> {
+        let Moments { weight, means, scatter: Triangle(size, entries) } = self.moments;
+        let entries =
+            floats(&entries, size.checked_mul(size.saturating_add(1)).map(|twice| twice / 2))?;
+        let moments = rvfl_linalg::Moments::from_parts(
+            weight,
+            means,
+            Matrix::from_lower_triangle(size, &entries),
+        );
+        let mut gram = Gram {
+            dense: moments.ok_or("the sums' sizes disagree")?,
+            ..Gram::new(Partition::dense(0))
+        };
+        gram.cross = Matrix::zeros(size, 0);
+        if let Some(Levels { count, per_level, within, cross, .. }) = levels {
+            let sparse = count.saturating_mul(*per_level);
+            let matrix = |rows: usize, bytes| {
+                floats(bytes, rows.checked_mul(sparse)).map(|own| Matrix::new(rows, sparse, own))
+            };
+            gram.within_levels = matrix(*per_level, within)?;
+            gram.cross = matrix(size, cross)?;
+        }
+        Ok(closed_form::Statistics { gram, count: self.count, log_constant: self.log_constant })
+    }
+}
+
+impl Serialize for Statistics {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let closed_form::Statistics { gram, count, log_constant } = &self.sums;
+        let scatter = Triangle(gram.dense.width(), bytes(gram.dense.scatter().lower_triangle()));
+        let moments =
+            Moments { weight: gram.dense.weight(), means: gram.dense.means().to_vec(), scatter };
+        let partition = self.arrangement.partition;
+        let levels = (partition.levels > 0).then(|| Levels {
+            count: partition.levels,
+            per_level: partition.per_level,
+            within: bytes(gram.within_levels.values()),
+            cross: bytes(gram.cross.values()),
+            order: self.arrangement.order.clone(),
+        });
+        let serial = Serial {
+            sums: Sums { moments, count: *count, log_constant: *log_constant },
+            rows: self.rows,
+            digest: self.digest,
+            design: self.design,
+            warnings: self.warnings.clone(),
+            version: Some(VERSION),
+            levels,
+        };
+        serial.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Statistics {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Serial { sums, rows, digest, design, warnings, version, levels } =
+            Serial::deserialize(deserializer)?;
+        if let Some(version) = version.filter(|version| *version > VERSION) {
+            return Err(D::Error::custom(format!(
+                "these statistics have version {version}, and this rvfl reads up to {VERSION}; upgrade rvfl"
+            )));
+        }
+        let sums = sums.convert(levels.as_ref()).map_err(D::Error::custom)?;
+        let partition = sums.gram.partition().unwrap_or_default();
+        let order = levels.map_or_else(|| (0..partition.width()).collect(), |levels| levels.order);
+        if order.len() != partition.width() || order.iter().any(|place| *place >= order.len()) {
+            return Err(D::Error::custom("the sums' columns are out of order"));
+        }
+        Ok(Self {
+            sums,
+            arrangement: closed_form::Arrangement { partition, order },
+            rows,
+            digest,
+            design,
+            warnings,
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! Format version 2: a manifest, and named arrays.
+
+mod arrays;
+mod names;
+mod posterior;
+mod program;
+mod schema;
+
+use super::{Read, consistency};
+use crate::fit::Record;
+use crate::model::Resolved;
+use crate::{Engine, Fit};
+use arrays::Arrays;
+use names::Named;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct Body {
+    manifest: Manifest,
+    arrays: Arrays,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    program: program::Program,
+    posterior: posterior::Posterior,
+    schema: schema::Schema,
+    name: String,
+    /// For people to read; `program` is what runs.
+    source: String,
+    baseline: Option<Baseline>,
+    choice: Option<String>,
+    diagnostics: Diagnostics,
+    warnings: Vec<String>,
+    seed: u64,
+    rows: usize,
+    digest: u64,
+    design: u32,
+    sample: schema::Table,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Baseline {
+    Ridge,
+    Lasso(i8),
+    Scn,
+}
+
+/// Its arrays are `trace`, `r_hats` and `effective_sizes`.
+#[derive(Serialize, Deserialize)]
+struct Diagnostics {
+    engine: String,
+    reason: String,
+    converged: bool,
+    trustworthy: bool,
+    iterations: usize,
+    log_evidence: Option<f64>,
+    elbo: Option<f64>,
+    pareto_k: Option<f64>,
+    divergences: Option<usize>,
+}
+
+/// A checksum of a model's text and features, by which statistics are matched to their fit.
+pub fn design(source: &str, schema: &rvfl_model::schema::Schema) -> u32 {
+    let mut arrays = Arrays::default();
+    let mut bytes = Vec::new();
+    ciborium::into_writer(&(source, schema::Schema::new(schema, &mut arrays), arrays), &mut bytes)
+        .expect("writing to memory cannot fail");
+    crc32fast::hash(&bytes)
+}
+
+impl Body {
+    pub fn new(fit: &Fit) -> Self {
+        let (model, record) = (&fit.0.model, &fit.0.record);
+        let mut arrays = Arrays::default();
+        let baseline = model.baseline.map(|baseline| match baseline {
+            crate::Baseline::Lasso { least_exponent } => Baseline::Lasso(least_exponent),
+            crate::Baseline::Scn => Baseline::Scn,
+            _ => Baseline::Ridge,
+        });
+        let manifest = Manifest {
+            program: program::Program::new(&model.program),
+            posterior: posterior::Posterior::new(fit.plan(), &record.posterior, &mut arrays),
+            schema: schema::Schema::new(fit.schema(), &mut arrays),
+            name: model.name.clone(),
+            source: model.source.clone(),
+            baseline,
+            choice: model.choice.clone(),
+            diagnostics: Diagnostics::new(&record.diagnostics, &mut arrays),
+            warnings: record.warnings.clone(),
+            seed: record.seed,
+            rows: record.rows,
+            digest: record.digest,
+            design: record.design,
+            sample: schema::Table::new(&record.sample, "sample", &mut arrays),
+        };
+        Self { manifest, arrays }
+    }
+}
+
+pub fn read(bytes: &[u8]) -> Read<Fit> {
+    let Body { manifest, mut arrays } = ciborium::from_reader(bytes)?;
+    let baseline = manifest.baseline.map(|baseline| match baseline {
+        Baseline::Ridge => crate::Baseline::Ridge,
+        Baseline::Lasso(least_exponent) => crate::Baseline::Lasso { least_exponent },
+        Baseline::Scn => crate::Baseline::Scn,
+    });
+    let program = manifest.program.convert()?.into();
+    let model = Resolved {
+        name: manifest.name,
+        source: manifest.source,
+        program,
+        baseline,
+        choice: manifest.choice,
+    };
+    let plan = consistency::plan(&model, manifest.schema.convert(&mut arrays)?)?;
+    let record = Record {
+        posterior: manifest.posterior.convert(&plan, &mut arrays)?,
+        diagnostics: manifest.diagnostics.convert(&mut arrays)?,
+        warnings: manifest.warnings,
+        seed: manifest.seed,
+        rows: manifest.rows,
+        digest: manifest.digest,
+        design: manifest.design,
+        sample: manifest.sample.convert("sample", &mut arrays)?,
+    };
+    consistency::fit(model, plan, record)
+}
+
+impl Diagnostics {
+    fn new(own: &crate::Diagnostics, arrays: &mut Arrays) -> Self {
+        arrays.put_column("trace", &own.trace);
+        arrays.put_column("r_hats", &own.r_hats);
+        arrays.put_column("effective_sizes", &own.effective_sizes);
+        Self {
+            engine: own.engine.word(),
+            reason: own.reason.clone(),
+            converged: own.converged,
+            trustworthy: own.trustworthy,
+            iterations: own.iterations,
+            log_evidence: own.log_evidence,
+            elbo: own.elbo,
+            pareto_k: own.pareto_k,
+            divergences: own.divergences,
+        }
+    }
+
+    fn convert(self, arrays: &mut Arrays) -> Read<crate::Diagnostics> {
+        let mut new = crate::Diagnostics::new(Engine::from_word(&self.engine)?);
+        new.reason = self.reason;
+        new.converged = self.converged;
+        new.trustworthy = self.trustworthy;
+        new.iterations = self.iterations;
+        new.trace = arrays.take_column("trace")?;
+        new.log_evidence = self.log_evidence;
+        new.elbo = self.elbo;
+        new.pareto_k = self.pareto_k;
+        new.divergences = self.divergences;
+        new.r_hats = arrays.take_column("r_hats")?;
+        new.effective_sizes = arrays.take_column("effective_sizes")?;
+        Ok(new)
+    }
+}

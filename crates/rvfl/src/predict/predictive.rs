@@ -1,0 +1,224 @@
+//! One row's predictive distribution: a mixture of the likelihood over draws, or over the nodes of
+//! a quadrature rule.
+
+use rand::RngExt;
+use rand::distr::weighted::WeightedIndex;
+use rvfl_core::random::Rng;
+use rvfl_core::stats::{log_sum_exp, mean, normal_quantile, quantile, sd, softmax, sorted};
+use rvfl_linalg::{Matrix, add_scaled};
+use rvfl_model::distribution::Distribution;
+use rvfl_model::schema::Scale;
+
+/// Among many draws, a quantile is first found from this many, then polished on all.
+const ROUGH_DRAWS: usize = 24;
+const MAX_ITERATIONS: usize = 200;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Predictive {
+    /// Without one, each column is a plain value or a Categorical's logits.
+    pub distribution: Option<Distribution>,
+    /// A column for each component.
+    pub arguments: Matrix,
+    /// Of the components; `None` for draws, which are equally likely.
+    pub probabilities: Option<Vec<f64>>,
+    pub scale: Scale,
+    /// What the weights add to a Normal's variance, where that is found exactly.
+    pub latent_variance: f64,
+}
+
+impl Predictive {
+    /// The first `count` components' arguments, each with its probability.
+    fn components(&self, count: usize) -> impl Iterator<Item = (f64, &[f64])> {
+        let probability = move |own: usize| {
+            self.probabilities.as_ref().map_or(1.0 / count as f64, |all| all[own])
+        };
+        (0..count).map(move |own| (probability(own), self.arguments.col(own)))
+    }
+
+    fn all(&self) -> impl Iterator<Item = (f64, &[f64])> {
+        self.components(self.arguments.cols())
+    }
+
+    /// `is_likelihood` also asks that the arguments suit the distribution.
+    pub fn is_valid(&self, is_likelihood: bool) -> bool {
+        let Some(distribution) = self.distribution.as_ref().filter(|_| is_likelihood) else {
+            return self.arguments.is_finite();
+        };
+        self.arguments.columns().all(|arguments| {
+            let [typical, width] = distribution.bulk(arguments);
+            let typical = if distribution.is_discrete { typical.round() } else { typical };
+            typical.is_finite()
+                && width.is_finite()
+                && !distribution.log_density(typical, arguments).is_nan()
+        })
+    }
+
+    /// The mean and sd in the target's units, where they exist.
+    pub fn moments(&self) -> (Option<f64>, Option<f64>) {
+        let Some(distribution) = &self.distribution else {
+            return (Some(mean(self.arguments.values())), Some(sd(self.arguments.values())));
+        };
+        // Moments are taken about a nearby value, so that an offset costs no digits.
+        let first = self.arguments.col(0);
+        let [lower, upper] = distribution.uncensored(first).1;
+        let typical = distribution.bulk(first)[0].max(lower).min(upper);
+        let origin = if self.scale.log { typical.exp() } else { typical };
+        let [shift, square] = self.all().fold([0.0; 2], |sums, (probability, arguments)| {
+            let own = distribution.moments_about(origin, self.scale.log, arguments);
+            [sums[0] + probability * own[0], sums[1] + probability * own[1]]
+        });
+        let finite = |value: f64| value.is_finite().then_some(value);
+        let sd = finite(square - shift * shift)
+            .map(|variance| self.scale.scale * variance.max(0.0).sqrt());
+        (finite(self.scale.shift + self.scale.scale * (origin + shift)), sd)
+    }
+
+    /// Under each component, in the target's units.
+    pub fn log_densities(&self, observed: f64) -> Vec<f64> {
+        let of = |arguments: &[f64]| match &self.distribution {
+            Some(distribution) => {
+                distribution.log_density(observed, arguments) + self.scale.log_jacobian(observed)
+            }
+            None => arguments[observed as usize] - log_sum_exp(arguments),
+        };
+        self.arguments.columns().map(of).collect()
+    }
+
+    pub fn log_density(&self, observed: f64) -> f64 {
+        let mut terms = self.log_densities(observed);
+        terms
+            .iter_mut()
+            .zip(self.all())
+            .for_each(|(term, (probability, _))| *term += probability.ln());
+        log_sum_exp(&terms)
+    }
+
+    /// Under one component. `event` is a Bernoulli's.
+    fn classes_under(&self, arguments: &[f64], event: Option<usize>) -> Vec<f64> {
+        let Some(distribution) = &self.distribution else {
+            let mut logits = arguments.to_vec();
+            softmax(&mut logits);
+            return logits;
+        };
+        let mut tails = distribution.tails(0.0, arguments);
+        tails.rotate_left(usize::from(event == Some(0)));
+        tails.to_vec()
+    }
+
+    pub fn class_probabilities(&self, event: Option<usize>) -> Vec<f64> {
+        let mut sums =
+            vec![0.0; if self.distribution.is_some() { 2 } else { self.arguments.rows() }];
+        self.all().for_each(|(probability, own)| {
+            add_scaled(&mut sums, probability, &self.classes_under(own, event))
+        });
+        sums
+    }
+
+    /// The probabilities of less than `observed`, and of at most that.
+    pub fn probabilities_below(&self, observed: f64) -> [f64; 2] {
+        let Some(distribution) = &self.distribution else { return [f64::NAN; 2] };
+        let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
+        let cdf = |x: f64| self.tail(inner, x, 0, self.arguments.cols());
+        let at_most = cdf(observed);
+        let less = if inner.is_discrete { cdf(observed - 1.0) } else { at_most };
+        [if observed <= lower { 0.0 } else { less }, if observed >= upper { 1.0 } else { at_most }]
+    }
+
+    fn tail(&self, distribution: &Distribution, x: f64, side: usize, count: usize) -> f64 {
+        self.components(count)
+            .map(|(probability, own)| probability * distribution.tails(x, own)[side])
+            .sum()
+    }
+
+    /// In the target's units.
+    pub fn quantile(&self, probability: f64) -> f64 {
+        let Some(distribution) = &self.distribution else {
+            return quantile(&sorted(self.arguments.values().to_vec()), probability);
+        };
+        let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
+        let count = self.arguments.cols();
+        let [typical, width] = match self.probabilities {
+            None => inner.bulk(self.arguments.col(0)),
+            Some(_) => self.bulk(inner),
+        };
+        let mut x = typical + width * normal_quantile(probability);
+        if self.probabilities.is_none() && count >= ROUGH_DRAWS {
+            x = self.solve(inner, probability, x, width, ROUGH_DRAWS);
+        }
+        if !(inner.is_normal() && count == 1) {
+            x = self.solve(inner, probability, x, width, count);
+        }
+        self.scale.restore(x.max(lower).min(upper))
+    }
+
+    /// A typical value and a rough width, of all components together.
+    fn bulk(&self, distribution: &Distribution) -> [f64; 2] {
+        let bulks = || self.all().map(|(probability, own)| (probability, distribution.bulk(own)));
+        let centre: f64 = bulks().map(|(probability, [own, _])| probability * own).sum();
+        let square = |(probability, [own, width]): (f64, [f64; 2])| {
+            probability * ((own - centre).powi(2) + width * width)
+        };
+        [centre, bulks().map(square).sum::<f64>().sqrt()]
+    }
+
+    /// Newton's method on the first `count` components, kept inside a bracket. For counts, the
+    /// least whole number with at least this probability at or below it.
+    fn solve(
+        &self,
+        distribution: &Distribution,
+        probability: f64,
+        start: f64,
+        width: f64,
+        count: usize,
+    ) -> f64 {
+        let is_count = distribution.is_discrete;
+        let mut low = if is_count { -1.0 } else { f64::NEG_INFINITY };
+        let mut high = f64::INFINITY;
+        let mut x = if is_count { start.round().max(0.0) } else { start };
+        let mut reach = if is_count { width.max(1.0) } else { width };
+        for _ in 0..MAX_ITERATIONS {
+            let excess = match probability < 0.5 {
+                true => self.tail(distribution, x, 0, count) - probability,
+                false => 1.0 - probability - self.tail(distribution, x, 1, count),
+            };
+            *(if excess < 0.0 { &mut low } else { &mut high }) = x;
+            let density: f64 = self
+                .components(count)
+                .map(|(share, own)| share * distribution.log_density(x, own).exp())
+                .sum();
+            // One count less would fall short by this count's own probability.
+            if is_count && (high - low <= 1.0 || (0.0..density).contains(&excess)) {
+                return high;
+            }
+            let newton = x - (excess / density).clamp(-reach, reach);
+            reach *= 2.0;
+            // The error of a Newton step is about the square of the one before.
+            let is_close = excess.abs() < 1e-3 * probability.min(1.0 - probability);
+            if !is_count && is_close && (low..=high).contains(&newton) {
+                return newton;
+            }
+            let next = if is_count { newton.ceil().min(high - 1.0).max(low + 1.0) } else { newton };
+            x = match next {
+                _ if low < next && next < high => next,
+                _ if (high - low).is_finite() => 0.5 * (low + high),
+                _ => x - reach.copysign(excess),
+            };
+        }
+        x
+    }
+
+    /// A value in the target's units, under one of its draws.
+    pub fn sample(&self, draw: usize, rng: &mut Rng) -> f64 {
+        let arguments = self.arguments.col(draw % self.arguments.cols());
+        self.distribution.as_ref().map_or(arguments[0], |distribution| {
+            self.scale.restore(distribution.sample(arguments, rng))
+        })
+    }
+
+    /// As [`Self::sample`], for a class.
+    pub fn sample_class(&self, draw: usize, event: Option<usize>, rng: &mut Rng) -> usize {
+        let probabilities =
+            self.classes_under(self.arguments.col(draw % self.arguments.cols()), event);
+        rng.sample(WeightedIndex::new(probabilities).expect("the probabilities were checked"))
+    }
+}

@@ -12,8 +12,6 @@ use rvfl_core::stats::{largest, mean, variance};
 use rvfl_core::{Context, Result};
 use rvfl_linalg::Matrix;
 
-/// Fixed draws by which guides are compared.
-const PROBE_DRAWS: usize = 32;
 /// A guide this many sds from the standard normal has outgrown its coordinates.
 const FAR: f64 = 0.6;
 /// With a tolerance of zero the ascent runs to its cap, and this says whether it had converged.
@@ -36,8 +34,11 @@ pub fn ascend(
     rng: &mut Rng,
 ) -> Result<Ascent> {
     let plan = newton.density.plan;
-    let probe = matched_noise(plan.size(), PROBE_DRAWS, rng);
+    // Fixed draws, by which guides are compared and new coordinates are made.
+    let probe = matched_noise(plan.size(), newton.density.draws_for(8_000_000, 32..=128), rng);
     let mut steps = Steps::new(schedule, context, rng);
+    // The guide takes the weights' correlations from the curvature, which a cold start met on its way.
+    let mut has_final_curvature = !schedule.is_cold;
     for rewhitenings in 0.. {
         let mut optimizer = steps.optimizer(&newton.density, &guide)?;
         let mut window = schedule.first_window;
@@ -47,7 +48,19 @@ pub fn ascend(
             let probed = average.draws(&probe);
             let apart = |other: &Matrix| distance(other, &probed, plan.globals.len());
             let change = earlier.as_ref().map_or(f64::INFINITY, apart);
-            if change < schedule.tolerance || steps.left() == 0 {
+            let has_settled = change < schedule.tolerance;
+            let may_rewhiten =
+                rewhitenings < schedule.rewhitenings && steps.left() >= 4 * schedule.first_window;
+            let is_far = (schedule.is_cold || earlier.is_some()) && apart(&probe) > FAR;
+            if let Some(transport) = &guide.transport
+                && may_rewhiten
+                && if has_settled { !has_final_curvature } else { is_far }
+            {
+                has_final_curvature |= has_settled;
+                let (around, spread) = transport.locate(&probed);
+                break newton.whiten(around, spread)?;
+            }
+            if has_settled || steps.left() == 0 {
                 let converged =
                     change < if schedule.tolerance > 0.0 { schedule.tolerance } else { SETTLED };
                 return Ok(Ascent {
@@ -56,16 +69,6 @@ pub fn ascend(
                     converged,
                     failure: steps.failure,
                 });
-            }
-            let may_rewhiten =
-                rewhitenings < schedule.rewhitenings && steps.left() >= 4 * schedule.first_window;
-            if let Some(transport) = &guide.transport
-                && may_rewhiten
-                && (schedule.is_cold || earlier.is_some())
-                && apart(&probe) > FAR
-            {
-                let (around, spread) = transport.locate(&probed);
-                break newton.whiten(around, spread)?;
             }
             window *= if earlier.replace(probed).is_some() { 2 } else { 1 };
             optimizer.slow_down();

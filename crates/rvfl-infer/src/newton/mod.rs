@@ -57,7 +57,8 @@ impl<'a> Newton<'a> {
         );
         let density = Density::new(plan, table, weights, precision)?;
         let weights = density.plan.size() - density.plan.scale_coordinates().len();
-        let draws = if weights == 0 { 1 } else { density.draws_for(8_000_000, 4..=32) };
+        // The predictors' variances come from these, and set the curvature of rows that saturate.
+        let draws = if weights == 0 { 1 } else { density.draws_for(8_000_000, 4..=128) };
         Ok(Self {
             thinned: density.thinned(PROBED_ROWS)?,
             noise: matched_noise(weights, draws, rng),

@@ -198,7 +198,7 @@ impl Transport {
     /// Where some draws in standard coordinates lie, and how their scales spread.
     pub fn locate(&self, standard: &Matrix) -> (Neighbourhood, ScaleSpread) {
         /// Draws enough for the predictors' variances.
-        const KEPT: usize = 16;
+        const KEPT: usize = 128;
         let middle = standard.mean_column();
         let mut spread = self.spread.clone();
         let sds: Vec<f64> = (0..self.scale_count())

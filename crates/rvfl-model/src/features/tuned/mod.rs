@@ -25,7 +25,6 @@ const NODES_PER_DETERMINED: f64 = 6.0;
 /// A map on its way. `auto` looks at it after the first round, and hands it on if it can.
 pub struct Tuning {
     tuner: Tuner,
-    /// How many the finished map would have.
     nodes: usize,
 }
 
@@ -65,6 +64,11 @@ impl Tuning {
             .nodes
             .unwrap_or(wanted.min(most_nodes(request, &self.tuner.encoder)));
         Ok(self)
+    }
+
+    /// How many nodes the finished map would have.
+    pub fn nodes(&self) -> usize {
+        self.nodes
     }
 
     /// The map as it stands, with at most this many nodes.

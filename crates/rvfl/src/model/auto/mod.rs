@@ -47,6 +47,8 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Resolved, Option
         .score(!column.has_fractions && (0.0..=SMALL_COUNT).contains(&column.numbers.least))
         .filter(|_| table.len() >= 20)
         .unwrap_or_default();
+    // The weights that the data determine grow about as the root of the nodes.
+    let leverage = leverage * (tuning.nodes() as f64 / JUDGED_NODES as f64).max(1.0).sqrt();
     // Where the mean uses up a large share of the rows, little is left to learn the noise from.
     let least_gain = LEAST_GAIN + leverage * table.len() as f64 / training.survey.rows as f64;
     let gain = |scores: &[f64], base: &[f64]| {

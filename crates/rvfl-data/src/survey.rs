@@ -23,7 +23,7 @@ pub struct ColumnSurvey {
     pub numbers: Running,
     pub has_fractions: bool,
     pub missing: f64,
-    /// Each label's weight; one more than [`MAX_LEVELS`] are kept at most.
+    /// Each label's weight; one more than `MAX_LEVELS` are kept at most.
     pub labels: IndexMap<String, f64>,
 }
 

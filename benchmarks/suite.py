@@ -1,18 +1,19 @@
 """Default fits on a folder of tables, beside default CatBoost and LightGBM, as Markdown tables.
 
-Each table trains on its first four fifths and is scored on the rest: by RMSE if its last column is
-a number, and by log loss if it is text. Every fit gets one thread, and is timed in CPU seconds.
+Each table trains on four fifths of its rows and is scored on the rest: by RMSE if its last column is
+a number, and by log loss if it is text. The last fifth is held out first, and `--folds 5` holds out
+each in turn. Every fit gets one thread, and is timed in CPU seconds.
 """
 
 import argparse
 import json
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 from typing import Any
 
 import catboost
@@ -98,6 +99,31 @@ def by_rvfl(program: Path, limit: float, train: pd.DataFrame, test: pd.DataFrame
         return result
 
 
+def over_folds(method: Method, table: pd.DataFrame, folds: int) -> Result | None:
+    """The mean over the folds, with every model chosen and every warning given."""
+    results = []
+    for fifth in range(4, 4 - folds, -1):
+        test = table.iloc[len(table) * fifth // 5 : len(table) * (fifth + 1) // 5]
+        result = method(table.drop(test.index), test)
+        if result is None:
+            return None
+        results.append(result)
+
+    def mean(values: Iterable[float | None]) -> float | None:
+        known = [value for value in values if value is not None]
+        return fmean(known) if known else None
+
+    return Result(
+        loss=fmean(result.loss for result in results),
+        cpu_seconds=fmean(result.cpu_seconds for result in results),
+        model="/".join(dict.fromkeys(result.model for result in results)),
+        coverage=mean(result.coverage for result in results),
+        megabytes=mean(result.megabytes for result in results),
+        speed_up=mean(result.speed_up for result in results),
+        warnings=list(dict.fromkeys(warning for result in results for warning in result.warnings)),
+    )
+
+
 def print_row(table: str, method: str, result: Result | None) -> None:
     if result is None:
         print(f"| {table} | {method} | unfinished | | | | | |", flush=True)
@@ -129,6 +155,7 @@ def main() -> None:
     parser.add_argument("--program", type=Path, required=True, help="the rvfl executable")
     parser.add_argument("--other", type=Path, help="another rvfl executable to measure, such as the last release")
     parser.add_argument("--limit", type=float, default=120, help="seconds after which a fit counts as unfinished")
+    parser.add_argument("--folds", type=int, choices=range(1, 6), default=1, help="how many fifths to hold out")
     parser.add_argument("--tables", nargs="+", help="only these")
     parser.add_argument("--methods", nargs="+", default=["rvfl", "other", "catboost", "lightgbm"])
     parser.add_argument("--scaling", action="store_true", help="also time long fits on two threads")
@@ -154,10 +181,9 @@ def main() -> None:
         if arguments.tables and name not in arguments.tables:
             continue
         table = pd.read_csv(path)
-        cut = len(table) * 4 // 5
         for label, method in methods.items():
             if label in arguments.methods:
-                result = method(table.iloc[:cut], table.iloc[cut:])
+                result = over_folds(method, table, arguments.folds)
                 results.setdefault(label, {})[name] = result
                 print_row(name, label, result)
         if kept:

@@ -38,6 +38,14 @@ pub fn summary(summary: &Summary) -> Value {
         "r_hat": diagnostics.r_hat(),
         "effective_size": diagnostics.effective_size(),
         "divergences": diagnostics.divergences,
+        "held_out": summary.held_out.map(|error| json!({
+            "measure": if error.is_log_loss { "log_loss" } else { "rmse" },
+            "rows": error.rows,
+            "features": error.features,
+            "standard_error": error.standard_error,
+            "linear": error.linear,
+            "constant": error.constant,
+        })),
         "maps": summary.maps.iter().map(map).collect::<Map<_, _>>(),
         "parameters": summary.parameters.iter().map(parameter).collect::<Map<_, _>>(),
     })

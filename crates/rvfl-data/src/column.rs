@@ -1,6 +1,7 @@
 //! One column of numbers or of text.
 
 use indexmap::IndexSet;
+use rvfl_core::random::scramble;
 use std::sync::Arc;
 
 /// The code of a missing label.
@@ -12,6 +13,14 @@ pub struct Column {
     pub values: Values,
     /// Why the reader could not be sure of this column. It matters only once the column is used.
     pub doubt: Option<Doubt>,
+    /// Whether its numbers were read from dates, as days since 1970.
+    pub is_date: bool,
+}
+
+impl Column {
+    pub fn new(name: String, values: Values) -> Self {
+        Self { name, values, doubt: None, is_date: false }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -80,6 +89,21 @@ impl Values {
         match self {
             Self::Text { labels, codes } => (labels.clone(), codes.clone()),
             Self::Numbers(_) => Self::text((0..self.len()).map(|row| self.label(row))).coded(),
+        }
+    }
+
+    /// A hash of each cell. It ignores case, since formats differ on `True` and `true`.
+    pub fn hashes(&self) -> Vec<u64> {
+        match self {
+            Self::Numbers(numbers) => numbers.iter().map(|own| scramble(own.to_bits())).collect(),
+            Self::Text { labels, codes } => {
+                let hash = |&code: &u32| {
+                    let bytes = labels.get(code as usize).into_iter().flat_map(|own| own.bytes());
+                    bytes
+                        .fold(0, |hash, byte| scramble(hash ^ u64::from(byte.to_ascii_lowercase())))
+                };
+                codes.iter().map(hash).collect()
+            }
         }
     }
 

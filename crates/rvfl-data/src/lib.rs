@@ -6,6 +6,7 @@ mod column;
 mod labelled;
 mod levels;
 mod read;
+mod repeats;
 mod survey;
 mod table;
 
@@ -13,6 +14,7 @@ pub use column::{Column, Doubt, MISSING, Values};
 pub use labelled::Labelled;
 pub use levels::{Levels, UNSEEN, fold};
 pub use read::Reader;
+pub use repeats::Repeats;
 pub use survey::{ColumnSurvey, Survey};
 pub use table::Table;
 
@@ -122,7 +124,7 @@ impl Data {
         if table.columns.len() == MAX_COLUMNS {
             fail!(Data, "a table may have at most {MAX_COLUMNS} columns");
         }
-        table.columns.push(Arc::new(Column { name, values, doubt: None }));
+        table.columns.push(Arc::new(Column::new(name, values)));
         Ok(data)
     }
 

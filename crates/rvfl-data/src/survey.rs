@@ -19,6 +19,7 @@ const SAMPLE_ROWS: usize = 40_000;
 pub struct ColumnSurvey {
     pub name: String,
     pub is_text: bool,
+    pub is_date: bool,
     pub doubt: Option<Doubt>,
     pub numbers: Running,
     pub has_fractions: bool,
@@ -30,6 +31,7 @@ pub struct ColumnSurvey {
 impl ColumnSurvey {
     fn add(&mut self, column: &Column, weights: &[f64], as_labels: bool) {
         self.doubt = self.doubt.take().or_else(|| column.doubt.clone());
+        self.is_date |= column.is_date;
         match &column.values {
             Values::Numbers(numbers) => {
                 for (&number, &weight) in numbers.iter().zip(weights) {

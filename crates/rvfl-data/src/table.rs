@@ -3,7 +3,7 @@
 use super::{Column, Doubt, MISSING, Values};
 use rvfl_core::Result;
 use rvfl_core::fail;
-use rvfl_core::random::scramble;
+
 use rvfl_lang::did_you_mean;
 use std::sync::Arc;
 
@@ -100,14 +100,7 @@ impl Table {
 
     /// A sum of hashes of one column's cells, which does not depend on the rows' order.
     pub fn digest(&self, name: &str) -> Result<u64> {
-        let values = &self.column(name)?.values;
-        let hash = |row: usize| match values {
-            Values::Numbers(numbers) => scramble(numbers[row].to_bits()),
-            Values::Text { .. } => {
-                values.label(row).bytes().fold(0, |hash, byte| scramble(hash ^ u64::from(byte)))
-            }
-        };
-        Ok((0..self.len()).map(hash).fold(0, u64::wrapping_add))
+        Ok(self.column(name)?.values.hashes().into_iter().fold(0, u64::wrapping_add))
     }
 
     /// Whether the sizes agree, as they may not in a damaged file.
@@ -127,6 +120,7 @@ impl Table {
                 name: column.name.clone(),
                 values: column.values.take(rows.clone()),
                 doubt: column.doubt.clone(),
+                is_date: column.is_date,
             })
         };
         Self {
@@ -154,7 +148,12 @@ impl Table {
         let join = |(index, column): (usize, &Arc<Column>)| {
             let values: Vec<_> = parts.iter().map(|part| &part.columns[index].values).collect();
             let doubt = parts.iter().find_map(|part| part.columns[index].doubt.clone());
-            Arc::new(Column { name: column.name.clone(), values: Values::joined(&values), doubt })
+            Arc::new(Column {
+                name: column.name.clone(),
+                values: Values::joined(&values),
+                doubt,
+                is_date: column.is_date,
+            })
         };
         Self {
             columns: first.columns.iter().enumerate().map(join).collect(),

@@ -12,6 +12,8 @@ pub enum Family {
     Cauchy,
     AsymmetricLaplace,
     Gamma,
+    /// `Gamma(shape, mean = m)`
+    GammaByMean,
     InverseGamma,
     Exponential,
     LogNormal,
@@ -19,6 +21,8 @@ pub enum Family {
     HalfCauchy,
     Uniform,
     Beta,
+    /// `Beta(mean = m, precision = p)`
+    BetaByMean,
     Flat,
     HalfFlat,
     Bernoulli,
@@ -96,9 +100,9 @@ const fn positive(name: &'static str) -> Form {
 }
 
 macro_rules! signatures {
-    ($($family:ident: $support:ident, $([$($form:expr),+]),*;)+) => {
+    ($($family:ident $(as $name:ident)?: $support:ident, $([$($form:expr),+]),*;)+) => {
         pub(crate) const SIGNATURES: &[Signature] = &[$(Signature {
-            name: stringify!($family),
+            name: [$(stringify!($name),)? stringify!($family)][0],
             family: Family::$family,
             support: Support::$support,
             arguments: &[$(&[$($form),+]),*],
@@ -113,6 +117,7 @@ signatures! {
     Cauchy: Real, [real("location")], [positive("scale")];
     AsymmetricLaplace: Real, [real("location")], [positive("scale")], [form("quantile", Domain::OpenUnit, None)];
     Gamma: Positive, [positive("shape")], [positive("rate")];
+    GammaByMean as Gamma: Positive, [positive("shape")], [form("mean", Domain::Positive, Some(Unary::Log))];
     InverseGamma: Positive, [positive("shape")], [positive("scale")];
     Exponential: Positive, [positive("rate")];
     LogNormal: Positive, [real("log_mean")], [positive("log_sd")];
@@ -120,6 +125,7 @@ signatures! {
     HalfCauchy: Positive, [positive("scale")];
     Uniform: Interval, [real("low")], [real("high")];
     Beta: Unit, [positive("a")], [positive("b")];
+    BetaByMean as Beta: Unit, [form("mean", Domain::OpenUnit, Some(Unary::Logit))], [positive("precision")];
     Flat: Real, ;
     HalfFlat: Positive, ;
     Bernoulli: Class, [form("p", Domain::Probability, Some(Unary::Logit)), real("logit")];

@@ -20,7 +20,7 @@ pub use feature_map::{
 pub use function::{Binary, Comparison, Unary};
 pub use program::{
     Axis, Column, Constant, Factor, Law, MAX_ARGUMENTS, Node, NodeId, Observation, Op, Parameter,
-    Program, Shape, TargetTransform,
+    Program, Shape, TargetTransform, Zeros,
 };
 pub use token::Tokens;
 

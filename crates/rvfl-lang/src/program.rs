@@ -171,8 +171,19 @@ pub enum Law {
     Mixture(NodeId, Box<Law>, Box<Law>),
     /// A distribution, and the lower and upper bounds to which its values are moved.
     Censored(Box<Law>, NodeId, NodeId),
+    /// How zeros are added, the logit of their chance, and the other values' distribution.
+    WithZeros(Zeros, NodeId, Box<Law>),
     /// Logits with a class axis.
     Categorical(NodeId),
+}
+
+/// How a distribution gets a mass at zero.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Zeros {
+    /// Beside the zeros that it has already.
+    Inflated,
+    /// In place of them.
+    Hurdle,
 }
 
 impl Law {
@@ -186,6 +197,7 @@ impl Law {
             Self::Censored(inner, lower, upper) => {
                 [inner.arguments(), vec![*lower, *upper]].concat()
             }
+            Self::WithZeros(_, logit, inner) => [vec![*logit], inner.arguments()].concat(),
             Self::Categorical(logit) => vec![*logit],
         }
     }
@@ -194,7 +206,7 @@ impl Law {
     pub fn support(&self) -> Support {
         match self {
             Self::Family(family, _) => family.support(),
-            Self::Censored(inner, ..) => inner.support(),
+            Self::Censored(inner, ..) | Self::WithZeros(_, _, inner) => inner.support(),
             Self::Categorical(_) => Support::Class,
             Self::Mixture(_, first, second) => match (first.support(), second.support()) {
                 (first, second) if first == second => first,

@@ -74,7 +74,7 @@ impl Program {
             self.all_within(own.law.arguments(), shape)
                 && match &own.law {
                     Law::Categorical(logit) => self.nodes[*logit].shape.classes,
-                    Law::Censored(inner, ..) => {
+                    Law::Censored(inner, ..) | Law::WithZeros(_, _, inner) => {
                         inner.is_plain() && own.law.arguments().len() <= MAX_ARGUMENTS
                     }
                     law => law.is_plain(),

@@ -278,6 +278,18 @@ impl Eigen {
         Some(Self { values, vectors })
     }
 
+    /// The vectors, each with its largest entry positive, so that no sign depends on rounding.
+    pub fn signed(&self) -> Matrix {
+        let mut vectors = self.vectors.clone();
+        for own in 0..vectors.cols() {
+            let vector = vectors.col_mut(own);
+            let largest = vector.iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs()));
+            let sign = largest.unwrap_or(1.0).signum();
+            vector.iter_mut().for_each(|entry| *entry *= sign);
+        }
+        vectors
+    }
+
     /// Rows whose Gram matrix has these eigenvectors, and `adjust` of each eigenvalue.
     pub fn root(&self, adjust: &dyn Fn(f64) -> f64) -> Matrix {
         let mut root = self.vectors.t().to_matrix();

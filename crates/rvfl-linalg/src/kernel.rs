@@ -69,6 +69,20 @@ pub fn exp_in_place(values: &mut [f64], gain: f64) {
     );
 }
 
+/// Replaces each squared distance by the exponential of minus the distance.
+pub fn cone_in_place(values: &mut [f64]) {
+    /// Rounds the tip, where the root would magnify a square's rounding error.
+    const BLUNTING: f64 = 1e-6;
+    Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            for value in values {
+                *value = exp(-(value.max(0.0) + BLUNTING).sqrt());
+            }
+        },
+    );
+}
+
 /// eˣ of each value, over the whole range.
 pub fn exp_each(values: &[f64]) -> Vec<f64> {
     each(values, exp, |x| x.abs() < LARGEST_EXPONENT, f64::exp)

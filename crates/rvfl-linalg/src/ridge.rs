@@ -31,20 +31,8 @@ impl Ridge {
         let levels = Levels::eliminate(parts, &penalties[dense..], partition, responses)
             .map_err(|column| dense + column)?;
 
-        // With the responses as last columns, the factor's last rows are L⁻¹ H'y. Their own
-        // diagonal entries are padded, since an exact fit would make a pivot zero.
-        let energy = |column: usize| -> f64 {
-            parts.iter().map(|(factor, gram)| factor * gram.dense.sum_of_squares(column)).sum()
-        };
-        let mut diagonal = penalties[..dense].to_vec();
-        diagonal.extend((dense..dense + responses).map(|column| 1.0 + energy(column)));
-        let moments: Vec<_> = parts.iter().map(|(factor, gram)| (*factor, &gram.dense)).collect();
-        let augmented = Lower::of_sum(&moments, &diagonal, &levels.explained)
-            .map_err(|column| column.min(dense.saturating_sub(1)))?;
-        let last_rows = augmented.matrix().view().rows(dense..dense + responses).cols(0..dense);
-        let half_solved = last_rows.t().to_matrix();
-        let factor = augmented.into_leading(dense);
-        let dense_mean = factor.solve_transposed(half_solved);
+        let (factor, dense_mean) =
+            solve_dense(parts, &penalties[..dense], responses, &levels.explained)?;
 
         let coupling = levels.coupling.view().rows(0..dense).to_matrix();
         let mut level_mean = levels.coupling.view().rows(dense..dense + responses).t().to_matrix();
@@ -59,6 +47,42 @@ impl Ridge {
             },
         })
     }
+
+    /// The mean alone, of weights that are all dense, at half the cost.
+    pub fn mean(
+        parts: &[(f64, &Gram)],
+        penalties: &[f64],
+        responses: usize,
+    ) -> Result<Matrix, usize> {
+        Ok(solve_dense(parts, penalties, responses, &Matrix::default())?.1)
+    }
+}
+
+/// The Cholesky factor of the dense weights' precision less the Gram matrix of `explained`, and
+/// their mean.
+fn solve_dense(
+    parts: &[(f64, &Gram)],
+    penalties: &[f64],
+    responses: usize,
+    explained: &Matrix,
+) -> Result<(Lower, Matrix), usize> {
+    let dense = penalties.len();
+    // With the responses as last columns, the factor's last rows are L⁻¹ H'y. Their own
+    // diagonal entries are padded, since an exact fit would make a pivot zero.
+    let energy = |column: usize| -> f64 {
+        parts.iter().map(|(factor, gram)| factor * gram.dense.sum_of_squares(column)).sum()
+    };
+    let mut diagonal = penalties.to_vec();
+    diagonal.extend((dense..dense + responses).map(|column| 1.0 + energy(column)));
+    let moments: Vec<_> = parts.iter().map(|(factor, gram)| (*factor, &gram.dense)).collect();
+    let augmented = Lower::of_sum(&moments, &diagonal, explained)
+        .map_err(|column| column.min(dense.saturating_sub(1)))?;
+    let last_rows = augmented.matrix().view().rows(dense..dense + responses).cols(0..dense);
+    let half_solved = last_rows.t().to_matrix();
+    let factor = augmented.into_leading(dense);
+    let mean = factor.solve_transposed(half_solved);
+
+    Ok((factor, mean))
 }
 
 /// With D the levels' block-diagonal precision and C its cross terms with the dense columns.

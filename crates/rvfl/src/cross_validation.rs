@@ -8,14 +8,14 @@ use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_core::random::stream;
 use rvfl_core::stats::{mean, sd};
-use rvfl_data::{Labelled, Source, Table};
+use rvfl_data::{Labelled, Repeats, Roles, Source, Table};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// How rows are dealt into folds.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Split {
-    /// Shuffled, and stratified if the target is a class.
+    /// Shuffled, and stratified if the target is a class. Copies of a row stay together.
     #[default]
     Random,
     /// In order: each fold is predicted from the rows before it.
@@ -109,8 +109,9 @@ impl CrossValidation {
                 .table()?;
         let model = model.for_folds(data, options)?;
         let strata = model.has_classes(data)?.then_some(target.as_str());
+        let units = self.units(&table, &target, data)?;
         let deals = (0..self.repeats)
-            .map(|repeat| self.deal(&table, strata, options.context.seed, repeat))
+            .map(|repeat| self.deal(&table, &units, strata, options.context.seed, repeat))
             .collect::<Result<Vec<_>>>()?;
         // The folds' own progress would interleave, but they must still notice a cancellation.
         let (outer, finished) =
@@ -157,19 +158,32 @@ impl CrossValidation {
         Ok(FoldScores::new(&in_turns(total, run_fold)?))
     }
 
+    /// For each row, a number that it shares with those that must be in its fold.
+    fn units(&self, table: &Table, target: &str, data: &Data) -> Result<Vec<u32>> {
+        if let Split::Group(column) = &self.split {
+            return Ok(table.complete(column)?.values.coded().1);
+        }
+        let Roles { weights, ignored, .. } = data.roles();
+        let is_input =
+            |name: &&str| *name != target && !weights.iter().chain(ignored).any(|own| own == name);
+        let repeats = Repeats::new(table, table.names().filter(is_input), Some(target), None)?;
+        let unit =
+            |row: usize| if repeats.are_copies { repeats.firsts[repeats.groups[row]] } else { row };
+        Ok((0..table.len()).map(|row| unit(row) as u32).collect())
+    }
+
     /// Each row's fold. A forward split has one more, the first, which is only trained on.
     fn deal(
         &self,
         table: &Table,
+        units: &[u32],
         strata: Option<&str>,
         seed: u64,
         repeat: usize,
     ) -> Result<Vec<usize>> {
         let (rows, rng) = (table.len(), &mut stream(seed, "folds", repeat));
-        let (units, what): (Vec<u32>, _) = match &self.split {
-            Split::Group(column) => (table.complete(column)?.values.coded().1, "groups"),
-            _ => ((0..rows as u32).collect(), "rows with a target"),
-        };
+        let what =
+            if matches!(self.split, Split::Group(_)) { "groups" } else { "rows with a target" };
         let mut sizes = std::collections::BTreeMap::<u32, usize>::new();
         units.iter().for_each(|unit| *sizes.entry(*unit).or_default() += 1);
         let parts = self.folds + usize::from(self.split == Split::Forward);

@@ -8,7 +8,7 @@
 //!
 //! # fn main() -> rvfl::Result<()> {
 //! let hours: Vec<f64> = (0..80).map(|i| f64::from(i) / 8.0).collect();
-//! let mut level: Vec<f64> = hours.iter().map(|t| t.sin() + 0.1 * (37.0 * t).cos()).collect();
+//! let mut level: Vec<f64> = hours.iter().map(|t| t.sin() + 0.1 * (937.0 * t * t * t).cos()).collect();
 //! level[20] = 9.0;
 //! let data = Data::new().column("hours", hours)?.column("level", level)?.target("level")?;
 //!
@@ -45,6 +45,7 @@ pub use rvfl_core::{Error, Progress, Result, Stage};
 pub use rvfl_data::{Data, Reader};
 pub use rvfl_infer::baseline::Baseline;
 pub use rvfl_infer::{Diagnostics, Engine, Guide, Init, Optimizer};
+pub use rvfl_model::features::HeldOutError;
 
 /// Builds a [`Model`] from the model language, checked at compile time.
 ///

@@ -3,7 +3,7 @@
 use crate::support::*;
 use rvfl::{CrossValidation, Data, Engine, Model, Options, Split};
 use rvfl_examples::{Simulator, curve};
-use statrs::distribution::{self as known, Continuous, ContinuousCDF, DiscreteCDF};
+use statrs::distribution::{self as known, Continuous, ContinuousCDF, Discrete, DiscreteCDF};
 
 /// A fit whose likelihood has no unknowns, so that its predictions are known exactly.
 fn fixed(observed: &str, likelihood: &str) -> (rvfl::Fit, Data) {
@@ -82,6 +82,31 @@ fn counts_mixtures_and_censoring_have_their_true_quantiles() {
 }
 
 #[test]
+fn extra_zeros_have_their_true_moments_quantiles_and_densities() {
+    let data = table(["y"], &[[0.0], [2.0]]);
+    let gamma = known::Gamma::new(2.0, 0.5).unwrap();
+    let poisson = known::Poisson::new(1.5).unwrap();
+    let (none, two) = (poisson.pmf(0), poisson.pmf(2));
+    // The likelihood, its mean, and its densities at 0 and at 2.
+    let cases = [
+        ("Hurdle(0.3, Gamma(2, mean = 4))", 0.7 * 4.0, [0.3, 0.7 * gamma.pdf(2.0)]),
+        ("Hurdle(0.3, Poisson(1.5))", 0.7 * 1.5 / (1.0 - none), [0.3, 0.7 * two / (1.0 - none)]),
+        ("ZeroInflated(0.3, Poisson(1.5))", 0.7 * 1.5, [0.3 + 0.7 * none, 0.7 * two]),
+    ];
+    let fits = cases.map(|(likelihood, mean, densities)| {
+        let fit =
+            fit_by(Engine::Map, &format!("a ~ Normal(0, 1); observe y ~ {likelihood};"), &data);
+        let prediction = fit.predict(&data).unwrap();
+        near(prediction.points().unwrap()[0], mean, 1e-9);
+        assert_eq!(prediction.quantiles(0.29).unwrap()[0], 0.0);
+        let log_likelihood = fit.score(&data, 0.9).unwrap().log_likelihood.unwrap();
+        near(log_likelihood, (densities[0] * densities[1]).ln() / 2.0, 1e-9);
+        fit
+    });
+    near(gamma.cdf(fits[0].predict(&data).unwrap().quantiles(0.65).unwrap()[0]), 0.5, 1e-6);
+}
+
+#[test]
 fn predictive_draws_have_the_predictive_spread() {
     let (model, data) = (
         Model::parse("mu ~ Normal(3, 2); observe y ~ Normal(mu, 1);").unwrap(),
@@ -102,7 +127,7 @@ fn predictive_draws_have_the_predictive_spread() {
 #[test]
 fn auto_picks_the_likelihood_that_made_the_data_and_it_pays() {
     type Noise = fn(f64, &mut Simulator) -> f64;
-    let cases: [(&str, Noise); 4] = [
+    let cases: [(&str, Noise); 9] = [
         ("gaussian", |t, random| t.sin() + 0.3 * random.normal()),
         ("robust", |t, random| {
             if random.chance(0.15) {
@@ -113,6 +138,15 @@ fn auto_picks_the_likelihood_that_made_the_data_and_it_pays() {
         }),
         ("heteroscedastic", |t, random| t.sin() + 0.03 * (0.4 * t).exp() * random.normal()),
         ("count", |t, random| random.poisson((1.5 * t.sin()).exp())),
+        ("zero_inflated", |t, random| {
+            f64::from(random.chance(0.6)) * random.poisson((2.0 + t.sin()).exp())
+        }),
+        ("positive", |t, random| (t.sin() + 0.7 * random.normal()).exp()),
+        ("hurdle", |t, random| {
+            f64::from(random.chance(0.4)) * (t.sin() + 0.5 * random.normal()).exp()
+        }),
+        ("proportion", |t, random| 1.0 / (1.0 + (3.0 * t.sin() + 0.5 * random.normal()).exp())),
+        ("bounded", |t, random| (t.sin() + 0.3 * random.normal()).clamp(-0.7, 0.7)),
     ];
     for (name, target) in cases {
         let mut random = Simulator::new(0);
@@ -128,9 +162,11 @@ fn auto_picks_the_likelihood_that_made_the_data_and_it_pays() {
                 >= plain.log_likelihood.unwrap() + if name == "gaussian" { 0.0 } else { 0.1 },
             "{name}"
         );
-        // Whole numbers are over-covered, and no Student-t describes 15% of uniform junk.
+        // Tied values are over-covered, and no Student-t describes 15% of uniform junk.
+        let has_ties = matches!(name, "count" | "zero_inflated" | "hurdle" | "bounded");
+        let coverages = 0.86..if has_ties { 1.0 } else { 0.94 };
         assert!(
-            matches!(name, "count" | "robust") || (0.86..0.94).contains(&ours.coverage.unwrap()),
+            name == "robust" || coverages.contains(&ours.coverage.unwrap()),
             "{name}: {ours:?}"
         );
     }
@@ -194,7 +230,7 @@ fn large_whole_numbers() -> Data {
 
 #[test]
 fn large_whole_numbers_are_not_taken_for_counts() {
-    assert_eq!(preset("auto", &large_whole_numbers()).summary().model, "heteroscedastic");
+    assert_eq!(preset("auto", &large_whole_numbers()).summary().model, "positive");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod advi;
 mod cases;
 mod closed_form;
+mod defaults;
 mod errors;
 mod features;
 mod likelihoods;

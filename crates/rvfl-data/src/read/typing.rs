@@ -135,7 +135,8 @@ impl Typing {
         cells: &StringRecord,
         table: &Table,
     ) -> (Column, Option<String>) {
-        let column = |values, doubt| Column { name: name.to_owned(), values, doubt };
+        let is_date = plan.kind == Kind::IsoDates;
+        let column = |values, doubt| Column { name: name.to_owned(), values, doubt, is_date };
         let (numbers, note) = match plan.kind {
             Kind::Empty | Kind::Numbers => (self.numbers(plan.decimal, cells), None),
             Kind::IsoDates => {

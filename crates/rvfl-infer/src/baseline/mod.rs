@@ -59,7 +59,7 @@ pub fn fit(baseline: Baseline, training: &mut Training, context: &Context) -> Re
             ("the network's own least squares".into(), grown.errors.len(), grown.errors);
         (grown.map, grown.weights)
     } else {
-        let map = features::fit(&request)?;
+        let map = features::fit(&request)?.map;
         let (weights, exponent) =
             penalized::fit(baseline, &map, &table, &response, &mut context.rng("baseline"))?;
         diagnostics.reason =

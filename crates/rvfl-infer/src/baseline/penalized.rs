@@ -35,7 +35,8 @@ pub(super) fn fit(
     let mut folds = vec![(Gram::new(Partition::dense(width + outputs)), 0.0); FOLDS];
     for (rows, fold) in order.chunks(table.len().div_ceil(FOLDS).min(2048)).zip((0..FOLDS).cycle())
     {
-        let mut design = map.matrix(&table.take(rows.iter().copied()))?;
+        let mut design =
+            map.matrix(&table.take(rows.iter().copied()), rvfl_model::features::Role::Training)?;
         let part = response.take(rows);
         design.append(part.targets.values());
         folds[fold].0.add(design.into(), &part.weights, Precision::Double);

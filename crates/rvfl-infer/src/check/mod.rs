@@ -24,8 +24,9 @@ const PROBE_DRAWS: usize = 200;
 /// would take several times as long as the fit, so they do only if the verdict would be bad.
 const CHEAP_TO_CORRECT: usize = 2_000_000;
 
-/// The work of each chain that corrects. A small model affords long ones, and so a precise correction.
-const CORRECTING_WORK: usize = 3_000_000;
+/// The work of each chain that corrects, over all its gradients. A small, regular model affords many
+/// transitions, and so a precise correction.
+const CORRECTING_WORK: usize = 15_000_000;
 
 pub struct Checked {
     pub correction: Correction,
@@ -71,7 +72,7 @@ pub fn run(
         && (is_cheap || error.as_ref().is_some_and(|error| error.is_in_scale))
     {
         // The earlier draws correct the guide and the later ones judge that. Then all correct it.
-        let mut length = density.draws_for(CORRECTING_WORK, 12..=48);
+        let mut length = density.draws_for(CORRECTING_WORK / chains.trajectory_length(), 12..=48);
         let mut pooled = chains.run(2, length, rng)?.noise;
         if is_cheap && Correction::new(&pooled, density).is_large() {
             length *= 2;

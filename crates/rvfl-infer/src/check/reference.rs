@@ -55,6 +55,15 @@ impl<'a> ShortChains<'a> {
         self.step_size < FIRST_STEP
     }
 
+    fn max_depth(&self) -> u32 {
+        (1.0 + TURN / self.step_size).log2().ceil() as u32
+    }
+
+    /// How many gradients a transition takes at the present step size.
+    pub fn trajectory_length(&self) -> usize {
+        (1 << self.max_depth()) - 1
+    }
+
     /// Moves the chains on, and returns where they went after the first `discarded` transitions.
     pub fn run(&mut self, discarded: usize, kept: usize, rng: &mut Rng) -> Result<Reference> {
         let transitions = discarded + kept.max(self.least_kept);
@@ -62,7 +71,7 @@ impl<'a> ShortChains<'a> {
         let mut draws: Vec<Matrix> = Vec::new();
         while acceptances.len() < transitions {
             self.context.report(Stage::Check, acceptances.len(), transitions)?;
-            let max_depth = (1.0 + TURN / self.step_size).log2().ceil() as u32;
+            let max_depth = self.max_depth();
             let run = self.chains.run(
                 &Integrator { step_size: self.step_size, max_depth, flow: Flow::Rotation },
                 1,

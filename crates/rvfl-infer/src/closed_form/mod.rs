@@ -147,6 +147,8 @@ impl<'a> Regression<'a> {
             mean,
             weights: GaussianBlock { columns, root: solution.root },
             statistics,
+            // Equation (19), at its fixed point.
+            residual_freedom: precisions.noise * solution.squared_residuals,
         };
         Ok((Posterior::ClosedForm(Box::new(closed)), solution.log_evidence))
     }

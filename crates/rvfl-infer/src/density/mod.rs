@@ -202,10 +202,12 @@ impl<'a> Density<'a> {
     /// Roughly the multiply-adds in one draw's density. A row's likelihood costs about as much as
     /// a hundred, and even a tiny model has the overhead of fifty rows.
     pub fn work(&self) -> usize {
+        /// Its draw, transport and prior are dozens of entrywise steps, each far dearer than a product's.
+        const PER_PARAMETER: usize = 700;
         let is_categorical = matches!(self.plan.likelihood(), Some(rvfl_lang::Law::Categorical(_)));
         let outputs = if is_categorical { self.plan.schema.classes().len() } else { 1 };
         self.table.len().max(50) * outputs * (self.plan.schema.width() + 100)
-            + 100 * self.plan.size()
+            + PER_PARAMETER * self.plan.size()
     }
 
     /// The even number of draws in `range` that comes nearest to this much [`Self::work`].

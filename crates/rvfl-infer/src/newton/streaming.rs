@@ -181,7 +181,7 @@ impl Coreset {
     /// The rows, and weights that make their sum unbiased.
     fn finish(mut self, plan: &Plan) -> Result<(Table, Vec<f64>)> {
         self.prune();
-        let own = self.table.row_weights(plan.schema.weights.as_deref())?;
+        let own = plan.schema.row_weights(&self.table, plan.schema.weights.as_deref())?;
         let weight = |(own, importance): (f64, &f64)| own * (self.threshold / importance).max(1.0);
         Ok((self.table, own.into_iter().zip(&self.importances).map(weight).collect()))
     }

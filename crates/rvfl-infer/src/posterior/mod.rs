@@ -53,6 +53,8 @@ pub struct ClosedForm {
     pub weights: GaussianBlock,
     /// Kept so that more rows can be added.
     pub statistics: Statistics,
+    /// The rows less the weights that they determine: the degrees of freedom of a learned noise.
+    pub residual_freedom: f64,
 }
 
 /// As many draws as a posterior of this size keeps: all that prediction uses, unless those would

@@ -203,6 +203,8 @@ fn rates(plan: &Plan, groups: &[Group], sds: &[f64]) -> Vec<f64> {
 /// Turns a dense basis to the eigenvectors of the precision's change at these rates. With one
 /// learned prior scale and one noise scale, the precision then stays exactly diagonal.
 fn turn(gaussian: &mut BlockGaussian, rates: &[f64]) {
+    /// Far above rounding errors, and far below the rates, which are about 2.
+    const TIE_BREAK: f64 = 1e-3;
     let root = &mut gaussian.root;
     let size = root.partition().dense;
     let changing: Vec<_> = gaussian.parts.iter().filter(|(term, _)| rates[*term] != 0.0).collect();
@@ -218,11 +220,13 @@ fn turn(gaussian: &mut BlockGaussian, rates: &[f64]) {
         rows.scale_rows(&weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
         add_scaled(change.values_mut(), rates[*term], rows.view().gram().values());
     }
+    // Directions that the data leave alone are tied. Rounding, and so the units, must not pick among them.
+    (0..size).for_each(|own| change[(own, own)] += TIE_BREAK * own as f64 / size as f64);
     let Some(eigen) = Eigen::new(&change) else { return };
     // What the data determine comes first, where draws are matched most closely.
     let mut order: Vec<usize> = (0..size).collect();
     order.sort_by(|&a, &b| eigen.values[a].abs().total_cmp(&eigen.values[b].abs()));
-    root.rotate(&eigen.vectors.pick_cols(&order));
+    root.rotate(&eigen.signed().pick_cols(&order));
 }
 
 /// Each group's share of the precision along each of a block's basis vectors.

@@ -5,7 +5,7 @@ use super::arguments::{bind, exactly, slots};
 use crate::diagnostic::{Checked, did_you_mean, error};
 use crate::family::{Domain, SIGNATURES, Signature};
 use crate::syntax::{Call, Expr, ExprKind};
-use crate::{Axis, Family, Law, MAX_ARGUMENTS, NodeId, Shape, Support};
+use crate::{Axis, Family, Law, MAX_ARGUMENTS, NodeId, Shape, Support, Unary, Zeros};
 
 /// Where a distribution stands, which decides the shapes that its arguments may have.
 pub(super) enum Place {
@@ -21,6 +21,8 @@ impl Checker {
         let law = match call.name.text.as_str() {
             "Categorical" => self.categorical(call)?,
             "Censored" => self.censored(call, &mut place)?,
+            "ZeroInflated" => self.with_zeros(Zeros::Inflated, call, &mut place)?,
+            "Hurdle" => self.with_zeros(Zeros::Hurdle, call, &mut place)?,
             _ => self.law(expr, &mut place)?,
         };
         let event = if let Place::Likelihood(event) = place { event } else { None };
@@ -30,12 +32,22 @@ impl Checker {
     pub(super) fn law(&mut self, expr: &Expr, place: &mut Place) -> Checked<Law> {
         let call = distribution_call(expr)?;
         let name = call.name.text.as_str();
-        if let Some(signature) = SIGNATURES.iter().find(|row| row.name == name) {
+        // Of two spellings, the one that knows more of the arguments' names, or else the first.
+        let unknown_names = |row: &&Signature| {
+            let forms = || row.arguments.iter().copied().flatten();
+            let given = call.arguments.iter().filter_map(|argument| argument.name.as_ref());
+            given.filter(|own| forms().all(|form| form.name != own.text)).count()
+        };
+        if let Some(signature) =
+            SIGNATURES.iter().filter(|row| row.name == name).min_by_key(unknown_names)
+        {
             return self.family(signature, call, place);
         }
         let message = match name {
             "Mixture" => return self.mixture(call, place),
-            "Categorical" | "Censored" => format!("`{name}` can only be the whole likelihood"),
+            "Categorical" | "Censored" | "ZeroInflated" | "Hurdle" => {
+                format!("`{name}` can only be the whole likelihood")
+            }
             "Levy" | "Weibull" => format!("`{name}` can only be a feature map's `draw`"),
             "MvNormal" | "MultiNormal" | "MultivariateNormal" | "LKJ" | "LKJCorr" => {
                 "the language has no multivariate distributions, and so no correlated slopes".into()
@@ -45,6 +57,8 @@ impl Checker {
                     "Mixture",
                     "Categorical",
                     "Censored",
+                    "ZeroInflated",
+                    "Hurdle",
                 ]);
                 format!("unknown distribution `{name}`{}", did_you_mean(name, known))
             }
@@ -174,6 +188,26 @@ impl Checker {
         }
         let [first, second] = components.map(Box::new);
         within_limit(Law::Mixture(weight, first, second), call)
+    }
+
+    fn with_zeros(&mut self, zeros: Zeros, call: &Call, place: &mut Place) -> Checked<Law> {
+        let (part, wanted) = match zeros {
+            Zeros::Inflated => ("counts", "counts; for amounts, use `Hurdle`"),
+            Zeros::Hurdle => ("positive", "counts or of positive amounts"),
+        };
+        let [chance, inner] = exactly(call, ["p", part])?;
+        let chance = self.argument(chance, &call.name.text, "p", Domain::OpenUnit, place)?;
+        let law = self.law(inner, place)?;
+        match (zeros, law.support()) {
+            (_, Support::Count) | (Zeros::Hurdle, Support::Positive | Support::Unit) => {}
+            _ => {
+                return error(
+                    inner.span,
+                    format!("`{}` needs a distribution of {wanted}", call.name.text),
+                );
+            }
+        }
+        within_limit(Law::WithZeros(zeros, self.unary(Unary::Logit, chance), Box::new(law)), call)
     }
 
     fn categorical(&mut self, call: &Call) -> Checked<Law> {

@@ -138,6 +138,9 @@ impl Checker {
                 "classes and counts cannot be transformed; write `observe y ~ …`",
             );
         }
+        if matches!(law, Law::WithZeros(..)) && transform != TargetTransform::Identity {
+            return error(observed.span, "a transform would move the zeros; write `observe y ~ …`");
+        }
         let statement = statement.text.clone();
         self.program.observation = Some(Observation { transform, law, event, statement });
         Ok(())

@@ -32,3 +32,33 @@ impl Numerics for Beta {
         [mean, mean * (1.0 - mean) / (a + b + 1.0)]
     }
 }
+
+/// Of the logit of the mean, and the precision a + b.
+pub(super) struct BetaByMean;
+
+fn usual<T: Real>(arguments: &[T]) -> [T; 2] {
+    let [logit, precision] = unpack(arguments);
+    [logit.clone(), -logit].map(|own| precision.clone() * own.unary(rvfl_lang::Unary::Sigmoid))
+}
+
+impl Numerics for BetaByMean {
+    fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
+        Beta.log_density(x, &usual(arguments))
+    }
+
+    fn supports<T: Real>(&self, x: &T, arguments: &[T]) -> bool {
+        Beta.supports(x, arguments)
+    }
+
+    fn tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
+        Beta.tails(x, &usual(arguments))
+    }
+
+    fn sample(&self, arguments: &[f64], rng: &mut Rng) -> f64 {
+        Beta.sample(&usual(arguments), rng)
+    }
+
+    fn moments(&self, arguments: &[f64]) -> [f64; 2] {
+        Beta.moments(&usual(arguments))
+    }
+}

@@ -1,6 +1,7 @@
 //! A family, or a mixture or censoring of families, over one flat list of arguments.
 
 use super::censored::{self, Censored};
+use super::zeros::WithZeros;
 use super::{Numerics, categorical};
 use crate::number::{Entrywise, Real, Scalar, Tensor};
 use rand::RngExt;
@@ -29,6 +30,7 @@ enum Form {
     Family(Family),
     Mixture(Arc<[Distribution; 2]>),
     Censored(Arc<Censored>),
+    WithZeros(Arc<WithZeros>),
 }
 
 impl Distribution {
@@ -40,6 +42,9 @@ impl Distribution {
                 Form::Mixture(Arc::new([Self::new(first)?, Self::new(second)?]))
             }
             Law::Censored(inner, ..) => Form::Censored(Arc::new(Censored(Self::new(inner)?))),
+            Law::WithZeros(zeros, _, inner) => {
+                Form::WithZeros(Arc::new(WithZeros { zeros: *zeros, inner: Self::new(inner)? }))
+            }
             Law::Categorical(_) => return None,
         };
         let is_discrete = matches!(law.support(), Support::Count | Support::Class);
@@ -55,6 +60,10 @@ impl Distribution {
         matches!(self.form, Form::Family(Family::Normal))
     }
 
+    pub fn has_mass_at_zero(&self) -> bool {
+        matches!(self.form, Form::WithZeros(_))
+    }
+
     /// The distribution before censoring, and the bounds.
     pub fn uncensored(&self, arguments: &[f64]) -> (&Self, [f64; 2]) {
         match &self.form {
@@ -66,6 +75,7 @@ impl Distribution {
     }
 
     /// Sums `part(family, its arguments)` over the families inside, each weighted by its share.
+    /// Censoring and added zeros are left out.
     pub(super) fn average<S: Scalar, const N: usize>(
         &self,
         arguments: &[S],
@@ -74,6 +84,7 @@ impl Distribution {
         match &self.form {
             Form::Family(family) => part(*family, &arguments[..self.arity]),
             Form::Censored(inner) => inner.0.average(arguments, part),
+            Form::WithZeros(own) => own.inner.average(&arguments[1..], part),
             Form::Mixture(parts) => {
                 let first = parts[0].average(&arguments[1..], part);
                 let second = parts[1].average(&arguments[1 + parts[0].arity..], part);
@@ -85,6 +96,9 @@ impl Distribution {
     pub fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
         match &self.form {
             Form::Family(family) => family.log_density(x, arguments),
+            Form::WithZeros(own) => {
+                T::entrywise(&**own, &[&[x], &arguments[..self.arity]].concat())
+            }
             Form::Censored(inner) => {
                 T::entrywise(&**inner, &[&[x], &arguments[..self.arity]].concat())
             }
@@ -102,6 +116,7 @@ impl Distribution {
         match &self.form {
             Form::Family(family) => family.location().into_iter().collect(),
             Form::Censored(inner) => inner.0.locations(),
+            Form::WithZeros(_) => Vec::new(),
             Form::Mixture(parts) => {
                 let second =
                     parts[1].locations().into_iter().map(|position| position + parts[0].arity);
@@ -117,7 +132,10 @@ impl Distribution {
 
     /// The probabilities of at most `x` and of more, before any censoring.
     pub fn tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
-        self.average(arguments, &|family, arguments| family.tails(x, arguments))
+        match &self.form {
+            Form::WithZeros(own) => own.tails(x, arguments),
+            _ => self.average(arguments, &|family, arguments| family.tails(x, arguments)),
+        }
     }
 
     pub(super) fn log_tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
@@ -135,6 +153,7 @@ impl Distribution {
     pub fn sample(&self, arguments: &[f64], rng: &mut Rng) -> f64 {
         match &self.form {
             Form::Family(family) => family.sample(arguments, rng),
+            Form::WithZeros(own) => own.sample(arguments, rng),
             Form::Censored(inner) => {
                 let (value, [lower, upper]) =
                     (inner.0.sample(arguments, rng), self.uncensored(arguments).1);
@@ -150,6 +169,9 @@ impl Distribution {
     /// The means of v − `origin` and of its square, where v is the value or, if `exponentiate`, its
     /// exponential. One that does not exist is not finite.
     pub fn moments_about(&self, origin: f64, exponentiate: bool, arguments: &[f64]) -> [f64; 2] {
+        if let Form::WithZeros(own) = &self.form {
+            return own.moments_about(origin, arguments);
+        }
         let bounds = self.uncensored(arguments).1;
         self.average(arguments, &|family, arguments| {
             let [mean, variance] = if exponentiate {

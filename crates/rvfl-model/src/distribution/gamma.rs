@@ -64,3 +64,37 @@ impl Numerics for Exponential {
         Gamma.cumulant(t, &[1.0, arguments[0]])
     }
 }
+
+/// Of the shape and the log of the mean.
+pub(super) struct GammaByMean;
+
+fn usual<T: Real>(arguments: &[T]) -> [T; 2] {
+    let [shape, log_mean] = unpack(arguments);
+    [shape.clone(), shape * (-log_mean).exp()]
+}
+
+impl Numerics for GammaByMean {
+    fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
+        Gamma.log_density(x, &usual(arguments))
+    }
+
+    fn supports<T: Real>(&self, x: &T, arguments: &[T]) -> bool {
+        Gamma.supports(x, arguments)
+    }
+
+    fn tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
+        Gamma.tails(x, &usual(arguments))
+    }
+
+    fn sample(&self, arguments: &[f64], rng: &mut Rng) -> f64 {
+        Gamma.sample(&usual(arguments), rng)
+    }
+
+    fn moments(&self, arguments: &[f64]) -> [f64; 2] {
+        Gamma.moments(&usual(arguments))
+    }
+
+    fn cumulant(&self, t: f64, arguments: &[f64]) -> f64 {
+        Gamma.cumulant(t, &usual(arguments))
+    }
+}

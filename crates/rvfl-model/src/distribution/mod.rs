@@ -22,6 +22,7 @@ mod student_t;
 #[cfg(test)]
 mod tests;
 mod uniform;
+mod zeros;
 
 pub use composite::{Distribution, log_density};
 
@@ -80,6 +81,7 @@ macro_rules! dispatch {
             Cauchy: cauchy::Cauchy,
             AsymmetricLaplace: asymmetric_laplace::AsymmetricLaplace,
             Gamma: gamma::Gamma,
+            GammaByMean: gamma::GammaByMean,
             InverseGamma: inverse_gamma::InverseGamma,
             Exponential: gamma::Exponential,
             LogNormal: log_normal::LogNormal,
@@ -87,6 +89,7 @@ macro_rules! dispatch {
             HalfCauchy: half::HalfCauchy,
             Uniform: uniform::Uniform,
             Beta: beta::Beta,
+            BetaByMean: beta::BetaByMean,
             Flat: flat::Flat { positive: false },
             HalfFlat: flat::Flat { positive: true },
             Bernoulli: bernoulli::Bernoulli,

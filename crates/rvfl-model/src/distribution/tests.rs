@@ -83,6 +83,18 @@ fn cases() -> Vec<(Family, Vec<f64>, Vec<f64>, Reference)> {
             continuous(reference::Gamma::new(2.5, 4.5)),
         ),
         (
+            Family::GammaByMean,
+            vec![2.5, 0.3],
+            positive.clone(),
+            continuous(reference::Gamma::new(2.5, 2.5 / 0.3_f64.exp())),
+        ),
+        (
+            Family::BetaByMean,
+            vec![(0.7_f64 / 0.3).ln(), 4.0],
+            vec![0.05, 0.5, 0.95],
+            continuous(reference::Beta::new(2.8, 1.2)),
+        ),
+        (
             Family::InverseGamma,
             vec![7.0, 4.0],
             positive.clone(),

@@ -1,6 +1,7 @@
 //! A table bound to a program: everything that some nodes read from its rows.
 
 use super::{Evaluator, Space};
+use crate::features::Role;
 use crate::number::Array;
 use crate::schema::Schema;
 use rvfl_core::Result;
@@ -77,7 +78,7 @@ impl Frame {
         roots: &[NodeId],
         space: Space,
     ) -> Result<Self> {
-        Self::bind_as(program, schema, table, roots, space, None)
+        Self::bind_as(program, schema, table, roots, space, Role::New, None)
     }
 
     /// Given a `precision`, features are kept in it, in blocks that threads can share.
@@ -87,6 +88,7 @@ impl Frame {
         table: &Table,
         roots: &[NodeId],
         space: Space,
+        role: Role,
         precision: Option<Precision>,
     ) -> Result<Self> {
         let mut frame = Self { len: table.len(), ..Self::default() };
@@ -126,7 +128,7 @@ impl Frame {
                     continue;
                 }
                 (&Op::Dot(map, _), _) if !frame.features.contains_key(&map) => {
-                    frame.features.insert(map, schema.maps[map].features(table, precision)?);
+                    frame.features.insert(map, schema.maps[map].features(table, role, precision)?);
                     continue;
                 }
                 (_, Axis::Rows) if !node.is_random => {

@@ -1,8 +1,8 @@
 //! `classic_rvfl`: the map of Scardapane, Wang and Uncini, section V-A.
 
 use super::encoder::Scaling;
-use super::map::Layer;
-use super::{FittedMap, Request, draw};
+
+use super::{FittedMap, Layer, Request, draw};
 use rvfl_core::Result;
 use rvfl_lang::Scope;
 
@@ -29,7 +29,8 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
         (Scope::Auto, Some(response)) => response,
     };
     let (encoded, mut response) = (encoder.encode(&request.survey.sample)?, response.clone());
-    response.discount_outliers(&at_scope(DEFAULT_SCOPE).apply(&encoded));
-    let evidences = SCOPES.map(|scope| response.evidence_for(&at_scope(scope).apply(&encoded)));
+    response.discount_outliers(&at_scope(DEFAULT_SCOPE).apply(&encoded, None));
+    let evidences =
+        SCOPES.map(|scope| response.evidence_for(&at_scope(scope).apply(&encoded, None)));
     Ok(FittedMap { is_tuned: true, ..at_scope(SCOPES[rvfl_core::stats::arg_max(&evidences)]) })
 }

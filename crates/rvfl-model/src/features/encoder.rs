@@ -30,7 +30,12 @@ pub struct Input {
 #[derive(Debug, Clone)]
 pub enum Coding {
     /// One slot, and a second for "is missing" if there are two.
-    Number { warp: Option<Warp>, range: [f64; 2] },
+    /// If it `is_clamped`, a value far outside the training `range` counts as one just that far.
+    Number { warp: Option<Warp>, range: [f64; 2], is_clamped: bool },
+    /// The cosine and the sine of a number's phase, after rounding down to any positive `step`.
+    Cycle { period: f64, step: f64 },
+    /// One slot, for a label's position among these.
+    Position { levels: Levels },
     /// The slot of each level, and of a missing label. A label without one gets every slot's fill.
     Labels { levels: Levels, slots: Vec<Option<usize>>, missing: Option<usize> },
 }
@@ -41,6 +46,12 @@ pub struct Slot {
     pub fill: f64,
     pub shift: f64,
     pub scale: f64,
+}
+
+/// The values within half a range's width of it. Beyond, a prediction is an extrapolation.
+pub fn near([least, most]: [f64; 2]) -> [f64; 2] {
+    let margin = 0.5 * (most - least);
+    [least - margin, most + margin]
 }
 
 impl Slot {
@@ -69,7 +80,11 @@ impl Input {
         if !column.is_text {
             let (numbers, range) = (&column.numbers, [column.numbers.least, column.numbers.most]);
             let slots = vec![Slot::new(numbers.mean, numbers.spread(), range, scaling)];
-            return Ok(Self { name, coding: Coding::Number { warp: None, range }, slots });
+            return Ok(Self {
+                name,
+                coding: Coding::Number { warp: None, range, is_clamped: false },
+                slots,
+            });
         }
         let (levels, total) = (column.levels()?, column.labels.values().sum::<f64>());
         let slot = |label: &String| {
@@ -88,11 +103,41 @@ impl Input {
         })
     }
 
+    pub(super) fn cycle(name: &str, period: f64, step: f64) -> Self {
+        let slot = Slot { fill: 0.0, shift: 0.0, scale: std::f64::consts::FRAC_1_SQRT_2 };
+        Self { name: name.to_owned(), coding: Coding::Cycle { period, step }, slots: vec![slot; 2] }
+    }
+
     fn encode(&self, table: &Table, encoded: &mut Vec<f64>) -> Result<()> {
         match &self.coding {
-            Coding::Number { warp, .. } => {
+            Coding::Cycle { period, step } => {
                 let numbers = table.numbers(&self.name)?;
+                let rounded =
+                    |value: f64| if *step > 0.0 { (value / step).floor() * step } else { value };
+                for (slot, wave) in self.slots.iter().zip([f64::cos, f64::sin]) {
+                    let phase =
+                        |value: f64| std::f64::consts::TAU * (rounded(value) / period).fract();
+                    encoded.extend(numbers.iter().map(|&value| slot.encode(wave(phase(value)))));
+                }
+            }
+            Coding::Position { levels } => {
+                let position = |level| if level == UNSEEN { f64::NAN } else { level as f64 };
+                let levels = levels.indices(&table.column(&self.name)?.values);
+                encoded
+                    .extend(levels.into_iter().map(|level| self.slots[0].encode(position(level))));
+            }
+            Coding::Number { warp, range, is_clamped } => {
+                let numbers = table.numbers(&self.name)?;
+                let [low, high] =
+                    if *is_clamped { near(*range) } else { [f64::NEG_INFINITY, f64::INFINITY] };
                 encoded.extend(numbers.iter().map(|&value| {
+                    let value = if value < low {
+                        low
+                    } else if value > high {
+                        high
+                    } else {
+                        value
+                    };
                     self.slots[0].encode(warp.as_ref().map_or(value, |warp| warp.apply(value)))
                 }));
                 if let Some(flag) = self.slots.get(1) {
@@ -124,13 +169,25 @@ impl Input {
                 matches!(self.slots.len(), 1 | 2) && warp.as_ref().is_none_or(Warp::is_consistent)
             }
             Coding::Labels { levels, slots, .. } => levels.len() == slots.len(),
+            Coding::Cycle { .. } => self.slots.len() == 2,
+            Coding::Position { .. } => self.slots.len() == 1,
         }
     }
 }
 
 impl Encoder {
+    /// The columns that it reads, each once.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.inputs.iter().map(|input| input.name.as_str())
+        let mut seen = std::collections::HashSet::new();
+        self.inputs.iter().map(|input| input.name.as_str()).filter(move |name| seen.insert(*name))
+    }
+
+    /// Each column's plain reading, without its cycles and extra links.
+    pub fn first_of_each_column(&self) -> impl Iterator<Item = &Input> {
+        let mut seen = std::collections::HashSet::new();
+        let is_plain =
+            |input: &&Input| matches!(input.coding, Coding::Number { .. } | Coding::Labels { .. });
+        self.inputs.iter().filter(is_plain).filter(move |input| seen.insert(&input.name))
     }
 
     pub fn width(&self) -> usize {

@@ -1,72 +1,27 @@
 //! A feature map with all its weights fixed. Every kind of map ends up as one of these.
 
-use super::Encoder;
+use super::{Basis, Encoder, Grown, Layer};
 use crate::eval::Features;
 use rayon::prelude::*;
 use rvfl_core::Result;
 use rvfl_data::Table;
-use rvfl_linalg::{Blocked, Matrix, Precision, exp_in_place, sigmoid_in_place};
+use rvfl_linalg::{Blocked, Matrix, Precision};
+use std::ops::Range;
 use std::sync::Arc;
 
-/// What a node does to its weighted sum.
+/// Whether rows are being fitted or predicted, which decides what grown nodes give them.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Activation {
-    Sigmoid,
-    Tanh,
-    Relu,
-    Cos,
-    /// The exponential of a sum over the inputs and their squares: a Gaussian bump.
-    Bump,
+pub enum Role {
+    Training,
+    New,
 }
 
-impl From<rvfl_lang::Activation> for Activation {
-    fn from(written: rvfl_lang::Activation) -> Self {
-        match written {
-            rvfl_lang::Activation::Sigmoid => Self::Sigmoid,
-            rvfl_lang::Activation::Tanh => Self::Tanh,
-            rvfl_lang::Activation::Relu => Self::Relu,
-            rvfl_lang::Activation::Cos => Self::Cos,
-        }
-    }
-}
-
-impl Activation {
-    pub fn apply(self, sums: &mut [f64], gain: f64) {
-        match self {
-            Self::Sigmoid => sigmoid_in_place(sums, gain),
-            Self::Bump => exp_in_place(sums, gain),
-            Self::Tanh => {
-                sums.iter_mut().for_each(|sum| *sum *= 2.0);
-                sigmoid_in_place(sums, 2.0 * gain);
-                sums.iter_mut().for_each(|value| *value -= gain);
-            }
-            Self::Relu => sums.iter_mut().for_each(|sum| *sum = gain * sum.max(0.0)),
-            Self::Cos => sums.iter_mut().for_each(|sum| *sum = gain * sum.cos()),
-        }
-    }
-
-    /// How many weights a node has, given the number of encoded inputs.
-    pub fn fan(self, width: usize) -> usize {
-        1 + width * if self == Self::Bump { 2 } else { 1 }
-    }
-}
-
-/// Hidden nodes of one kind.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Layer {
-    pub activation: Activation,
-    /// A column for each node: its bias, a weight for each input, and for a bump one for each square.
-    pub weights: Matrix,
-    pub gains: Vec<f64>,
-}
-
-/// The features are the layers' nodes, then the direct links, then the bias.
+/// The features are the grown nodes, then the basis: its nodes, the direct links and the bias.
 #[derive(Debug, Clone)]
 pub struct FittedMap {
     pub encoder: Encoder,
-    pub layers: Vec<Layer>,
-    /// An encoded column, counting the ones as 0, and its gain: the direct links and the bias.
-    pub links: Vec<(usize, f64)>,
+    pub grown: Option<Grown>,
+    pub basis: Basis,
     /// Whether the target had a say in the weights.
     pub is_tuned: bool,
     /// In a pruned copy, which of how many features are left.
@@ -74,39 +29,58 @@ pub struct FittedMap {
 }
 
 impl FittedMap {
+    pub fn of(encoder: Encoder, basis: Basis) -> Self {
+        Self { encoder, grown: None, basis, is_tuned: false, kept: None }
+    }
+
     /// With unit gains on the links that the options ask for.
     pub fn new(encoder: Encoder, layers: Vec<Layer>, options: &rvfl_lang::MapOptions) -> Self {
         let direct = (1..=encoder.width()).filter(|_| options.direct);
         let links = direct.chain(options.bias.then_some(0)).map(|column| (column, 1.0)).collect();
-        Self { encoder, layers, links, is_tuned: false, kept: None }
+        Self::of(encoder, Basis { layers, links, ..Basis::default() })
     }
 
-    pub fn nodes(&self) -> usize {
-        self.layers.iter().map(|layer| layer.gains.len()).sum()
+    fn grown_nodes(&self) -> usize {
+        self.grown.as_ref().map_or(0, |grown| grown.nodes.len())
+    }
+
+    /// The number of features that are computed.
+    pub fn active(&self) -> usize {
+        self.grown_nodes() + self.basis.width()
     }
 
     /// The number of features that the model sees, pruned or not.
     pub fn width(&self) -> usize {
-        self.kept.as_ref().map_or(self.nodes() + self.links.len(), |(_, width)| *width)
+        self.kept.as_ref().map_or(self.active(), |(_, width)| *width)
+    }
+
+    fn folds(&self, table: &Table, role: Role) -> Result<Option<Vec<usize>>> {
+        let grown = self.grown.as_ref().filter(|_| role == Role::Training);
+        grown.map(|grown| grown.folds.of(table)).transpose()
     }
 
     /// The features of each row.
-    pub fn matrix(&self, table: &Table) -> Result<Matrix> {
-        Ok(self.apply(&self.expand(self.encoder.encode(table)?)))
+    pub fn matrix(&self, table: &Table, role: Role) -> Result<Matrix> {
+        Ok(self.apply(&self.encoder.encode(table)?, self.folds(table, role)?.as_deref()))
     }
 
     /// In one piece or, to be kept in some precision, in blocks.
-    pub fn features(&self, table: &Table, kept_as: Option<Precision>) -> Result<Features> {
-        let Some(precision) = kept_as else { return Ok(self.wrap(self.matrix(table)?)) };
+    pub fn features(
+        &self,
+        table: &Table,
+        role: Role,
+        kept_as: Option<Precision>,
+    ) -> Result<Features> {
+        let Some(precision) = kept_as else { return Ok(self.wrap(self.matrix(table, role)?)) };
         let encoded = self.encoder.encode(table)?;
-        let block = |rows| {
-            let expanded = self.expand(encoded.view().rows(rows).to_matrix());
-            Blocked::new(self.apply(&expanded), precision)
+        let folds = self.folds(table, role)?;
+        let block = |rows: Range<usize>| {
+            let folds = folds.as_ref().map(|folds| &folds[rows.clone()]);
+            Blocked::new(self.apply(&encoded.view().rows(rows).to_matrix(), folds), precision)
         };
-        let width = self.nodes() + self.links.len();
         let ranges: Vec<_> =
-            rvfl_core::pass::ranges(table.len(), Blocked::block_rows(width)).collect();
-        let matrix = Blocked::stacked(ranges.into_par_iter().map(block).collect(), width);
+            rvfl_core::pass::ranges(table.len(), Blocked::block_rows(self.active())).collect();
+        let matrix = Blocked::stacked(ranges.into_par_iter().map(block).collect(), self.active());
         Ok(Features { matrix: Arc::new(matrix), ..self.wrap(Matrix::default()) })
     }
 
@@ -118,92 +92,55 @@ impl FittedMap {
         }
     }
 
-    /// Appends the inputs' squares, if some node needs them.
-    pub fn expand(&self, mut encoded: Matrix) -> Matrix {
-        if self.layers.iter().any(|layer| layer.activation == Activation::Bump) {
-            let squares: Vec<f64> =
-                encoded.values()[encoded.rows()..].iter().map(|value| value * value).collect();
-            encoded.append(&squares);
+    /// Training rows come with their `folds`.
+    pub fn apply(&self, encoded: &Matrix, folds: Option<&[usize]>) -> Matrix {
+        let basis = self.basis.apply(encoded, Precision::Double);
+        match &self.grown {
+            Some(grown) => Matrix::beside(grown.apply(encoded, folds).view(), basis.view()),
+            None => basis,
         }
-        encoded
-    }
-
-    pub fn apply(&self, expanded: &Matrix) -> Matrix {
-        self.apply_in(expanded, Precision::Double)
-    }
-
-    pub fn apply_in(&self, expanded: &Matrix, precision: Precision) -> Matrix {
-        // One spare column lets the closed form append the target without a copy.
-        let (rows, width) = (expanded.rows(), self.nodes() + self.links.len());
-        let mut features = Matrix::with_spare_column(rows, width);
-        let mut nodes = Vec::with_capacity(width);
-        for layer in &self.layers {
-            let columns = nodes.len()..nodes.len() + layer.gains.len();
-            features.set_product(
-                columns,
-                expanded.view().cols(0..layer.weights.rows()),
-                layer.weights.view(),
-                precision,
-            );
-            nodes.extend(layer.gains.iter().map(|&gain| (layer.activation, gain)));
-        }
-        features.change_columns(&|feature, values| match nodes.get(feature) {
-            Some((activation, gain)) => activation.apply(values, *gain),
-            None => {
-                let (column, gain) = self.links[feature - nodes.len()];
-                rvfl_linalg::add_scaled(values, gain, expanded.col(column));
-            }
-        });
-        features
     }
 
     /// A copy that computes only these features, given in increasing order.
     pub fn pruned(&self, kept: Vec<usize>) -> Self {
-        let mut first = 0;
-        let mut own = |count: usize| -> Vec<usize> {
-            first += count;
-            kept.iter()
-                .filter(|feature| (first - count..first).contains(feature))
-                .map(|feature| feature + count - first)
-                .collect()
-        };
-        let prune = |layer: &Layer| {
-            let own = own(layer.gains.len());
-            Layer {
-                weights: layer.weights.pick_cols(&own),
-                gains: own.iter().map(|&node| layer.gains[node]).collect(),
-                ..*layer
-            }
-        };
-        let layers = self.layers.iter().map(prune).collect();
-        let links = own(self.links.len()).into_iter().map(|link| self.links[link]).collect();
+        let (of_grown, of_basis) =
+            kept.split_at(kept.partition_point(|&own| own < self.grown_nodes()));
+        let grown = self.grown.as_ref().filter(|_| !of_grown.is_empty()).map(|grown| Grown {
+            nodes: of_grown.iter().map(|&node| grown.nodes[node]).collect(),
+            ..grown.clone()
+        });
+        let of_basis: Vec<usize> = of_basis.iter().map(|own| own - self.grown_nodes()).collect();
         Self {
             encoder: self.encoder.clone(),
-            layers,
-            links,
+            grown,
+            basis: self.basis.pick(&of_basis),
             is_tuned: self.is_tuned,
             kept: Some((kept.into(), self.width())),
         }
     }
 
-    /// The features of at most a few hundred of the nodes, with the links: enough for a rough fit.
-    pub fn rough_features(&self, table: &Table) -> Result<Matrix> {
-        const MOST_NODES: usize = 800;
-        let (nodes, count) = (self.nodes(), self.nodes().min(MOST_NODES));
-        let kept = (0..count).map(|pick| pick * nodes / count).chain(nodes..self.width());
-        self.pruned(kept.collect()).matrix(table)
+    /// At most `most` nodes of the basis and as many links, with the last: enough for a rough fit.
+    pub fn rough_features(&self, table: &Table, most: usize) -> Result<Matrix> {
+        let nodes = self.basis.nodes();
+        let count = nodes.min(most);
+        let spaced = (0..count).map(|pick| pick * nodes / count);
+        let last = self.basis.width() - 1;
+        let links = (nodes..last).take(most).chain((last >= nodes).then_some(last));
+        let kept: Vec<usize> = spaced.chain(links).collect();
+        Ok(self.basis.pick(&kept).apply(&self.encoder.encode(table)?, Precision::Double))
+    }
+
+    /// As [`Basis::work`], for a new row.
+    pub fn work(&self) -> usize {
+        self.basis.work() + self.grown.as_ref().map_or(0, Grown::work)
     }
 
     /// Whether the sizes agree, as they may not in a damaged file.
     pub fn is_consistent(&self) -> bool {
         let width = self.encoder.width();
-        let fits = |layer: &Layer| {
-            layer.weights.rows() == layer.activation.fan(width)
-                && layer.weights.cols() == layer.gains.len()
-        };
         self.width() > 0
             && self.encoder.inputs.iter().all(super::Input::is_consistent)
-            && self.layers.iter().all(fits)
-            && self.links.iter().all(|(column, _)| *column <= width)
+            && self.basis.is_consistent(width)
+            && self.grown.as_ref().is_none_or(|grown| grown.is_consistent(width))
     }
 }

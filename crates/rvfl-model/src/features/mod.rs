@@ -4,6 +4,7 @@ mod classic;
 mod draw;
 mod encoder;
 mod map;
+mod nodes;
 mod pilot;
 mod response;
 pub mod scn;
@@ -11,11 +12,15 @@ mod screening;
 mod tuned;
 mod warp;
 
-pub use encoder::{Coding, Encoder, Input, Slot};
-pub use map::{Activation, FittedMap, Layer};
+pub use encoder::{Coding, Encoder, Input, Slot, near};
+pub use map::{FittedMap, Role};
+pub use nodes::{
+    Activation, Basis, Branch, Cones, Expert, FOLDS, FoldKey, Folds, Grown, LabelEffects, Layer,
+    Metric, Ramp, Remote, Tree,
+};
 pub use pilot::{LeftOut, Pilot};
-pub use response::Response;
-pub use tuned::Tuning;
+pub use response::{Response, is_linked};
+pub use tuned::{HeldOut, HeldOutError};
 pub use warp::Warp;
 
 use encoder::Scaling;
@@ -37,20 +42,41 @@ pub struct Request<'a> {
     pub survey: &'a Survey,
     /// What the map is there to explain, on the survey's sample.
     pub response: Option<Response>,
+    /// The columns of the target and of the row weights.
+    pub target: Option<&'a str>,
+    pub weights: Option<&'a str>,
+    /// Whether the likelihood reads the map through something other than a plain location, such as
+    /// an exponential, which would turn a far row's links into an overflow.
+    pub is_linked: bool,
+    /// Whether the model reads no columns but through its maps.
+    pub is_alone: bool,
     pub context: &'a Context,
 }
 
+#[derive(Debug, Clone)]
+pub struct Fitted {
+    pub map: FittedMap,
+    /// Only `rvfl(x)` has it, once tuned.
+    pub held_out: Option<HeldOut>,
+}
+
+impl From<FittedMap> for Fitted {
+    fn from(map: FittedMap) -> Self {
+        Self { map, held_out: None }
+    }
+}
+
 /// Fits a map whose inputs have been screened.
-pub fn fit(request: &Request) -> Result<FittedMap> {
+pub fn fit(request: &Request) -> Result<Fitted> {
     Ok(match request.map.kind {
         MapKind::Linear => {
             let scaling =
                 if request.map.options.standardize { Scaling::Standard } else { Scaling::None };
-            FittedMap::new(request.plain_encoder(scaling)?, Vec::new(), &request.map.options)
+            FittedMap::new(request.plain_encoder(scaling)?, Vec::new(), &request.map.options).into()
         }
-        MapKind::Classic => classic::fit(request)?,
-        MapKind::Configured => scn::fit(request)?,
-        MapKind::Tuned => Tuning::start(request)?.finish(request)?,
+        MapKind::Classic => classic::fit(request)?.into(),
+        MapKind::Configured => scn::fit(request)?.into(),
+        MapKind::Tuned => tuned::fit(request)?,
     })
 }
 

@@ -1,11 +1,14 @@
 //! What a feature map is there to explain, recast as a weighted least-squares problem.
 
-use super::LeftOut;
+use super::{HeldOut, LeftOut};
+use crate::plan::{linked, locations};
 use crate::schema::Schema;
 use rvfl_core::Result;
 use rvfl_core::stats::{Running, median};
-use rvfl_data::Table;
-use rvfl_lang::{Family, Law, MapKind, NodeId, Op, Program, Scope, Support};
+use rvfl_data::{Repeats, Table};
+use rvfl_lang::{
+    Family, Law, MapKind, NodeId, Observation, Op, Program, Scope, Support, TargetTransform, Zeros,
+};
 use rvfl_linalg::Matrix;
 
 #[derive(Debug, Clone)]
@@ -18,6 +21,10 @@ pub struct Response {
     pub count: f64,
     /// How many classes the target has; 0 for a number.
     pub classes: usize,
+    /// Each row's class; empty for a number.
+    pub labels: Vec<usize>,
+    /// What one unit of the targets is in the target's own units; `None` on another scale.
+    pub unit: Option<f64>,
     /// The row weights before any discount, if the likelihood expects outliers.
     undiscounted: Option<Vec<f64>>,
 }
@@ -36,20 +43,36 @@ fn expects_outliers(law: &Law) -> bool {
             Family::StudentT | Family::Cauchy | Family::Laplace | Family::AsymmetricLaplace
         ),
         Law::Mixture(..) => true,
-        Law::Censored(inner, ..) => expects_outliers(inner),
+        Law::Censored(inner, ..) | Law::WithZeros(_, _, inner) => expects_outliers(inner),
         Law::Categorical(_) => false,
     }
 }
 
+/// Whether the likelihood reads a map through anything but a location on the real line.
+pub fn is_linked(program: &Program, map: usize) -> bool {
+    program.observation.as_ref().is_some_and(|Observation { law, transform, .. }| {
+        let is_plain = |node: NodeId| {
+            matches!(law.support(), Support::Real | Support::Class)
+                && *transform != TargetTransform::Log
+                && locations(law).contains(&node)
+                && linked(program, node).links.is_empty()
+        };
+        law.arguments().into_iter().any(|node| reads_map(program, node, map) && !is_plain(node))
+    })
+}
+
 impl Response {
-    /// `None` if the map does not look at the target, or has no likelihood to serve.
-    /// The schema holds the maps before this one.
+    /// `None` if the map does not look at the target, or has no likelihood to serve. The schema
+    /// holds the maps before this one, and `held_out` what fitting each of them left.
     pub fn new(
         program: &Program,
         map: usize,
         schema: &Schema,
+        held_out: &[Option<HeldOut>],
         sample: &Table,
     ) -> Result<Option<Self>> {
+        /// Enough of an earlier map's nodes for a rough fit of the mean.
+        const ROUGH_NODES: usize = 800;
         let options = &program.maps[map].options;
         let adapts = match program.maps[map].kind {
             MapKind::Tuned => options.tune,
@@ -60,66 +83,118 @@ impl Response {
         let Some(observation) = program.observation.as_ref().filter(|_| adapts) else {
             return Ok(None);
         };
-        let (law, arguments) = (&observation.law, observation.law.arguments());
-        let observed = schema.observed()?.observe(sample, observation)?;
+        let target = schema.observed()?;
+        let observed = target.observe(sample, observation)?;
         let mut weights = sample.row_weights(schema.weights.as_deref())?;
-        let count = weights.iter().sum();
-        let targets = match law.support() {
-            Support::Class if schema.classes().len() > 2 => {
-                Matrix::from_fn(observed.len(), schema.classes().len(), |row, class| {
-                    f64::from(observed[row] == class as f64)
-                })
+        let is_read =
+            |nodes: Vec<NodeId>, map| nodes.into_iter().any(|own| reads_map(program, own, map));
+        let mut law = &observation.law;
+        if let Law::WithZeros(zeros, chance, inner) = law {
+            if is_read(vec![*chance], map) && !is_read(inner.arguments(), map) {
+                let labels = observed.iter().map(|&value| usize::from(value == 0.0)).collect();
+                return Ok(Some(Self { unit: None, ..Self::of_classes(labels, 2, weights) }));
             }
-            Support::Count => {
-                // The variance of a log count: Poisson noise, and some of its own.
-                weights
-                    .iter_mut()
-                    .zip(&observed)
-                    .for_each(|(weight, count)| *weight /= 1.0 + 10.0 / (count + 0.5));
-                Matrix::column(observed.iter().map(|count| (count + 0.5).ln()).collect())
+            if *zeros == Zeros::Hurdle {
+                weights.iter_mut().zip(&observed).for_each(|(own, &y)| *own *= f64::from(y != 0.0));
             }
-            Support::Positive if observed.iter().all(|&value| value > 0.0) => {
-                Matrix::column(observed.iter().map(|value| value.ln()).collect())
-            }
-            _ => Matrix::column(observed),
-        };
-        let undiscounted =
-            (expects_outliers(law) && law.support() == Support::Real).then(|| weights.clone());
-        let response =
-            Self { targets, weights, count, classes: schema.classes().len(), undiscounted }
-                .standardized();
-        let locations = crate::plan::locations(law);
-        let shifts = |map: usize| locations.iter().any(|&node| reads_map(program, node, map));
-        let sets_spread = law.support() == Support::Real
-            && !shifts(map)
-            && arguments.iter().any(|&node| reads_map(program, node, map));
-        match (0..map).find(|&earlier| shifts(earlier)) {
-            _ if !sets_spread => Ok(Some(response)),
-            Some(mean_map) => {
-                Ok(response.spread_about(&schema.maps[mean_map].rough_features(sample)?))
-            }
-            None => Ok(None),
+            law = inner;
         }
+        if law.support() == Support::Class {
+            let labels = observed.into_iter().map(|class| class as usize).collect();
+            return Ok(Some(Self::of_classes(labels, schema.classes().len(), weights)));
+        }
+        let mut response = Self::of_numbers(observed, weights, law);
+        response.unit =
+            response.unit.filter(|_| !target.scale.log).map(|own| own * target.scale.scale);
+
+        let shifts = |map: usize| is_read(locations(law), map);
+        if law.support() != Support::Real || shifts(map) || !is_read(law.arguments(), map) {
+            return Ok(Some(response));
+        }
+        let Some(of_mean) = (0..map).find(|&earlier| shifts(earlier)) else { return Ok(None) };
+        let residuals = match &held_out[of_mean] {
+            Some(known) => Some(known.residuals.clone()),
+            None => response
+                .left_out(&schema.maps[of_mean].rough_features(sample, ROUGH_NODES)?)
+                .map(|left_out| left_out.residuals.into_values()),
+        };
+        Ok(residuals.map(|residuals| response.sizes_of(&residuals)))
     }
 
     pub fn plain(targets: Matrix, weights: Vec<f64>) -> Self {
-        Self { targets, count: weights.iter().sum(), weights, classes: 0, undiscounted: None }
+        let count = weights.iter().sum();
+        Self {
+            targets,
+            count,
+            weights,
+            classes: 0,
+            labels: Vec::new(),
+            unit: None,
+            undiscounted: None,
+        }
+    }
+
+    /// An indicator for each class, or for the second of two.
+    fn of_classes(labels: Vec<usize>, classes: usize, weights: Vec<f64>) -> Self {
+        let first = usize::from(classes == 2);
+        let indicators = Matrix::from_fn(labels.len(), classes - first, |row, own| {
+            f64::from(labels[row] == first + own)
+        });
+        Self { classes, labels, unit: Some(1.0), ..Self::plain(indicators, weights).standardized() }
+    }
+
+    /// On the scale of the law's usual link.
+    fn of_numbers(mut observed: Vec<f64>, weights: Vec<f64>, law: &Law) -> Self {
+        let mut response = Self::plain(Matrix::default(), weights);
+        let all_counted = |test: fn(f64) -> bool| {
+            observed.iter().zip(&response.weights).all(|(&y, &weight)| weight == 0.0 || test(y))
+        };
+        let link: Option<fn(f64) -> f64> = match law.support() {
+            Support::Count => Some(|count| (count + 0.5).ln()),
+            Support::Positive if all_counted(|y| y > 0.0) => {
+                Some(|y| if y > 0.0 { y.ln() } else { 0.0 })
+            }
+            Support::Unit if all_counted(|y| y > 0.0 && y < 1.0) => Some(|y| (y / (1.0 - y)).ln()),
+            _ => None,
+        };
+        if law.support() == Support::Count {
+            // The variance of a log count: Poisson noise, and some of its own.
+            let pairs = response.weights.iter_mut().zip(&observed);
+            pairs.for_each(|(weight, count)| *weight /= 1.0 + 10.0 / (count + 0.5));
+        }
+        match link {
+            Some(link) => observed.iter_mut().for_each(|y| *y = link(*y)),
+            None => response.unit = Some(1.0),
+        }
+        response.targets = Matrix::column(observed);
+        response.undiscounted = (expects_outliers(law) && law.support() == Support::Real)
+            .then(|| response.weights.clone());
+        response.standardized()
     }
 
     fn standardized(mut self) -> Self {
         let mut variance = 0.0;
         for output in 0..self.targets.cols() {
-            let mut running = Running::default();
-            self.targets
-                .col(output)
-                .iter()
-                .zip(&self.weights)
-                .for_each(|(&value, &weight)| running.add(value, weight));
+            let running = self.statistics(output);
             self.targets.col_mut(output).iter_mut().for_each(|value| *value -= running.mean);
             variance += running.spread().powi(2) / self.targets.cols() as f64;
         }
         self.targets.values_mut().iter_mut().for_each(|value| *value /= variance.sqrt());
+        self.unit = self.unit.map(|unit| unit * variance.sqrt());
         self
+    }
+
+    fn statistics(&self, output: usize) -> Running {
+        let mut running = Running::default();
+        let counted =
+            self.targets.col(output).iter().zip(&self.weights).filter(|(_, own)| **own > 0.0);
+        counted.for_each(|(&value, &weight)| running.add(value, weight));
+        running
+    }
+
+    /// Whether there is anything to explain.
+    pub fn varies(&self) -> bool {
+        (0..self.targets.cols()).map(|own| self.statistics(own)).any(|own| own.most > own.least)
     }
 
     pub fn take(&self, rows: &[usize]) -> Self {
@@ -131,8 +206,29 @@ impl Response {
             targets: self.targets.pick_rows(rows),
             weights,
             count,
-            classes: self.classes,
+            labels: rows.iter().filter_map(|&row| self.labels.get(row).copied()).collect(),
             undiscounted: self.undiscounted.as_ref().map(pick),
+            ..*self
+        }
+    }
+
+    /// One row for each distinct one. Copies tell nothing new of the function, so then the rows
+    /// count once on average.
+    pub fn merged(&self, repeats: &Repeats) -> Self {
+        let factor = if repeats.are_copies { repeats.mean_weight.recip() } else { 1.0 };
+        let sums = |values: &Vec<f64>| {
+            let mut sums = vec![0.0; repeats.firsts.len()];
+            values
+                .iter()
+                .zip(&repeats.groups)
+                .for_each(|(own, &group)| sums[group] += factor * own);
+            sums
+        };
+        Self {
+            weights: sums(&self.weights),
+            undiscounted: self.undiscounted.as_ref().map(sums),
+            count: factor * self.count,
+            ..self.take(&repeats.firsts)
         }
     }
 
@@ -140,19 +236,13 @@ impl Response {
         self.undiscounted.is_some()
     }
 
-    /// The log size of the leave-one-out residuals about a fit to these features.
-    fn spread_about(&self, features: &Matrix) -> Option<Self> {
-        let residuals = self.left_out(features)?.residuals;
+    /// The log size of these held-out residuals, as a response of its own.
+    fn sizes_of(&self, residuals: &[f64]) -> Self {
         // The floor keeps a residual that is near zero by chance from looking like an outlier.
-        let floor = 0.3
-            * median(residuals.values().iter().map(|residual| residual.abs()).collect())
-            + f64::MIN_POSITIVE;
-        let sizes =
-            residuals.values().iter().map(|residual| (residual.abs() + floor).ln()).collect();
-        Some(
-            Self { targets: Matrix::column(sizes), undiscounted: None, ..self.clone() }
-                .standardized(),
-        )
+        let floor =
+            0.3 * median(residuals.iter().map(|own| own.abs()).collect()) + f64::MIN_POSITIVE;
+        let sizes = residuals.iter().map(|residual| (residual.abs() + floor).ln()).collect();
+        Self::plain(Matrix::column(sizes), self.weights.clone()).standardized()
     }
 
     /// If the likelihood expects outliers, finds them by repeated fits to these features.

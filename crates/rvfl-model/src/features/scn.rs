@@ -2,8 +2,8 @@
 //! best of many random candidates for the current residual.
 
 use super::encoder::Scaling;
-use super::map::{Activation, Layer};
-use super::{FittedMap, Request, Response, draw};
+
+use super::{Activation, FittedMap, Layer, Request, Response, draw};
 use rand::seq::SliceRandom;
 use rvfl_core::fail;
 use rvfl_core::random::Rng;

@@ -6,6 +6,16 @@ use rvfl_core::stats::{quantile, sd};
 const KNOTS: usize = 33;
 const SCORE_SHARE: f64 = 0.7;
 
+/// Normal values hardly ever lie so many sds out.
+pub(super) const WILD_SDS: f64 = 5.0;
+
+/// Sds from the median, up to about three of them, and their logarithm beyond.
+fn tempering(sorted: &[f64]) -> impl Fn(f64) -> f64 + use<> {
+    let median = sorted[sorted.len() / 2];
+    let spread = sd(sorted);
+    move |value| 3.0 * ((value - median) / (3.0 * spread)).asinh()
+}
+
 /// Straight lines between knots, continued beyond them at the overall slope.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Warp {
@@ -16,8 +26,27 @@ pub struct Warp {
 impl Warp {
     /// Mostly the values' normal scores, which tame skew and outliers, and partly the values
     /// themselves, which keeps gaps between clusters. `None` for fewer than three distinct values.
-    pub fn new(sorted: &[f64]) -> Option<Self> {
+    pub fn to_scores(sorted: &[f64]) -> Option<Self> {
         let count = sorted.len() as f64;
+        let tempered = tempering(sorted);
+        let blend = |knot: f64| {
+            let below = sorted.partition_point(|&value| value < knot);
+            let rank = 0.5 * (below + sorted.partition_point(|&value| value <= knot)) as f64;
+            SCORE_SHARE * normal_quantile(0.02 + 0.96 * rank / count)
+                + (1.0 - SCORE_SHARE) * tempered(knot)
+        };
+        Self::through(sorted, blend)
+    }
+
+    /// Nearly straight over the bulk, and logarithmic far out. `None` if no value is far out.
+    pub fn of_tails(sorted: &[f64]) -> Option<Self> {
+        let median = sorted[sorted.len() / 2];
+        let reach = (sorted[sorted.len() - 1] - median).max(median - sorted[0]);
+        Self::through(sorted, tempering(sorted)).filter(|_| reach > WILD_SDS * sd(sorted))
+    }
+
+    /// With knots at quantiles, which crowd towards the ends.
+    fn through(sorted: &[f64], height: impl Fn(f64) -> f64) -> Option<Self> {
         let mut from: Vec<f64> = (0..KNOTS)
             .map(|knot| {
                 quantile(
@@ -30,17 +59,7 @@ impl Warp {
             *knot = sorted[sorted.partition_point(|value| value < knot).min(sorted.len() - 1)]
         });
         from.dedup();
-        let spread = sd(sorted);
-        let blend = |&knot: &f64| {
-            let rank = 0.5
-                * (sorted.partition_point(|&value| value < knot)
-                    + sorted.partition_point(|&value| value <= knot)) as f64;
-            SCORE_SHARE * normal_quantile(0.02 + 0.96 * rank / count)
-                + (1.0 - SCORE_SHARE)
-                    * ((knot - sorted[sorted.len() / 2]) / (3.0 * spread)).asinh()
-                    * 3.0
-        };
-        (from.len() > 2).then(|| Self { to: from.iter().map(blend).collect(), from })
+        (from.len() > 2).then(|| Self { to: from.iter().copied().map(height).collect(), from })
     }
 
     pub fn apply(&self, value: f64) -> f64 {

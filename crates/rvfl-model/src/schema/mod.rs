@@ -10,7 +10,7 @@ pub use target::{MAX_CLASSES, Scale, Target};
 pub use training::{Training, target_name};
 
 use crate::eval::{Frame, Layout, Space};
-use crate::features::FittedMap;
+use crate::features::{FittedMap, Role};
 use rvfl_core::Result;
 use rvfl_core::fail;
 use rvfl_data::{Data, Source};
@@ -24,6 +24,8 @@ pub struct Schema {
     pub target: Option<Target>,
     /// The column of row weights.
     pub weights: Option<String>,
+    /// What all row weights are divided by, where `auto` has made the rows count once on average.
+    pub weight_unit: Option<f64>,
     /// By the column's position among those that `data` names.
     pub groups: BTreeMap<usize, Group>,
     /// The labels of each column that is compared with text.
@@ -108,10 +110,24 @@ impl Schema {
             None => Vec::new(),
         };
         Ok(Rows {
-            frame: Frame::bind_as(program, self, table, &program.row_terms(), space, kept_as)?,
+            frame: Frame::bind_as(
+                program,
+                self,
+                table,
+                &program.row_terms(),
+                space,
+                Role::Training,
+                kept_as,
+            )?,
             observed,
-            weights: table.row_weights(weights)?,
+            weights: self.row_weights(table, weights)?,
         })
+    }
+
+    /// As the likelihood counts them.
+    pub fn row_weights(&self, table: &Table, column: Option<&str>) -> Result<Vec<f64>> {
+        let unit = self.weight_unit.unwrap_or(1.0);
+        Ok(table.row_weights(column)?.into_iter().map(|weight| weight / unit).collect())
     }
 
     /// Frames for the values that have no row axis.

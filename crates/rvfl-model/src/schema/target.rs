@@ -49,6 +49,9 @@ impl Target {
         let mut target = Self { name, scale: Scale::IDENTITY, classes: Vec::new(), event: None };
         let Some(observation) = observation else { return Ok(target) };
         let numbers = &column.numbers;
+        // A constant's only size is its own.
+        let is_constant = numbers.least == numbers.most && numbers.least != 0.0;
+        let unit = |spread: f64| if is_constant { numbers.least.abs() } else { spread };
         match observation.transform {
             _ if observation.law.support() == Support::Class => {
                 target.set_classes(column, observation)?
@@ -65,10 +68,10 @@ impl Target {
             TargetTransform::Identity => {}
             TargetTransform::Log => target.scale.log = true,
             TargetTransform::Standardize => {
-                (target.scale.shift, target.scale.scale) = (numbers.mean, numbers.spread())
+                (target.scale.shift, target.scale.scale) = (numbers.mean, unit(numbers.spread()))
             }
             TargetTransform::MinMax => {
-                (target.scale.shift, target.scale.scale) = (numbers.least, numbers.width())
+                (target.scale.shift, target.scale.scale) = (numbers.least, unit(numbers.width()))
             }
         }
         Ok(target)

@@ -1,10 +1,10 @@
 //! Checks a table against a model, and builds the schema from it.
 
 use super::{Group, Schema, Target};
-use crate::features::{self, Request, Response, Tuning};
+use crate::features::{self, Fitted, HeldOut, Request, Response};
 use rvfl_core::fail;
 use rvfl_core::{Context, Result};
-use rvfl_data::{ColumnSurvey, Labelled, Survey, UNSEEN, listed};
+use rvfl_data::{ColumnSurvey, Labelled, Repeats, Survey, UNSEEN, listed};
 use rvfl_data::{Data, Source};
 use rvfl_lang::{Axis, Constant, Op, Program, Support, did_you_mean};
 use std::collections::BTreeSet;
@@ -18,6 +18,8 @@ pub struct Training<'a> {
     pub schema: Schema,
     pub data: &'a Data,
     pub survey: Survey,
+    /// What fitting each of the schema's maps left.
+    pub held_out: Vec<Option<HeldOut>>,
     pub warnings: Vec<String>,
 }
 
@@ -60,23 +62,26 @@ impl<'a> Training<'a> {
             inputs: self.inputs(index)?,
             survey: &self.survey,
             response: None,
+            target: self.schema.target.as_ref().map(|target| target.name.as_str()),
+            weights: self.schema.weights.as_deref(),
+            is_linked: features::is_linked(self.program, index),
+            is_alone: self.program.columns.is_empty(),
             context,
         };
         let warnings = request.screen()?;
-        request.response = Response::new(self.program, index, &self.schema, &self.survey.sample)?;
+        request.response =
+            Response::new(self.program, index, &self.schema, &self.held_out, &self.survey.sample)?;
         Ok((request, warnings))
     }
 
-    /// Fits the feature maps and finds the groups. `begun` is the first map's tuning so far.
-    pub fn complete(&mut self, mut begun: Option<Tuning>, context: &Context) -> Result<()> {
+    /// Fits the feature maps and finds the groups. `first` is the first map, if that is done.
+    pub fn complete(&mut self, mut first: Option<Fitted>, context: &Context) -> Result<()> {
         let program = self.program;
         for index in 0..program.maps.len() {
             let (request, mut warnings) = self.request(index, context)?;
-            let fitted = match begun.take() {
-                Some(tuning) => tuning.finish(&request)?,
-                None => features::fit(&request)?,
-            };
-            self.schema.maps.push(fitted);
+            let fitted = first.take().map_or_else(|| features::fit(&request), Ok)?;
+            self.schema.maps.push(fitted.map);
+            self.held_out.push(fitted.held_out);
             warnings.retain(|warning| !self.warnings.contains(warning));
             self.warnings.extend(warnings);
         }
@@ -156,7 +161,18 @@ impl<'a> Training<'a> {
                 *levels = levels.iter().cloned().chain([label.to_owned()]).collect();
             }
         }
-        Ok(Self { program, schema, data, survey, warnings })
+        Ok(Self { program, schema, data, survey, held_out: Vec::new(), warnings })
+    }
+
+    /// The sample's identical rows, by every column that the model reads.
+    pub fn repeats(&self) -> Result<Repeats> {
+        let mut names: Vec<&str> =
+            self.program.columns.iter().map(|own| own.header.as_str()).collect();
+        for map in 0..self.program.maps.len() {
+            names.extend(self.inputs(map)?.into_iter().map(|column| column.name.as_str()));
+        }
+        let target = self.schema.target.as_ref().map(|target| target.name.as_str());
+        Repeats::new(&self.survey.sample, names, target, self.schema.weights.as_deref())
     }
 
     /// The columns that a map reads.

@@ -10,7 +10,7 @@ const SHOWN_OF_LONG: usize = 3;
 const SHOWN_INPUTS: usize = 20;
 
 /// Four significant digits, or as many more as `resolution` calls for.
-fn figure(value: f64, resolution: Option<f64>) -> String {
+pub(crate) fn figure(value: f64, resolution: Option<f64>) -> String {
     let magnitude =
         |value: f64| if value.is_normal() { value.abs().log10().floor() as i32 } else { 0 };
     let digits =
@@ -104,7 +104,23 @@ impl Display for Summary {
             .iter()
             .try_for_each(|target| write!(f, "\ntarget   {target}, {} rows", self.rows))?;
         writeln!(f, "\nengine   {} ({})", self.diagnostics.engine, self.diagnostics.reason)?;
-        writeln!(f, "verdict  {}\n", self.verdict())?;
+        writeln!(f, "verdict  {}", self.verdict())?;
+        if let Some(error) = &self.held_out {
+            let measure = if error.is_log_loss { "log loss" } else { "RMSE" };
+            let [own, doubt, constant] =
+                [error.features, error.standard_error, error.constant].map(|own| figure(own, None));
+            write!(
+                f,
+                "error    {measure} about {own} ± {doubt} on {} held-out rows; ",
+                error.rows
+            )?;
+            error
+                .linear
+                .iter()
+                .try_for_each(|own| write!(f, "a linear model {}, ", figure(*own, None)))?;
+            writeln!(f, "a constant {constant}")?;
+        }
+        writeln!(f)?;
         let rows = self.table();
         let width = |column: usize| {
             rows.iter()

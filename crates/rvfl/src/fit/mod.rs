@@ -5,12 +5,13 @@ mod relevance;
 mod summary;
 mod update;
 
+pub(crate) use display::figure;
 pub use summary::{InputSummary, MapSummary, ParameterSummary, Summary};
 pub use update::Statistics;
 
-use crate::Diagnostics;
 use crate::model::Resolved;
 use crate::predict::Forecaster;
+use crate::{Diagnostics, HeldOutError};
 use rvfl_core::stats::evenly_spaced;
 use rvfl_data::{Survey, Table};
 use rvfl_infer::Outcome;
@@ -40,6 +41,9 @@ pub(crate) struct Record {
     pub posterior: Posterior,
     pub diagnostics: Diagnostics,
     pub warnings: Vec<String>,
+    pub held_out: Option<HeldOutError>,
+    /// Whether a closed form's predictions allow for the doubt in its noise, as those of `auto` do.
+    pub integrates_noise: bool,
     pub seed: u64,
     pub rows: usize,
     /// Recognises the training rows by their targets.
@@ -56,6 +60,7 @@ impl Fit {
         plan: Plan,
         survey: Survey,
         outcome: Outcome,
+        held_out: Option<HeldOutError>,
         seed: u64,
     ) -> Self {
         let mut sample = survey.sample;
@@ -66,6 +71,8 @@ impl Fit {
             posterior: outcome.posterior,
             diagnostics: outcome.diagnostics,
             warnings: outcome.warnings,
+            held_out,
+            integrates_noise: model.choice.is_some(),
             seed,
             rows: survey.rows,
             digest: survey.digest,

@@ -2,6 +2,7 @@
 //! Sobol's total effect, so it counts interactions too.
 
 use super::Fit;
+use indexmap::IndexMap;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use rvfl_core::random::stream;
@@ -10,7 +11,8 @@ use rvfl_linalg::Matrix;
 use rvfl_model::eval::{Evaluator, Frame, Space, Value};
 use rvfl_model::number::Array;
 
-/// Multiply-adds that relevance may cost; about a second.
+/// Multiply-adds that relevance aims to cost, about a tenth of a second, and the most that it may.
+const USUAL_WORK: usize = 3_000_000_000;
 const MOST_WORK: usize = 40_000_000_000;
 const LEAST_ROWS: usize = 32;
 
@@ -27,28 +29,33 @@ impl Fit {
             self.plan().layout.split(&Array::column(record.posterior.mean(self.plan())));
         let weights =
             Evaluator::new(program, &Frame::default(), &parameters, Space::Model).value(weights);
-        let work_per_row = 1 + map.encoder.inputs.len() * 2 * map.encoder.width() * map.nodes();
-        let rows = record
-            .sample
-            .len()
-            .min(Some(MOST_WORK / work_per_row).filter(|rows| *rows >= LEAST_ROWS)?);
+        let mut slots = IndexMap::<&str, Vec<usize>>::new();
+        for (input, range) in map.encoder.inputs.iter().zip(map.encoder.ranges()) {
+            slots.entry(&input.name).or_default().extend(range);
+        }
+        let work_per_row = 1 + slots.len() * map.work();
+        if LEAST_ROWS * work_per_row > MOST_WORK {
+            return None;
+        }
+        let rows = record.sample.len().min(LEAST_ROWS.max(USUAL_WORK / work_per_row));
         let mut order: Vec<usize> = (0..record.sample.len()).collect();
         order.shuffle(&mut stream(record.seed, "relevance", index));
         let encoded =
             map.encoder.encode(&record.sample.take(order[..rows].iter().copied())).ok()?;
         let output =
-            |encoded: Matrix| -> Array { weights.dot(&map.wrap(map.apply(&map.expand(encoded)))) };
+            |encoded: Matrix| -> Array { weights.dot(&map.wrap(map.apply(&encoded, None))) };
         let intact = output(encoded.clone());
-        let effect = |slots: std::ops::Range<usize>| {
+        let effect = |slots: Vec<usize>| {
             let mut shuffled = encoded.clone();
-            slots.for_each(|slot| shuffled.col_mut(1 + slot).rotate_left(1));
+            slots.into_iter().for_each(|slot| shuffled.col_mut(1 + slot).rotate_left(1));
             output(shuffled)
                 .zip(&intact, |changed, intact| (changed - intact).powi(2))
                 .values()
                 .iter()
                 .sum::<f64>()
         };
-        let effects: Vec<f64> = map.encoder.ranges().into_par_iter().map(effect).collect();
+        let effects: Vec<f64> =
+            slots.into_values().collect::<Vec<_>>().into_par_iter().map(effect).collect();
         let total = Some(effects.iter().sum::<f64>()).filter(|total| total.is_normal())?;
         Some(effects.iter().map(|effect| effect / total).collect())
     }

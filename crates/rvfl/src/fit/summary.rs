@@ -1,15 +1,16 @@
 //! The posterior of each parameter, and of each `let` that has no row axis.
 
-use crate::{Diagnostics, Fit, Result};
+use crate::{Diagnostics, Fit, HeldOutError, Result};
 use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_core::stats::{mean, normal_quantile, quantile, sd, sorted};
 use rvfl_infer::posterior::Posterior;
-use rvfl_lang::{Axis, NodeId, did_you_mean};
+use rvfl_lang::{Axis, MapKind, NodeId, did_you_mean};
 use rvfl_linalg::Matrix;
 use rvfl_model::eval::{Evaluator, Space};
 use rvfl_model::number::Array;
 use std::cell::LazyCell;
+use std::collections::HashMap;
 
 /// A fit at a glance. It prints as a table.
 #[derive(Debug, Clone)]
@@ -25,6 +26,9 @@ pub struct Summary {
     pub rows: usize,
     /// The engine's account of its work.
     pub diagnostics: Diagnostics,
+    /// How well the first feature map predicts new rows, if it is a tuned `rvfl(x)` that has not
+    /// been updated.
+    pub held_out: Option<HeldOutError>,
     /// As [`Fit::warnings`].
     pub warnings: Vec<String>,
     /// Every entry of every parameter, then of every `let` without a row axis.
@@ -140,6 +144,7 @@ impl Fit {
             target: self.target().map(str::to_owned),
             rows: record.rows,
             diagnostics: record.diagnostics.clone(),
+            held_out: record.held_out,
             warnings: record.warnings.clone(),
             parameters,
             maps: (0..program.maps.len()).map(|map| self.map_summary(map)).collect(),
@@ -254,12 +259,18 @@ impl Fit {
             name: name.to_owned(),
             relevance: relevances.as_ref().map(|shares| shares[input]),
         };
+        let mut inputs: Vec<InputSummary> = map.encoder.names().enumerate().map(input).collect();
+        if written.kind == MapKind::Tuned {
+            // Its own order of inputs does not follow the table's.
+            let places: HashMap<&str, usize> = self.0.record.sample.names().zip(0..).collect();
+            inputs.sort_by_key(|input| places.get(input.name.as_str()).copied());
+        }
         MapSummary {
             name: written.name.clone(),
             kind: written.kind.name().to_owned(),
             features: map.width(),
-            active: map.nodes() + map.links.len(),
-            inputs: map.encoder.names().enumerate().map(input).collect(),
+            active: map.active(),
+            inputs,
         }
     }
 }

@@ -110,6 +110,8 @@ impl Fit {
             posterior: outcome.posterior,
             diagnostics: outcome.diagnostics,
             warnings: [warnings, outcome.warnings].concat(),
+            held_out: None,
+            integrates_noise: record.integrates_noise,
             seed: record.seed,
             rows,
             digest,

@@ -213,6 +213,8 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
         posterior,
         diagnostics: record.diagnostics.convert(),
         warnings: record.warnings,
+        held_out: None,
+        integrates_noise: false,
         seed: record.seed,
         rows: record.rows,
         digest: record.digest,
@@ -257,6 +259,7 @@ impl Schema {
         Ok(schema::Schema {
             target: self.target.map(target),
             weights: self.weights,
+            weight_unit: None,
             groups: self.groups.into_iter().map(|(column, own)| (column, group(own))).collect(),
             compared: self
                 .compared
@@ -277,7 +280,7 @@ impl Table {
                     rvfl_data::Values::Text { labels: labels.into(), codes }
                 }
             };
-            rvfl_data::Column { name, values, doubt: None }.into()
+            rvfl_data::Column::new(name, values).into()
         };
         rvfl_data::Table {
             columns: self.columns.into_iter().map(column).collect(),
@@ -303,8 +306,12 @@ impl Map {
             encoder: features::Encoder {
                 inputs: self.encoder.inputs.into_iter().map(Input::convert).collect(),
             },
-            layers: self.layers.into_iter().map(layer).collect::<Read<_>>()?,
-            links: self.links,
+            grown: None,
+            basis: features::Basis {
+                layers: self.layers.into_iter().map(layer).collect::<Read<_>>()?,
+                links: self.links,
+                ..Default::default()
+            },
             is_tuned: self.is_tuned,
             kept: None,
         })
@@ -317,6 +324,7 @@ impl Input {
             Coding::Number { warp, range } => features::Coding::Number {
                 warp: warp.map(|Warp { from, to }| features::Warp { from, to }),
                 range,
+                is_clamped: false,
             },
             Coding::Labels { levels, slots, missing } => {
                 features::Coding::Labels { levels: levels.into_iter().collect(), slots, missing }

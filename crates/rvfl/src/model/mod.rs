@@ -1,6 +1,7 @@
 //! A model before it has seen data.
 
 mod auto;
+mod copies;
 mod presets;
 
 use crate::{Baseline, Data, Error, Fit, Options, Result};
@@ -9,7 +10,7 @@ use rvfl_core::fail;
 use rvfl_data::Source;
 use rvfl_infer::{Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
-use rvfl_model::features::Tuning;
+use rvfl_model::features::{Fitted, HeldOutError};
 use rvfl_model::plan::Plan;
 use rvfl_model::schema::{Training, target_name};
 use std::path::Path;
@@ -51,6 +52,14 @@ pub(crate) struct Resolved {
     pub choice: Option<String>,
 }
 
+/// What choosing a model has already found.
+#[derive(Default)]
+pub(crate) struct Begun {
+    /// The first feature map.
+    first: Option<Fitted>,
+    error: Option<HeldOutError>,
+}
+
 impl Resolved {
     pub fn parse(name: &str, source: &str) -> Result<Self> {
         let program = Arc::new(rvfl_lang::check_text(source, name).map_err(Error::Model)?);
@@ -67,14 +76,16 @@ impl Resolved {
     fn fit(
         self,
         data: &Data,
-        begun: Option<Tuning>,
+        begun: Begun,
         options: &Options,
         engine: impl FnOnce(&Problem) -> Result<Outcome>,
     ) -> Result<Fit> {
         let context = &options.context;
         let mut training = Training::survey(&self.program, data, context)?;
-        training.complete(begun, context)?;
-        let Training { schema, survey, warnings, .. } = training;
+        training.complete(begun.first, context)?;
+        copies::allow_for(&self, &mut training)?;
+        let Training { schema, survey, held_out, warnings, .. } = training;
+        let error = held_out.into_iter().next().flatten().and_then(|own| own.error).or(begun.error);
         let plan = Plan::new(self.program.clone(), schema)?;
         let mut outcome = engine(&Problem {
             plan: &plan,
@@ -83,7 +94,7 @@ impl Resolved {
             context,
         })?;
         outcome.warnings.splice(..0, warnings);
-        Ok(Fit::new(self, plan, survey, outcome, context.seed))
+        Ok(Fit::new(self, plan, survey, outcome, error, context.seed))
     }
 
     fn preset(name: &str) -> Result<Self> {
@@ -199,7 +210,7 @@ impl Model {
         let Training { schema, survey, warnings, .. } = training;
         outcome.warnings.splice(..0, warnings);
         let plan = Plan::new(model.program.clone(), schema)?;
-        Ok(Fit::new(model, plan, survey, outcome, options.context.seed))
+        Ok(Fit::new(model, plan, survey, outcome, None, options.context.seed))
     }
 
     /// Simulates targets from the priors, for the rows of `data`: a list of `draws` for each row.
@@ -217,19 +228,20 @@ impl Model {
         fit.simulate(&data.table()?, draws, options.context.seed)
     }
 
-    /// The program to fit, and its first map's tuning if choosing the program has begun that.
-    fn resolve(&self, data: &Data, options: &Options) -> Result<(Resolved, Option<Tuning>)> {
+    /// The program to fit, and what choosing it has found.
+    fn resolve(&self, data: &Data, options: &Options) -> Result<(Resolved, Begun)> {
         let (name, source) = (self.name.clone(), self.source.clone());
         match &self.kind {
             Kind::Written(program) => Ok((
                 Resolved { name, source, program: program.clone(), baseline: None, choice: None },
-                None,
+                Begun::default(),
             )),
             Kind::Invalid(message) => fail!(Model, "{message}"),
             Kind::Auto => auto::choose(data, options),
-            Kind::Baseline(baseline, features) => {
-                Ok((baseline_program(*baseline, features, self.has_classes(data)?)?, None))
-            }
+            Kind::Baseline(baseline, features) => Ok((
+                baseline_program(*baseline, features, self.has_classes(data)?)?,
+                Begun::default(),
+            )),
         }
     }
 

@@ -6,4 +6,17 @@ macro_rules! presets {
     };
 }
 
-presets!("gaussian", "sparse", "robust", "heteroscedastic", "classify", "binary", "count");
+presets!(
+    "gaussian",
+    "sparse",
+    "robust",
+    "heteroscedastic",
+    "classify",
+    "binary",
+    "count",
+    "zero_inflated",
+    "positive",
+    "hurdle",
+    "proportion",
+    "bounded"
+);

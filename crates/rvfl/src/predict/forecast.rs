@@ -7,10 +7,11 @@ use rvfl_core::fail;
 use rvfl_core::random::{scramble, stream};
 use rvfl_data::{Table, UNSEEN};
 use rvfl_infer::posterior::{PREDICTIVE_DRAWS, Posterior};
-use rvfl_lang::{Axis, Law, NodeId, Op};
+use rvfl_lang::{Axis, Family, Law, NodeId, Op};
 use rvfl_linalg::Matrix;
 use rvfl_model::distribution::Distribution;
 use rvfl_model::eval::{Evaluator, Frame, Space};
+use rvfl_model::features::Role;
 use rvfl_model::number::{Array, broadcast, lanes};
 use rvfl_model::plan::Plan;
 use rvfl_model::schema::{Scale, Schema};
@@ -39,6 +40,8 @@ pub(crate) enum Purpose {
     Marginal,
     /// Sampling, where they must be equally likely.
     Draws,
+    /// As for sampling, with the features that the rows had in training.
+    LeaveOneOut,
 }
 
 /// A subject, as the values to compute.
@@ -129,7 +132,16 @@ impl Fit {
                 "the model has no `observe` statement, so it has no target to predict or score; a `let` can still be predicted by name"
             ),
         };
-        let frame = self.bind(table, &request.nodes)?;
+        let role = if purpose == Purpose::LeaveOneOut { Role::Training } else { Role::New };
+        let frame = Frame::bind_as(
+            self.program(),
+            self.pruned_schema(),
+            table,
+            &request.nodes,
+            Space::Model,
+            role,
+            None,
+        )?;
         // The closed form's one component is all that there is to draw from.
         let is_closed = matches!(self.posterior(), Posterior::ClosedForm(_));
         let gaussians = self
@@ -138,23 +150,28 @@ impl Fit {
             .gaussians
             .as_ref()
             .filter(|_| is_closed || purpose == Purpose::Marginal);
-        let rows = match gaussians.and_then(|own| Some((own, own.recipe(self.plan(), &request)?))) {
-            None => self.by_draws(&request, frame, table)?,
-            Some((gaussians, recipe)) => {
-                let mut rows = gaussians.forecast(self, &recipe, &request, &frame, table)?;
-                let is_new = |&row: &usize| {
-                    !is_closed && frame.levels.values().any(|levels| levels[row] == UNSEEN)
-                };
-                let new: Vec<usize> = (0..table.len()).filter(is_new).collect();
-                if !new.is_empty() {
-                    let table = table.take(new.iter().copied());
-                    let drawn =
-                        self.by_draws(&request, self.bind(&table, &request.nodes)?, &table)?;
-                    new.into_iter().zip(drawn).for_each(|(row, own)| rows[row] = own);
+        let mut rows =
+            match gaussians.and_then(|own| Some((own, own.recipe(self.plan(), &request)?))) {
+                None => self.by_draws(&request, frame, table)?,
+                Some((gaussians, recipe)) => {
+                    let mut rows = gaussians.forecast(self, &recipe, &request, &frame, table)?;
+                    let is_new = |&row: &usize| {
+                        !is_closed && frame.levels.values().any(|levels| levels[row] == UNSEEN)
+                    };
+                    let new: Vec<usize> = (0..table.len()).filter(is_new).collect();
+                    if !new.is_empty() {
+                        let table = table.take(new.iter().copied());
+                        let drawn =
+                            self.by_draws(&request, self.bind(&table, &request.nodes)?, &table)?;
+                        new.into_iter().zip(drawn).for_each(|(row, own)| rows[row] = own);
+                    }
+                    rows
                 }
-                rows
-            }
-        };
+            };
+        let is_new_target = request.law.is_some() && purpose != Purpose::LeaveOneOut;
+        if let Some(nu) = self.noise_freedom().filter(|_| is_new_target) {
+            rows.iter_mut().for_each(|row| row.studentize(nu));
+        }
         match rows.iter().position(|row| !row.is_valid(request.law.is_some())) {
             Some(row) => fail!(
                 Numerical,
@@ -163,6 +180,18 @@ impl Fit {
             ),
             None => Ok(rows),
         }
+    }
+
+    /// The degrees of freedom of the Student-t that a Normal with an unknown sd predicts, where that matters.
+    fn noise_freedom(&self) -> Option<f64> {
+        /// Beyond this, a Normal's 90% interval is short by under 2%.
+        const AS_GOOD_AS_NORMAL: f64 = 50.0;
+        /// Keeps the variance finite.
+        const LEAST: f64 = 2.5;
+        let Posterior::ClosedForm(closed) = self.posterior() else { return None };
+        let is_normal = matches!(self.plan().likelihood(), Some(Law::Family(Family::Normal, _)));
+        (self.0.record.integrates_noise && is_normal && closed.residual_freedom < AS_GOOD_AS_NORMAL)
+            .then(|| closed.residual_freedom.max(LEAST))
     }
 
     fn bind(&self, table: &Table, nodes: &[NodeId]) -> Result<Frame> {

@@ -58,7 +58,7 @@ impl Fit {
         let ask =
             if matches!(posterior, Posterior::ClosedForm(_)) { exact } else { importance_sampled };
         let (mut pointwise, mut weights, mut doubtful) = (Vec::new(), Vec::new(), 0);
-        self.judge(data, Purpose::Draws, &ask, &mut |(log_density, is_doubtful), weight| {
+        self.judge(data, Purpose::LeaveOneOut, &ask, &mut |(log_density, is_doubtful), weight| {
             pointwise.push(log_density);
             weights.push(weight);
             doubtful += usize::from(is_doubtful);
@@ -69,6 +69,9 @@ impl Fit {
         }
         if self.schema().maps.iter().any(|map| map.is_tuned) {
             warnings.push("the features were tuned on these rows, so leave-one-out is optimistic; cross-validation tunes them again in each fold".into());
+        }
+        if self.schema().weight_unit.is_some() {
+            warnings.push("rows are copied or weighted, and only one copy of each is left out, so leave-one-out is optimistic; cross-validation keeps copies together".into());
         }
         let (elpd, standard_error) = total(pointwise.iter().copied(), &weights);
         Ok(LeaveOneOut { elpd, standard_error, pointwise, warnings, weights })

@@ -3,12 +3,9 @@
 use crate::Result;
 use rvfl_data::{Levels, Table, UNSEEN};
 use rvfl_lang::Program;
-use rvfl_model::features::Coding;
+use rvfl_model::features::{Coding, near};
 use rvfl_model::schema::Schema;
 use std::collections::BTreeMap;
-
-/// A value is far out once it is this share of the training range beyond that range.
-const FAR: f64 = 0.5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
@@ -32,19 +29,18 @@ impl Novelty {
                 .filter(|&row| indices[row] == UNSEEN && !column.values.is_missing(row))
                 .collect()
         };
-        for input in schema.maps.iter().flat_map(|map| &map.encoder.inputs) {
+        for input in schema.maps.iter().flat_map(|map| map.encoder.first_of_each_column()) {
             let name = input.name.as_str();
             let has_slot_for_missing = match &input.coding {
                 Coding::Labels { levels, missing, .. } => {
                     found.insert((name, Kind::NewLabel), new_labels(name, levels));
                     missing.is_some()
                 }
-                Coding::Number { range: [least, most], .. } => {
-                    let (margin, numbers) =
-                        (FAR * (most - least), table.numbers(name).unwrap_or_default());
-                    let is_far = |&row: &usize| {
-                        numbers[row] < least - margin || numbers[row] > most + margin
-                    };
+                Coding::Cycle { .. } | Coding::Position { .. } => continue,
+                Coding::Number { range, .. } => {
+                    let [low, high] = near(*range);
+                    let numbers = table.numbers(name).unwrap_or_default();
+                    let is_far = |&row: &usize| numbers[row] < low || numbers[row] > high;
                     found.insert((name, Kind::Far), (0..numbers.len()).filter(is_far).collect());
                     input.slots.len() > 1
                 }

@@ -5,6 +5,7 @@ use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rvfl_core::random::Rng;
 use rvfl_core::stats::{log_sum_exp, mean, normal_quantile, quantile, sd, softmax, sorted};
+use rvfl_lang::{Family, Law};
 use rvfl_linalg::{Matrix, add_scaled};
 use rvfl_model::distribution::Distribution;
 use rvfl_model::schema::Scale;
@@ -27,6 +28,18 @@ pub(crate) struct Predictive {
 }
 
 impl Predictive {
+    /// Turns Normal components into Student-t ones of the same location and scale.
+    pub fn studentize(&mut self, nu: f64) {
+        let normal = &self.arguments;
+        self.arguments =
+            Matrix::from_fn(
+                3,
+                normal.cols(),
+                |i, own| if i == 0 { nu } else { normal[(i - 1, own)] },
+            );
+        self.distribution = Distribution::new(&Law::Family(Family::StudentT, vec![0; 3]));
+    }
+
     /// The first `count` components' arguments, each with its probability.
     fn components(&self, count: usize) -> impl Iterator<Item = (f64, &[f64])> {
         let probability = move |own: usize| {
@@ -120,7 +133,11 @@ impl Predictive {
         let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
         let cdf = |x: f64| self.tail(inner, x, 0, self.arguments.cols());
         let at_most = cdf(observed);
-        let less = if inner.is_discrete { cdf(observed - 1.0) } else { at_most };
+        let less = match inner.is_discrete {
+            true => cdf(observed - 1.0),
+            false if observed == 0.0 && inner.has_mass_at_zero() => 0.0,
+            false => at_most,
+        };
         [if observed <= lower { 0.0 } else { less }, if observed >= upper { 1.0 } else { at_most }]
     }
 
@@ -137,6 +154,9 @@ impl Predictive {
         };
         let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
         let count = self.arguments.cols();
+        if inner.has_mass_at_zero() && self.tail(inner, 0.0, 0, count) >= probability {
+            return 0.0;
+        }
         let [typical, width] = match self.probabilities {
             None => inner.bulk(self.arguments.col(0)),
             Some(_) => self.bulk(inner),

@@ -19,6 +19,9 @@ use std::sync::LazyLock;
 /// Each multiplies the number of components.
 const MOST_PREDICTORS: usize = 2;
 
+/// A family's three, and two bounds.
+const MOST_ARGUMENTS: usize = 5;
+
 /// A posterior as weighted points of the scales, ready to evaluate.
 pub(super) struct Gaussians {
     probabilities: Vec<f64>,
@@ -94,12 +97,25 @@ impl Gaussians {
     /// `None` unless each argument is free of weights or a link of a value affine in them, and those
     /// values are few and independent.
     pub fn recipe(&self, plan: &Plan, request: &Request) -> Option<Recipe> {
-        let program = &plan.program;
-        let family = match request.law {
-            Some(Law::Family(family, _)) => *family,
-            Some(_) => return None,
-            None => Family::Normal,
+        let plain = Law::Family(Family::Normal, vec![0; 2]);
+        let law = request.law.unwrap_or(&plain);
+        let distribution = Distribution::new(law)?;
+        let (Law::Censored(inner, ..) | Law::WithZeros(_, _, inner)) = law else {
+            return self.recipe_of(plan, request, law, distribution);
         };
+        self.recipe_of(plan, request, inner, distribution)
+    }
+
+    /// `inner` is the likelihood before any censoring or added zeros.
+    fn recipe_of(
+        &self,
+        plan: &Plan,
+        request: &Request,
+        inner: &Law,
+        distribution: Distribution,
+    ) -> Option<Recipe> {
+        let program = &plan.program;
+        let &Law::Family(family, _) = inner else { return None };
         let all: Vec<usize> = (0..program.parameters.len()).collect();
         let is_weight =
             |parameter: &usize| self.owners.iter().any(|owners| owners.contains(parameter));
@@ -133,7 +149,7 @@ impl Gaussians {
         let unlinked = |position: usize| {
             arguments[position].as_ref().filter(|(_, links)| links.is_empty()).map(|(own, _)| *own)
         };
-        let distribution = Distribution::of(family);
+
         let is_convolved = family == Family::Normal && unlinked(0).is_some();
         let shift = distribution
             .locations()
@@ -227,7 +243,7 @@ impl Gaussians {
     ) -> Predictive {
         // The arguments at one point, with each predictor so many sds from its mean.
         let arguments_at = |point: usize, offsets: [f64; MOST_PREDICTORS]| {
-            let mut values = [0.0; 3];
+            let mut values = [0.0; MOST_ARGUMENTS];
             for (position, argument) in recipe.arguments.iter().enumerate() {
                 values[position] =
                     argument.as_ref().map_or(fixed[position].at(row, 0, point), |(own, links)| {

@@ -4,8 +4,7 @@
 //! inputs with a random steepness. What is tuned is shared by many nodes: a scope for each group
 //! and input, a gain for each group, and a relevance for each input.
 
-use crate::features::map::{Activation, Layer};
-use crate::features::{Encoder, FittedMap};
+use crate::features::{Activation, Basis, Encoder, Layer};
 use rand::seq::IndexedRandom;
 use rand_distr::{Distribution, weighted::WeightedIndex};
 use rvfl_core::random::{Rng, normal};
@@ -111,20 +110,20 @@ impl Hyperparameters {
 }
 
 /// Drawn nodes, still free to be reshaped.
-pub(super) struct Design<'a> {
+pub(super) struct Design {
     places: Hyperparameters,
-    encoder: &'a Encoder,
+
     /// The input that each encoded column comes from.
     owners: Vec<usize>,
     nodes: Vec<Vec<Node>>,
 }
 
-impl<'a> Design<'a> {
+impl Design {
     /// Draws `counts[group]` nodes, centred on rows of `encoded` in proportion to `row_weights`.
     /// Nodes with a small fan-in prefer the inputs that `setting` makes relevant.
     pub fn draw(
         places: Hyperparameters,
-        encoder: &'a Encoder,
+        encoder: &Encoder,
         encoded: &Matrix,
         row_weights: &[f64],
         setting: &[f64],
@@ -178,7 +177,7 @@ impl<'a> Design<'a> {
             .enumerate()
             .flat_map(|(input, range)| range.clone().map(move |_| input))
             .collect();
-        Self { places, encoder, owners, nodes }
+        Self { places, owners, nodes }
     }
 
     fn scopes(&self, setting: &[f64], group: usize) -> Vec<f64> {
@@ -208,7 +207,7 @@ impl<'a> Design<'a> {
             / (peers as f64).sqrt()
     }
 
-    pub fn realize(&self, setting: &[f64]) -> FittedMap {
+    pub fn realize(&self, setting: &[f64]) -> Basis {
         let width = self.owners.len();
         let layer = |(group, nodes): (usize, &Vec<Node>)| {
             let (activation, scopes) = (GROUPS[group].activation, self.scopes(setting, group));
@@ -249,12 +248,10 @@ impl<'a> Design<'a> {
         };
         let links =
             (0..width).filter(|_| self.places.has_links).map(link).chain([(0, BIAS)]).collect();
-        FittedMap {
-            encoder: self.encoder.clone(),
+        Basis {
             layers: self.nodes.iter().enumerate().map(layer).collect(),
             links,
-            is_tuned: false,
-            kept: None,
+            ..Basis::default()
         }
     }
 
@@ -263,7 +260,7 @@ impl<'a> Design<'a> {
     pub fn pull_back(
         &self,
         setting: &[f64],
-        map: &FittedMap,
+        map: &Basis,
         expanded: &Matrix,
         features: &Matrix,
         by_feature: &dyn Fn(Range<usize>) -> Matrix,
@@ -358,7 +355,7 @@ mod tests {
         let rng = &mut stream(0, "test", 0);
         let input = |slots| Input {
             name: String::new(),
-            coding: Coding::Number { warp: None, range: [0.0, 1.0] },
+            coding: Coding::Number { warp: None, range: [0.0, 1.0], is_clamped: false },
             slots: vec![Slot::new(0.0, 1.0, [0.0, 1.0], Scaling::None); slots],
         };
         let (encoder, places) = (
@@ -374,8 +371,8 @@ mod tests {
         let design =
             Design::draw(places, &encoder, &encoded, &[1.0; 40], &setting, &[4; GROUPS.len()], rng);
         let map = design.realize(&setting);
-        let expanded = map.expand(encoded);
-        let mut evidence = Evidence::new(&design, &expanded, &response, &vec![1.0; map.width()]);
+
+        let mut evidence = Evidence::new(&design, &encoded, &response, &vec![1.0; map.width()]);
         for (place, found) in evidence.with_gradient(&setting).unwrap().1.into_iter().enumerate() {
             let [ahead, behind] = [1e-5, -1e-5].map(|step| {
                 let mut moved = setting.clone();

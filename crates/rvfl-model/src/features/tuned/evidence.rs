@@ -1,7 +1,7 @@
 //! The pilot regression's evidence for some drawn nodes, and its gradient by their hyperparameters.
 
 use super::design::Design;
-use crate::features::{FittedMap, Pilot, Response};
+use crate::features::{Basis, Pilot, Response};
 use rvfl_core::pass::{self, Merge};
 use rvfl_linalg::{Gram, Matrix, Precision, add_scaled, dot};
 use std::ops::Range;
@@ -13,7 +13,7 @@ const BLOCK_ROWS: usize = 1_024;
 const MOST_ENERGY_IN_SINGLE: f64 = 1e6;
 
 pub(super) struct Evidence<'a> {
-    design: &'a Design<'a>,
+    design: &'a Design,
     response: &'a Response,
     blocks: Vec<Block>,
     /// What suited the last features.
@@ -23,7 +23,7 @@ pub(super) struct Evidence<'a> {
 }
 
 struct Block {
-    expanded: Matrix,
+    encoded: Matrix,
     response: Response,
 }
 
@@ -66,15 +66,15 @@ impl<'a> Evidence<'a> {
     /// `energies` are the features' sums of squares about their means, at the first setting.
     pub fn new(
         design: &'a Design,
-        expanded: &Matrix,
+        encoded: &Matrix,
         response: &'a Response,
         energies: &[f64],
     ) -> Self {
         let block = |rows: Range<usize>| Block {
-            expanded: expanded.view().rows(rows.clone()).to_matrix(),
+            encoded: encoded.view().rows(rows.clone()).to_matrix(),
             response: response.take(&rows.collect::<Vec<_>>()),
         };
-        let blocks = pass::ranges(expanded.rows(), BLOCK_ROWS).map(block).collect();
+        let blocks = pass::ranges(encoded.rows(), BLOCK_ROWS).map(block).collect();
         Self {
             design,
             response,
@@ -84,9 +84,9 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    fn products(&mut self, map: &FittedMap) -> Option<Products> {
+    fn products(&mut self, map: &Basis) -> Option<Products> {
         let products = pass::sum(self.blocks.iter(), |block| {
-            let features = map.apply_in(&block.expanded, self.precision);
+            let features = map.apply(&block.encoded, self.precision);
             let Response { targets, weights, .. } = &block.response;
             Products {
                 gram: Gram::beside(&features, targets, weights, self.precision),
@@ -97,7 +97,7 @@ impl<'a> Evidence<'a> {
         Some(products)
     }
 
-    pub fn pilot(&mut self, map: &FittedMap) -> Option<Pilot> {
+    fn pilot(&mut self, map: &Basis) -> Option<Pilot> {
         Pilot::new(&self.products(map)?.gram, self.response, 1.0)
     }
 
@@ -120,7 +120,8 @@ impl<'a> Evidence<'a> {
         let covariance = pilot.covariance();
 
         let slopes = pass::sum(self.blocks.iter().zip(features), |(block, features)| {
-            let Block { expanded, response } = block;
+            let Block { encoded, response } = block;
+            let expanded = &map.expand(encoded);
             let residuals = pilot.residuals(&features, response);
             let mut weighted = residuals.clone();
             weighted.scale_rows(&response.weights);

@@ -1,156 +1,157 @@
-//! `rvfl(x)`: random nodes whose distribution is tuned to the evidence of a ridge regression.
+//! `rvfl(x)`: random nodes whose distribution is tuned to the evidence of a ridge regression, cones
+//! in a learnt metric, and a node grown from the residuals.
 
+mod assembly;
+mod blocks;
+mod boosting;
+mod cross_fit;
+mod cycles;
 mod design;
 mod evidence;
+mod growth;
+mod held_out;
 mod inputs;
+mod loss;
+mod metric;
+mod pool;
+mod regressions;
+mod sample;
+mod start;
 mod tuner;
 
-use super::{Encoder, FittedMap, Request};
+pub use held_out::{HeldOut, HeldOutError};
+
+use super::{Basis, Encoder, Fitted, FittedMap, Request, Response, Role};
+use assembly::Assembly;
 use design::BIAS;
+use pool::{Layout, Recipe, TRIAL_CONES};
+use regressions::Regressions;
 use rvfl_core::stats::{evenly_spaced, variance};
 use rvfl_core::{Result, Stage};
-use rvfl_linalg::Matrix;
-use tuner::{Round, Tuner};
+use rvfl_data::{Repeats, Table};
+use rvfl_linalg::{Matrix, Precision};
+use sample::{Encoded, Sample};
+use std::cell::Cell;
+use tuner::{TUNED_NODES, Tuner};
 
-/// A small first round finds the scopes cheaply; the second refines them nearer full size.
-const ROUNDS: [Round; 2] = [
-    Round { rows: 3_000, share: 0.0, evaluations: 30 },
-    Round { rows: 8_000, share: 1.0 / 3.0, evaluations: 20 },
-];
-const MANY_INPUTS: usize = 50;
-const FEW_NODES: usize = 300;
-/// Beyond this many nodes for each weight that the data determine, more only cost time.
-const NODES_PER_DETERMINED: f64 = 6.0;
+/// Reports of progress in a long fit: the tuning's evaluations, and the strides of the trees.
+const REPORTS: usize = 100;
 
-/// A map on its way. `auto` looks at it after the first round, and hands it on if it can.
-pub struct Tuning {
-    tuner: Tuner,
-    nodes: usize,
-}
-
-impl Tuning {
-    /// Encodes the inputs and runs the first round.
-    pub fn start(request: &Request) -> Result<Self> {
-        let encoder = choose_encoder(request)?;
-        let encoded = encoder.encode(&request.survey.sample)?;
-        let tuner = Tuner::new(encoder, encoded, classes(request), request.rng());
-        let nodes = request.map.options.nodes.unwrap_or(most_nodes(request, &tuner.encoder));
-        Self { tuner, nodes }.after_round(0, request)
-    }
-
-    fn after_round(mut self, index: usize, request: &Request) -> Result<Self> {
-        let has_inputs = !self.tuner.encoder.inputs.is_empty();
-        let Some(response) = request.response.as_ref().filter(|_| has_inputs) else {
-            return Ok(self);
+pub(super) fn fit(request: &Request) -> Result<Fitted> {
+    let sample = &request.survey.sample;
+    let names = request.inputs.iter().map(|column| column.name.as_str());
+    let target = request.target.filter(|_| request.response.is_some());
+    let repeats = Repeats::new(sample, names, target, request.weights)?;
+    let table = sample.take(repeats.firsts.iter().copied());
+    let encoder = inputs::encoder(request, &table)?;
+    let tuned =
+        match request.response.as_ref().filter(|own| own.varies() && !encoder.inputs.is_empty()) {
+            Some(response) => tuned(request, encoder.clone(), &table, response, &repeats)?,
+            None => None,
         };
-        let budget = |rounds: &[Round]| rounds.iter().map(|round| round.evaluations).sum::<usize>();
-        let report = |done| {
-            request.context.report(
-                Stage::Features,
-                budget(&ROUNDS[..index]) + done,
-                budget(&ROUNDS),
-            )
-        };
-        let round = &ROUNDS[index];
-        let size = self.nodes.min(((round.share * self.nodes as f64) as usize).max(FEW_NODES));
-        let determined = self.tuner.tune(response, round, size, &report)?;
-        // What the data determine grows about as the root of the rows.
-        let growth =
-            (request.survey.rows as f64 / round.rows.min(self.tuner.encoded.rows()) as f64).sqrt();
-        let wanted = ((NODES_PER_DETERMINED * determined * growth) as usize).max(FEW_NODES);
-        self.nodes = request
-            .map
-            .options
-            .nodes
-            .unwrap_or(wanted.min(most_nodes(request, &self.tuner.encoder)));
-        Ok(self)
-    }
-
-    /// How many nodes the finished map would have.
-    pub fn nodes(&self) -> usize {
-        self.nodes
-    }
-
-    /// The map as it stands, with at most this many nodes.
-    pub fn draft(&self, most: usize) -> FittedMap {
-        let nodes = if self.tuner.encoder.inputs.is_empty() { 0 } else { self.nodes.min(most) };
-        let mut map = self.tuner.draw_map(nodes);
-        normalize(&mut map, &self.tuner.encoded);
-        map
-    }
-
-    pub fn finish(self, request: &Request) -> Result<FittedMap> {
-        let mut map = self.after_round(1, request)?.draft(usize::MAX);
-        map.is_tuned = request.response.is_some() && map.nodes() > 0;
-        if !request.map.options.bias {
-            map.links.retain(|link| *link != (0, BIAS));
-            // Constant inputs leave nothing else, and a map must have a feature.
-            if map.width() == 0 {
-                map.links.push((0, 0.0));
-            }
+    let mut fitted = match tuned {
+        Some(fitted) => fitted,
+        None => untuned(request, encoder, &table)?.into(),
+    };
+    normalize(&mut fitted.map, &table)?;
+    if !request.map.options.bias {
+        fitted.map.basis.links.retain(|(column, _)| *column > 0);
+        // Constant inputs leave nothing else, and a map must have a feature.
+        if fitted.map.width() == 0 {
+            fitted.map.basis.links.push((0, 0.0));
         }
-        Ok(map)
     }
+    Ok(fitted)
 }
 
-fn classes(request: &Request) -> usize {
-    request.response.as_ref().map_or(0, |response| response.classes)
+/// Random nodes and links, which have never seen the target.
+fn untuned(request: &Request, encoder: Encoder, table: &Table) -> Result<FittedMap> {
+    if encoder.inputs.is_empty() {
+        return Ok(FittedMap::of(encoder, Basis { links: vec![(0, BIAS)], ..Basis::default() }));
+    }
+    let mut extras = inputs::extras(&encoder, request)?;
+    extras.retain(|own| !matches!(own, inputs::Extra::Positions(_)));
+    let layout = Layout::new(&encoder, extras);
+    let response = Response::plain(Matrix::zeros(table.len(), 1), vec![1.0; table.len()]);
+    let nodes = request
+        .map
+        .options
+        .nodes
+        .unwrap_or(pool::most_nodes(request.survey.rows, encoder.inputs.len()));
+    let rows = Encoded { inputs: encoder.encode(table)?, response };
+    let drawn = Tuner::new(encoder, &rows.response, None).draw(nodes, &rows, &mut request.rng());
+    let basis = layout.blocks(drawn, true).basis;
+    Ok(FittedMap::of(layout.encoder, basis))
 }
 
-/// Many inputs are too many to learn a scope for each, so their starting proportions matter. The
-/// evidence then picks between two encodings.
-fn choose_encoder(request: &Request) -> Result<Encoder> {
-    let warped = inputs::encoder(request)?;
-    let Some(response) = request.response.as_ref().filter(|_| warped.inputs.len() >= MANY_INPUTS)
-    else {
-        return Ok(warped);
+/// `table` holds the distinct rows. `None` if no regression on them can be solved.
+fn tuned(
+    request: &Request,
+    mut encoder: Encoder,
+    table: &Table,
+    response: &Response,
+    repeats: &Repeats,
+) -> Result<Option<Fitted>> {
+    let rng = &mut request.rng();
+    let reports = Cell::new(0);
+    let report = || {
+        let done = reports.replace(reports.get() + 1);
+        request.context.report(Stage::Features, done.min(REPORTS), REPORTS)
     };
-    let table = &request.survey.sample;
-    let rows: Vec<usize> = evenly_spaced(table.len(), ROUNDS[0].rows).collect();
-    let (table, mut response) = (table.take(rows.iter().copied()), response.take(&rows));
-    let features = |encoder: &Encoder| -> Result<Matrix> {
-        let tuner =
-            Tuner::new(encoder.clone(), encoder.encode(&table)?, classes(request), request.rng());
-        let map = tuner.draw_map(FEW_NODES);
-        Ok(map.apply(&map.expand(tuner.encoded)))
-    };
-    let by_range = inputs::by_range(&warped, request)?;
-    let candidates = [features(&warped)?, features(&by_range)?];
-    response.discount_outliers(&candidates[0]);
-    let [first, second] = candidates.map(|features| response.evidence_for(&features));
-    Ok(if second > first { by_range } else { warped })
-}
-
-/// Grows with the root of the row count. Few inputs need few nodes, and a class says less about a
-/// row than a number does, while each class multiplies the weights.
-fn most_nodes(request: &Request, encoder: &Encoder) -> usize {
-    let rows = request.survey.rows;
-    let inputs = encoder.inputs.len();
-    let (per_root, most) = match classes(request) {
-        0 => (25.0, 2_500.0),
-        classes => {
-            let bits = (classes as f64).log2().max(1.0);
-            (12.0 * bits.sqrt(), (12_000.0 / classes as f64).clamp(100.0, 1_500.0))
+    let folds = sample::folds(request, &encoder, repeats)?;
+    let (mut sample, order) = Sample::new(table.clone(), response.merged(repeats), &folds, rng)?;
+    let nodes = request.map.options.nodes;
+    let discount_outliers = |sample: &mut Sample, tuner: &Tuner| -> Result<()> {
+        if sample.response.expects_outliers() {
+            let rows = sample.encoded(&tuner.encoder)?;
+            let basis = tuner.draw(TUNED_NODES.min(rows.len()), &rows, &mut request.rng());
+            sample.response.discount_outliers(&basis.apply(&rows.inputs, Precision::Double));
         }
+        Ok(())
     };
-    let by_rows = (per_root * (rows as f64).sqrt()).min(1.5 * rows as f64).clamp(50.0, most);
-    by_rows.min(150.0 * (inputs * inputs) as f64) as usize
+    let untuned = Tuner::new(encoder.clone(), &sample.response, None);
+    discount_outliers(&mut sample, &untuned)?;
+    start::add_cycles(&mut encoder, &sample, rng)?;
+
+    let mut tuner = start::tuner(&encoder, &sample.seen(), request, table, rng)?;
+    let most = nodes.unwrap_or(pool::most_nodes(sample.len(), encoder.inputs.len()));
+    tuner.tune(&sample.seen().encoded(&tuner.encoder)?, most.min(TUNED_NODES), rng, &report)?;
+    discount_outliers(&mut sample, &tuner)?;
+    let mut layout = Layout::new(&tuner.encoder, inputs::extras(&tuner.encoder, request)?);
+    let seen = sample.seen().encoded(&layout.encoder)?;
+    let unseen = sample.unseen().encoded(&tuner.encoder)?;
+    let learnt = metric::learn(tuner.scopes(), most.min(TRIAL_CONES), [&seen, &unseen], rng);
+
+    let rows = sample.encoded(&layout.encoder)?;
+    layout.weigh_lines(&tuner, &rows, rng);
+    let pool = Recipe { layout: &layout, tuner, learnt: &learnt, nodes }.pool(&seen, &rows, rng);
+    let Some(regressions) = Regressions::new(request, pool, &rows, &sample.folds) else {
+        return Ok(None);
+    };
+    let leverage = regressions.fit.determined.iter().sum::<f64>() / rows.response.count;
+    let assembly = Assembly { request, layout, learnt, sample: &sample, folds, report: &report };
+    let (map, scores) = assembly.finish(regressions, rows, rng)?;
+
+    let mut residuals = vec![0.0; table.len()];
+    for (position, row) in order.into_iter().enumerate() {
+        residuals[row] = sample.response.targets[(position, 0)] - scores.features[(position, 0)];
+    }
+    let held_out = HeldOut {
+        residuals: repeats.groups.iter().map(|&group| residuals[group]).collect(),
+        leverage,
+        error: scores.error(&sample.response, &sample.unseen_rows()),
+    };
+    Ok(Some(Fitted { map, held_out: Some(held_out) }))
 }
 
 /// Scales all features but the bias so that their variances over the rows sum to 1. A prior with
 /// sd s on the weights then lets the function vary by about s, at any number of nodes.
-fn normalize(map: &mut FittedMap, encoded: &Matrix) {
+fn normalize(map: &mut FittedMap, table: &Table) -> Result<()> {
     const ROWS: usize = 1_000;
-    let rows: Vec<usize> = evenly_spaced(encoded.rows(), ROWS).collect();
-    let total: f64 = map.apply(&map.expand(encoded.pick_rows(&rows))).columns().map(variance).sum();
-    let links = map.links.iter_mut().filter(|(column, _)| *column > 0).map(|(_, gain)| gain);
-    for gain in map
-        .layers
-        .iter_mut()
-        .flat_map(|layer| &mut layer.gains)
-        .chain(links)
-        .filter(|_| total > 0.0)
-    {
-        *gain /= total.sqrt();
-    }
+    let features = map.matrix(&table.take(evenly_spaced(table.len(), ROWS)), Role::Training)?;
+    let total: f64 = features.columns().map(variance).sum();
+    let factor = if total > 0.0 { total.sqrt().recip() } else { 1.0 };
+    map.basis.scale_all_but_bias(factor);
+    map.grown.iter_mut().flat_map(|grown| &mut grown.nodes).for_each(|(_, gain)| *gain *= factor);
+    Ok(())
 }

@@ -1,59 +1,89 @@
-//! Tunes the distribution of the nodes to the evidence, in rounds.
+//! Tunes the distribution of the random nodes to the evidence.
 
 use super::design::{Design, GROUPS, Hyperparameters};
 use super::evidence::{Evidence, energies};
-use crate::features::{Encoder, FittedMap, Response};
-use rand::seq::index::sample;
+use super::sample::Encoded;
+use crate::features::{Basis, Encoder, Response};
 use rvfl_core::Result;
 use rvfl_core::optimize::{Search, maximize};
 use rvfl_core::random::Rng;
-use rvfl_linalg::{Matrix, Precision, dot};
+use rvfl_core::stats::mean;
+use rvfl_linalg::{Precision, dot};
 
-/// One round of tuning.
-pub(super) struct Round {
-    pub rows: usize,
-    /// The share of the nodes that it uses, beyond a few.
-    pub share: f64,
-    /// How many times it may evaluate the evidence.
-    pub evaluations: usize,
-}
+/// Enough nodes to show what many more would share.
+pub(super) const TUNED_NODES: usize = 300;
+/// The multiply-adds of all evaluations' Gram matrices and nodes: about half a second.
+const MOST_WORK: usize = 7_000_000_000;
+/// Beyond this many, the weights of direct links are better spent on nodes.
+const MOST_LINK_WEIGHTS: usize = 1_500;
 
 #[derive(Clone)]
 pub(super) struct Tuner {
     pub encoder: Encoder,
-    pub encoded: Matrix,
     hyperparameters: Hyperparameters,
+    prior_means: Vec<f64>,
     setting: Vec<f64>,
     /// Each group's share of the nodes.
     shares: Vec<f64>,
-    /// Each row's chance of being a node's centre.
-    row_weights: Vec<f64>,
-    rng: Rng,
 }
 
 impl Tuner {
-    pub fn new(encoder: Encoder, encoded: Matrix, classes: usize, rng: Rng) -> Self {
-        /// Beyond this many, the weights of direct links are better spent on nodes.
-        const MOST_LINK_WEIGHTS: usize = 1_500;
-        let has_links = encoder.width() * classes.max(1) <= MOST_LINK_WEIGHTS;
+    /// `importances` of the inputs, with mean 1, say where their scopes and relevances start.
+    pub fn new(encoder: Encoder, response: &Response, importances: Option<&[f64]>) -> Self {
+        /// Keeps an input that the trees passed over within the tuning's reach.
+        const FLOOR: f64 = 0.02;
+        /// Trees favour their first splits, so their ranking is taken to this power.
+        const TEMPERING: f64 = 0.7;
+        let has_links = encoder.width() * response.targets.cols() <= MOST_LINK_WEIGHTS;
         let hyperparameters = Hyperparameters { inputs: encoder.inputs.len(), has_links };
+        let mut prior_means = vec![0.0; hyperparameters.len()];
+        let squared_scopes: Vec<f64> = importances
+            .unwrap_or_default()
+            .iter()
+            .map(|own| (own + FLOOR).powf(TEMPERING))
+            .collect();
+        let typical = mean(&squared_scopes);
+        for (input, square) in squared_scopes.iter().enumerate() {
+            let log_scope = 0.5 * (square / typical).ln();
+            prior_means[hyperparameters.input_scope(input)] = log_scope;
+            prior_means[hyperparameters.relevance(input)] = log_scope;
+        }
         Self {
-            setting: vec![0.0; hyperparameters.len()],
+            setting: prior_means.clone(),
             shares: GROUPS.iter().map(|group| group.share).collect(),
-            row_weights: vec![1.0; encoded.rows()],
+            prior_means,
             hyperparameters,
             encoder,
-            encoded,
-            rng,
         }
     }
 
-    /// A map with fresh nodes from the distribution so far.
-    pub fn draw_map(&self, nodes: usize) -> FittedMap {
-        self.draw(nodes, &mut self.rng.clone()).realize(&self.setting)
+    /// Fresh nodes from the distribution so far, centred on these rows, with the links and the bias.
+    pub fn draw(&self, nodes: usize, rows: &Encoded, rng: &mut Rng) -> Basis {
+        self.design(nodes, rows, rng).realize(&self.setting)
     }
 
-    fn draw(&self, nodes: usize, rng: &mut Rng) -> Design<'_> {
+    /// As [`Self::draw`], from the broad bumps alone.
+    pub fn broad(mut self, nodes: usize, rows: &Encoded, rng: &mut Rng) -> Basis {
+        self.shares[1..].fill(0.0);
+        self.draw(nodes, rows, rng)
+    }
+
+    /// Each encoded input's scope, in the geometric mean of the groups that read all inputs.
+    pub fn scopes(&self) -> Vec<f64> {
+        let of_input = |(input, slots): (usize, std::ops::Range<usize>)| {
+            let own: Vec<f64> = (0..GROUPS.len())
+                .filter(|&group| GROUPS[group].fan_in.is_none())
+                .map(|group| self.setting[self.hyperparameters.own_scope(group, input)])
+                .collect();
+            vec![
+                (self.setting[self.hyperparameters.input_scope(input)] + mean(&own)).exp();
+                slots.len()
+            ]
+        };
+        self.encoder.ranges().into_iter().enumerate().flat_map(of_input).collect()
+    }
+
+    fn design(&self, nodes: usize, rows: &Encoded, rng: &mut Rng) -> Design {
         let total: f64 = self.shares.iter().sum();
         let ends = self.shares.iter().scan(0.0, |sum, share| {
             *sum += share;
@@ -61,68 +91,75 @@ impl Tuner {
         });
         let counts: Vec<usize> =
             ends.scan(0, |start, end| Some(end - std::mem::replace(start, end))).collect();
+        // An outlier's inputs are still a fair place for a node.
+        let row_weights: Vec<f64> = rows.response.weights.iter().map(|own| own + 1e-3).collect();
         Design::draw(
             self.hyperparameters,
             &self.encoder,
-            &self.encoded,
-            &self.row_weights,
+            &rows.inputs,
+            &row_weights,
             &self.setting,
             &counts,
             rng,
         )
     }
 
-    /// Returns how many weights the data determine.
+    /// Two rounds on fresh nodes, so that the setting suits their distribution and not one draw.
     pub fn tune(
         &mut self,
-        response: &Response,
-        round: &Round,
+        rows: &Encoded,
         nodes: usize,
-        report: &dyn Fn(usize) -> Result<()>,
-    ) -> Result<f64> {
-        let mut rng = self.rng.clone();
-        let rows =
-            sample(&mut rng, self.encoded.rows(), round.rows.min(self.encoded.rows())).into_vec();
-        let design = self.draw(nodes, &mut rng);
-        let mut response = response.take(&rows);
+        rng: &mut Rng,
+        report: &dyn Fn() -> Result<()>,
+    ) -> Result<()> {
+        let work = rows.len() * nodes * (nodes + 2 * self.encoder.width());
+        let evaluations = ((rows.response.share_of_budget() * MOST_WORK as f64) as usize
+            / work.max(1))
+        .clamp(10, 50);
+        let second = 2 * evaluations / 5;
+        self.round(rows, nodes, evaluations - second, rng, report)?;
+        self.round(rows, nodes, second, rng, report)
+    }
+
+    fn round(
+        &mut self,
+        rows: &Encoded,
+        nodes: usize,
+        evaluations: usize,
+        rng: &mut Rng,
+        report: &dyn Fn() -> Result<()>,
+    ) -> Result<()> {
+        let design = self.design(nodes, rows, rng);
+        let mut response = rows.response.clone();
         let start = design.realize(&self.setting);
-        let expanded = start.expand(self.encoded.pick_rows(&rows));
-        let features = start.apply(&expanded);
+        let features = start.apply(&rows.inputs, Precision::Double);
         response.discount_outliers(&features);
         // The overall gain takes the place of the penalty, which is 1 from here on.
         let gram = response.gram(&features, Precision::Double);
         let penalty = response.best_penalty(&gram);
         let energies: Vec<f64> =
             energies(&gram, start.width()).iter().map(|own| own / penalty.value).collect();
-        let mut setting = self.setting.clone();
-        setting[Hyperparameters::OVERALL_GAIN] -= 0.5 * penalty.value.ln();
+        self.setting[Hyperparameters::OVERALL_GAIN] -= 0.5 * penalty.value.ln();
         drop((features, gram));
 
-        let mut evidence = Evidence::new(&design, &expanded, &response, &energies);
-        let setting = self.climb(&mut evidence, &setting, round.evaluations, report)?;
-        let map = design.realize(&setting);
-        let determined = evidence.determined(&setting);
-        let pilot = if response.expects_outliers() { evidence.pilot(&map) } else { None };
-        (self.setting, self.rng) = (setting, rng);
-        let Some(determined) = determined else { return Ok(nodes as f64) };
-        self.reallocate(&map, &determined);
-        if let Some(pilot) = pilot {
-            response.reweight(&pilot.left_out(&map.apply(&expanded), &response));
-            self.row_weights.fill(0.0);
-            for (&row, weight) in rows.iter().zip(&response.weights) {
-                self.row_weights[row] = weight + f64::MIN_POSITIVE;
-            }
+        let mut evidence = Evidence::new(&design, &rows.inputs, &response, &energies);
+        self.setting = self.climb(&mut evidence, evaluations, report)?;
+        if let Some(determined) = evidence.determined(&self.setting) {
+            let mut determined = determined.iter();
+            let of_layer = |count: usize| determined.by_ref().take(count).sum::<f64>();
+            let used: Vec<f64> =
+                start.layers.iter().map(|layer| layer.len()).map(of_layer).collect();
+            self.reallocate(&used);
         }
-        Ok(determined.iter().sum())
+        Ok(())
     }
 
     /// The setting with most evidence under the hyperparameters' priors, as far as the budget goes.
     fn climb(
         &self,
         evidence: &mut Evidence,
-        start: &[f64],
         evaluations: usize,
-        report: &dyn Fn(usize) -> Result<()>,
+        report: &dyn Fn() -> Result<()>,
     ) -> Result<Vec<f64>> {
         let sds = self.hyperparameters.prior_sds();
         // Searching in units of these widths evens out the curvature.
@@ -130,32 +167,27 @@ impl Tuner {
         let setting_at = |point: &[f64]| -> Vec<f64> {
             point.iter().zip(&widths).map(|(value, width)| value * width).collect()
         };
-        let mut done = 0;
         let mut objective = |point: &[f64]| {
-            done += 1;
-            report(done)?;
+            report()?;
             let setting = setting_at(point);
             let Some((log_evidence, slopes)) = evidence.with_gradient(&setting) else {
                 return Ok((f64::NEG_INFINITY, Vec::new()));
             };
-            let scores: Vec<f64> = setting.iter().zip(&sds).map(|(value, sd)| value / sd).collect();
+            let scores: Vec<f64> =
+                (0..sds.len()).map(|i| (setting[i] - self.prior_means[i]) / sds[i]).collect();
             let gradient =
                 (0..slopes.len()).map(|i| (slopes[i] - scores[i] / sds[i]) * widths[i]).collect();
             Ok((log_evidence - 0.5 * dot(&scores, &scores), gradient))
         };
-        let from = start.iter().zip(&widths).map(|(value, width)| value / width).collect();
+        let from = self.setting.iter().zip(&widths).map(|(value, width)| value / width).collect();
         let search = Search { evaluations, tolerance: 0.05, longest_step: 1.5 };
         Ok(setting_at(&maximize(&mut objective, from, &search)?.point))
     }
 
-    /// Gives more nodes to the groups whose weights the data determine.
-    fn reallocate(&mut self, map: &FittedMap, determined: &[f64]) {
-        let mut determined = determined.iter();
-        let of_layer = |count: usize| determined.by_ref().take(count).sum::<f64>().max(0.0);
-        let used: Vec<f64> =
-            map.layers.iter().map(|layer| layer.gains.len()).map(of_layer).collect();
+    /// Gives more nodes to the groups with more weights that the data have `determined`.
+    pub fn reallocate(&mut self, determined: &[f64]) {
         // No group is starved for good.
-        let floor = 0.05 * used.iter().sum::<f64>() + 1e-3;
-        self.shares = used.iter().map(|used| used + floor).collect();
+        let floor = 0.05 * determined.iter().sum::<f64>().max(0.0) + 1e-3;
+        self.shares = determined.iter().map(|own| own.max(0.0) + floor).collect();
     }
 }

@@ -1,6 +1,7 @@
 //! Format version 2: a manifest, and named arrays.
 
 mod arrays;
+mod map;
 mod names;
 mod posterior;
 mod program;
@@ -32,6 +33,8 @@ struct Manifest {
     choice: Option<String>,
     diagnostics: Diagnostics,
     warnings: Vec<String>,
+    held_out: Option<HeldOut>,
+    integrates_noise: bool,
     seed: u64,
     rows: usize,
     digest: u64,
@@ -45,6 +48,16 @@ enum Baseline {
     Ridge,
     Lasso(i8),
     Scn,
+}
+
+#[derive(Serialize, Deserialize)]
+struct HeldOut {
+    is_log_loss: bool,
+    rows: usize,
+    features: f64,
+    standard_error: f64,
+    linear: Option<f64>,
+    constant: f64,
 }
 
 /// Its arrays are `trace`, `r_hats` and `effective_sizes`.
@@ -89,10 +102,19 @@ impl Body {
             choice: model.choice.clone(),
             diagnostics: Diagnostics::new(&record.diagnostics, &mut arrays),
             warnings: record.warnings.clone(),
+            held_out: record.held_out.map(|own| HeldOut {
+                is_log_loss: own.is_log_loss,
+                rows: own.rows,
+                features: own.features,
+                standard_error: own.standard_error,
+                linear: own.linear,
+                constant: own.constant,
+            }),
             seed: record.seed,
             rows: record.rows,
             digest: record.digest,
             design: record.design,
+            integrates_noise: record.integrates_noise,
             sample: schema::Table::new(&record.sample, "sample", &mut arrays),
         };
         Self { manifest, arrays }
@@ -119,10 +141,19 @@ pub fn read(bytes: &[u8]) -> Read<Fit> {
         posterior: manifest.posterior.convert(&plan, &mut arrays)?,
         diagnostics: manifest.diagnostics.convert(&mut arrays)?,
         warnings: manifest.warnings,
+        held_out: manifest.held_out.map(|own| {
+            crate::HeldOutError::new(
+                own.is_log_loss,
+                own.rows,
+                [own.features, own.standard_error, own.constant],
+                own.linear,
+            )
+        }),
         seed: manifest.seed,
         rows: manifest.rows,
         digest: manifest.digest,
         design: manifest.design,
+        integrates_noise: manifest.integrates_noise,
         sample: manifest.sample.convert("sample", &mut arrays)?,
     };
     consistency::fit(model, plan, record)

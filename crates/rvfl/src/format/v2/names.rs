@@ -2,7 +2,7 @@
 
 use crate::Engine;
 use crate::format::Read;
-use rvfl_lang::{Binary, Comparison, Family, MapKind, TargetTransform, Unary};
+use rvfl_lang::{Binary, Comparison, Family, MapKind, TargetTransform, Unary, Zeros};
 use rvfl_model::features::Activation;
 
 pub trait Named: Sized {
@@ -38,11 +38,12 @@ named! {
     Comparison { Equal "==", NotEqual "!=", Less "<", LessOrEqual "<=", Greater ">", GreaterOrEqual ">=" }
     Family {
         Normal "normal", StudentT "student-t", Laplace "laplace", Cauchy "cauchy",
-        AsymmetricLaplace "asymmetric-laplace", Gamma "gamma", InverseGamma "inverse-gamma",
+        AsymmetricLaplace "asymmetric-laplace", Gamma "gamma", GammaByMean "gamma-by-mean", BetaByMean "beta-by-mean", InverseGamma "inverse-gamma",
         Exponential "exponential", LogNormal "log-normal", HalfNormal "half-normal",
         HalfCauchy "half-cauchy", Uniform "uniform", Beta "beta", Flat "flat", HalfFlat "half-flat",
         Bernoulli "bernoulli", Poisson "poisson", NegativeBinomial "negative-binomial"
     }
+    Zeros { Inflated "inflated", Hurdle "hurdle" }
     MapKind { Tuned "rvfl", Classic "classic_rvfl", Configured "scn", Linear "linear" }
     TargetTransform { Identity "identity", Log "log", Standardize "standardize", MinMax "minmax" }
     Activation { Sigmoid "sigmoid", Tanh "tanh", Relu "relu", Cos "cos", Bump "bump" }

@@ -54,6 +54,7 @@ enum Law {
     Family(String, Vec<usize>),
     Mixture(usize, Box<Law>, Box<Law>),
     Censored(Box<Law>, usize, usize),
+    WithZeros(String, usize, Box<Law>),
     Categorical(usize),
 }
 
@@ -210,6 +211,9 @@ impl Law {
             lang::Law::Censored(inner, lower, upper) => {
                 Self::Censored(Self::new(inner).into(), *lower, *upper)
             }
+            lang::Law::WithZeros(zeros, logit, inner) => {
+                Self::WithZeros(zeros.word(), *logit, Self::new(inner).into())
+            }
             lang::Law::Categorical(logit) => Self::Categorical(*logit),
         }
     }
@@ -224,6 +228,9 @@ impl Law {
             }
             Self::Censored(inner, lower, upper) => {
                 lang::Law::Censored(inner.convert()?.into(), lower, upper)
+            }
+            Self::WithZeros(zeros, logit, inner) => {
+                lang::Law::WithZeros(Named::from_word(&zeros)?, logit, inner.convert()?.into())
             }
             Self::Categorical(logit) => lang::Law::Categorical(logit),
         })

@@ -1,11 +1,11 @@
-//! The target, the levels, the feature maps and small tables.
+//! The target, the levels, and small tables.
 
 use super::arrays::Arrays;
-use super::names::Named;
+use super::map::Map;
 use crate::format::{MISFIT, Read};
 use rvfl_data::{Levels, Values};
 use rvfl_linalg::Matrix;
-use rvfl_model::features::{self, Coding, FittedMap, Slot, Warp};
+
 use rvfl_model::schema::{self, Group, Scale};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 pub struct Schema {
     target: Option<Target>,
     weights: Option<String>,
+    weight_unit: Option<f64>,
     /// By column: its levels, and a row that describes each.
     groups: BTreeMap<usize, (Vec<String>, Table)>,
     /// By column: the labels of one that is compared with text.
@@ -31,38 +32,13 @@ struct Target {
     event: Option<usize>,
 }
 
-/// Its arrays are `mapI.layerJ.weights` and `.gains`.
-#[derive(Serialize, Deserialize)]
-struct Map {
-    inputs: Vec<Input>,
-    activations: Vec<String>,
-    /// Each direct link's encoded column, with the ones as 0, and its gain.
-    links: Vec<(usize, f64)>,
-    is_tuned: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Input {
-    name: String,
-    kind: Kind,
-    /// For each encoded column: the fill for an unknown value, the shift and the scale.
-    slots: Vec<[f64; 3]>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Kind {
-    Number { range: [f64; 2], warp: Option<[Vec<f64>; 2]> },
-    Labels { levels: Vec<String>, slots: Vec<Option<usize>>, missing: Option<usize> },
-}
-
 /// Column I is the array `PREFIX.I`: numbers, or positions among its labels with −1 for none.
 #[derive(Serialize, Deserialize)]
 pub struct Table {
     columns: Vec<(String, Option<Vec<String>>)>,
 }
 
-fn labels(levels: &Levels) -> Vec<String> {
+pub fn labels(levels: &Levels) -> Vec<String> {
     levels.iter().cloned().collect()
 }
 
@@ -85,6 +61,7 @@ impl Schema {
         Self {
             target: schema.target.as_ref().map(target),
             weights: schema.weights.clone(),
+            weight_unit: schema.weight_unit,
             groups: schema.groups.iter().map(group).collect(),
             compared: schema
                 .compared
@@ -95,7 +72,7 @@ impl Schema {
                 .maps
                 .iter()
                 .enumerate()
-                .map(|(index, map)| Map::new(map, index, arrays))
+                .map(|(index, map)| Map::new(map, &format!("map{index}"), arrays))
                 .collect(),
         }
     }
@@ -114,6 +91,7 @@ impl Schema {
         Ok(schema::Schema {
             target: self.target.map(target),
             weights: self.weights,
+            weight_unit: self.weight_unit,
             groups: self.groups.into_iter().map(group).collect::<Read<_>>()?,
             compared: self
                 .compared
@@ -124,67 +102,8 @@ impl Schema {
                 .maps
                 .into_iter()
                 .enumerate()
-                .map(|(index, map)| map.convert(index, arrays))
+                .map(|(index, map)| map.convert(&format!("map{index}"), arrays))
                 .collect::<Read<_>>()?,
-        })
-    }
-}
-
-impl Map {
-    fn new(map: &FittedMap, index: usize, arrays: &mut Arrays) -> Self {
-        for (position, layer) in map.layers.iter().enumerate() {
-            arrays.put(format!("map{index}.layer{position}.weights"), &layer.weights);
-            arrays.put_column(format!("map{index}.layer{position}.gains"), &layer.gains);
-        }
-        let input = |own: &features::Input| Input {
-            name: own.name.clone(),
-            kind: match &own.coding {
-                Coding::Number { warp, range } => {
-                    Kind::Number { range: *range, warp: warp.clone().map(|own| [own.from, own.to]) }
-                }
-                Coding::Labels { levels, slots, missing } => {
-                    Kind::Labels { levels: labels(levels), slots: slots.clone(), missing: *missing }
-                }
-            },
-            slots: own.slots.iter().map(|slot| [slot.fill, slot.shift, slot.scale]).collect(),
-        };
-        Self {
-            inputs: map.encoder.inputs.iter().map(input).collect(),
-            activations: map.layers.iter().map(|layer| layer.activation.word()).collect(),
-            links: map.links.clone(),
-            is_tuned: map.is_tuned,
-        }
-    }
-
-    fn convert(self, index: usize, arrays: &mut Arrays) -> Read<FittedMap> {
-        let input = |Input { name, kind, slots }| features::Input {
-            name,
-            coding: match kind {
-                Kind::Number { range, warp } => {
-                    Coding::Number { warp: warp.map(|[from, to]| Warp { from, to }), range }
-                }
-                Kind::Labels { levels, slots, missing } => {
-                    Coding::Labels { levels: levels.into_iter().collect(), slots, missing }
-                }
-            },
-            slots: slots
-                .into_iter()
-                .map(|[fill, shift, scale]| Slot { fill, shift, scale })
-                .collect(),
-        };
-        let layer = |(position, activation): (usize, &String)| {
-            Ok(features::Layer {
-                activation: Named::from_word(activation)?,
-                weights: arrays.take(&format!("map{index}.layer{position}.weights"))?,
-                gains: arrays.take_column(&format!("map{index}.layer{position}.gains"))?,
-            })
-        };
-        Ok(FittedMap {
-            encoder: features::Encoder { inputs: self.inputs.into_iter().map(input).collect() },
-            layers: self.activations.iter().enumerate().map(layer).collect::<Read<_>>()?,
-            links: self.links,
-            is_tuned: self.is_tuned,
-            kept: None,
         })
     }
 }
@@ -227,7 +146,7 @@ impl Table {
                     codes: numbers.iter().map(|&code| (code as i32).cast_unsigned()).collect(),
                 },
             };
-            Ok(rvfl_data::Column { name, values, doubt: None }.into())
+            Ok(rvfl_data::Column::new(name, values).into())
         };
         Ok(rvfl_data::Table {
             columns: self.columns.into_iter().enumerate().map(column).collect::<Read<_>>()?,

@@ -5,7 +5,7 @@ use crate::model::Resolved;
 use crate::{Data, Options, Result};
 use rvfl_core::stats::{evenly_spaced, largest, mean};
 use rvfl_linalg::Matrix;
-use rvfl_model::features::Response;
+use rvfl_model::features::{Response, Role};
 use rvfl_model::schema::{MAX_CLASSES, Training};
 
 /// A whole-numbered target with more distinct values than this is a quantity, not a code.
@@ -40,7 +40,8 @@ pub(in crate::model) fn classifier(data: &Data, options: &Options) -> Result<Opt
     // explains about as much of them as a separate regression for each value does.
     training.complete(None, &options.context)?;
     let rows: Vec<usize> = evenly_spaced(sample.len(), JUDGED_ROWS).collect();
-    let features = training.schema.maps[0].matrix(&sample.take(rows.iter().copied()))?;
+    let features =
+        training.schema.maps[0].matrix(&sample.take(rows.iter().copied()), Role::Training)?;
     let values: Vec<f64> = labels.iter().map(|label| label.parse().unwrap_or_default()).collect();
     let left_out = |targets: Matrix| {
         let response = Response::plain(targets, vec![1.0; rows.len()]);

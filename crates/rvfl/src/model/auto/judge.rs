@@ -1,128 +1,288 @@
-//! Scores likelihoods without fitting each, which would multiply the time. One ridge regression on
-//! the tuned features gives each row a prediction that did not see it, and each is scored on those.
+//! Scores likelihoods without fitting each, which would multiply the time. Every row has a prediction
+//! that did not see it, and each likelihood is scored about those.
+//!
+//! A score is the log probability of a short interval around the target, never less than its rounding.
+//! Unlike a density, that is bounded on tied values, and is the same measure for counts and amounts.
 
-use rvfl_core::stats::{mean, sd};
-use rvfl_lang::Family;
+use rvfl_core::stats::{Running, mean, median, quantile, sd, sorted};
+use rvfl_lang::{Family, Law, Unary, Zeros};
 use rvfl_linalg::Matrix;
-use rvfl_model::distribution::Numerics;
-use rvfl_model::features::{LeftOut, Response};
+use rvfl_model::distribution::Distribution;
+use rvfl_model::features::Response;
 
-/// Where more rows than this share one value, a likelihood that can narrow on them has an unbounded
-/// density there. It would win any score, and its fit would collapse onto that value.
-const MOST_TIED: f64 = 0.5;
+/// The interval's least width, as a share of the typical error. No one asks for finer predictions.
+const WINDOW: f64 = 0.1;
+/// Whole numbers that never come down to this are rounded amounts, such as prices, and not counts.
+const SMALL_COUNT: f64 = 100.0;
+/// A likelihood that can narrow on one value may collapse onto it, if this share of rows has it.
+const MOST_TIED: f64 = 0.2;
+/// An end of the range with this share of the rows is a bound.
+const PILED_UP: f64 = 0.02;
+/// Beyond this quartile skewness of its errors, a symmetric likelihood that discounts large ones
+/// misses the mean. A tenth of wild values on one side gives 0.07, and exponential noise 0.26.
+const MOST_SKEW: f64 = 0.12;
 
-fn share_of_commonest(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap_or(0) as f64 / values.len() as f64
-}
-
-#[derive(Default)]
-pub(super) struct Verdict {
-    /// Each candidate's log density for each row, `gaussian` first.
-    pub scores: Vec<(&'static str, Vec<f64>)>,
-    /// A row's mean say in its own fitted value.
-    pub leverage: f64,
+pub(super) struct Candidate {
+    pub preset: &'static str,
+    /// For each row.
+    pub scores: Vec<f64>,
 }
 
 pub(super) struct Judge<'a> {
-    pub features: &'a Matrix,
-    pub targets: &'a [f64],
-    pub weights: Vec<f64>,
+    targets: &'a [f64],
+    weights: Vec<f64>,
+    /// Each row's held-out prediction.
+    means: Vec<f64>,
+    /// Untuned ones, and those predictions.
+    features: Matrix,
+    typical_error: f64,
+    is_whole: bool,
+    window: f64,
 }
 
-impl Judge<'_> {
-    /// Leave-one-out predictions of `values`, and their variances over the noise's.
-    fn predict(&self, values: &[f64]) -> Option<(Vec<f64>, Vec<f64>)> {
-        let centre = mean(values);
-        let response = Response::plain(
-            Matrix::column(values.iter().map(|value| value - centre).collect()),
-            self.weights.clone(),
-        );
-        let LeftOut { residuals, inflations } = response.left_out(self.features)?;
-        Some((
-            values
-                .iter()
-                .zip(residuals.values())
-                .map(|(value, residual)| value - residual)
-                .collect(),
-            inflations,
-        ))
+fn law(family: Family) -> Law {
+    Law::Family(family, vec![0; family.arity()])
+}
+
+impl<'a> Judge<'a> {
+    /// `None` if the predictions are exact.
+    pub fn new(
+        targets: &'a [f64],
+        weights: Vec<f64>,
+        means: Vec<f64>,
+        mut features: Matrix,
+    ) -> Option<Self> {
+        let errors: Vec<f64> = targets.iter().zip(&means).map(|(y, mean)| y - mean).collect();
+        let typical_error = Some(sd(&errors)).filter(|own| *own > 1e-7 * sd(targets))?;
+        let least = targets.iter().copied().fold(f64::INFINITY, f64::min);
+        let logs = means.iter().map(|own| ((own - least).max(0.0) + 0.2 * typical_error).ln());
+        for column in [means.clone(), logs.collect()] {
+            let (centre, spread) = (mean(&column), sd(&column).max(f64::MIN_POSITIVE));
+            features.append(&column.iter().map(|own| (own - centre) / spread).collect::<Vec<_>>());
+        }
+        let values = sorted(targets.to_vec());
+        let gaps = values.windows(2).map(|pair| pair[1] - pair[0]).filter(|gap| *gap > 0.0);
+        let rounding = gaps.fold(f64::INFINITY, f64::min);
+        // An odd number of rounding steps, so that the interval ends between possible values.
+        let steps = 2.0 * (0.5 * WINDOW * typical_error / rounding).floor() + 1.0;
+        let is_whole = targets.iter().all(|y| y.fract() == 0.0);
+        Some(Self {
+            targets,
+            weights,
+            means,
+            features,
+            typical_error,
+            is_whole,
+            window: steps * rounding,
+        })
     }
 
-    /// Each row's log density under `family`, at the best of a grid for one free argument.
+    /// Those that suit the target's values, `gaussian` first.
+    pub fn candidates(&self) -> Vec<Candidate> {
+        let mut range = Running::default();
+        self.targets.iter().for_each(|&y| range.add(y, 1.0));
+        let share_at = |value: f64| mean(&self.each(|row| f64::from(self.targets[row] == value)));
+        let commonest =
+            sorted(self.targets.to_vec()).chunk_by(|a, b| a == b).map(<[f64]>::len).max();
+        let is_tied = commonest.unwrap_or(0) as f64 > MOST_TIED * self.targets.len() as f64;
+        let is_count = self.is_whole && (0.0..=SMALL_COUNT).contains(&range.least);
+        let is_small_count = is_count && range.most <= SMALL_COUNT;
+        let has_zeros = range.least == 0.0;
+        let is_bounded =
+            share_at(range.least).min(share_at(range.most)) >= PILED_UP.max(2.5 / range.weight);
+
+        let even = vec![self.typical_error; self.targets.len()];
+        let offer = |preset, is_eligible: bool, scores: &dyn Fn() -> Option<Vec<f64>>| {
+            Some(Candidate { preset, scores: is_eligible.then(scores)?? })
+        };
+        let offered = [
+            offer("gaussian", true, &|| Some(self.normal(&even, None))),
+            offer("count", is_count, &|| self.count()),
+            offer("zero_inflated", is_count && has_zeros, &|| self.zero_inflated()),
+            offer("positive", range.least > 0.0, &|| self.positive()),
+            offer("hurdle", has_zeros && share_at(0.0) >= PILED_UP && !is_small_count, &|| {
+                self.hurdle()
+            }),
+            offer("proportion", range.least > 0.0 && range.most < 1.0, &|| self.proportion()),
+            offer("bounded", is_bounded, &|| {
+                Some(self.normal(&even, Some([range.least, range.most])))
+            }),
+            offer("robust", !is_tied && self.has_symmetric_bulk(), &|| Some(self.robust())),
+            offer("heteroscedastic", !is_tied, &|| self.heteroscedastic()),
+        ];
+        offered.into_iter().flatten().collect()
+    }
+
+    fn each(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        (0..self.targets.len()).map(value).collect()
+    }
+
+    fn error(&self, row: usize) -> f64 {
+        self.targets[row] - self.means[row]
+    }
+
+    /// Leave-one-out predictions of `values`, from the rows that `is_counted`.
+    fn predict(&self, values: Vec<f64>, is_counted: impl Fn(f64) -> bool) -> Option<Vec<f64>> {
+        let weights = self.each(|row| self.weights[row] * f64::from(is_counted(self.targets[row])));
+        self.left_out(&values, weights)
+    }
+
+    fn left_out(&self, values: &[f64], weights: Vec<f64>) -> Option<Vec<f64>> {
+        let centre = rvfl_linalg::dot(values, &weights) / weights.iter().sum::<f64>();
+        let response =
+            Response::plain(Matrix::column(self.each(|row| values[row] - centre)), weights);
+        let residuals = response.left_out(&self.features)?.residuals;
+        Some(self.each(|row| values[row] - residuals[(row, 0)]))
+    }
+
+    /// Held-out means of the rows that `is_counted`, from a fit to the log of the target plus `offset`.
+    fn log_means(&self, offset: f64, is_counted: fn(f64) -> bool) -> Option<Vec<f64>> {
+        let is_own = |row: usize| is_counted(self.targets[row]);
+        let logs =
+            self.each(|row| if is_own(row) { (self.targets[row] + offset).ln() } else { 0.0 });
+        let logs = self.predict(logs, is_counted)?;
+        let rough = self.each(|row| (logs[row].exp() - 0.7 * offset).max(0.1 * offset));
+        let ratio = |row: usize| f64::from(is_own(row)) * self.targets[row] / (rough[row] + offset);
+        let expected = |row: usize| f64::from(is_own(row)) * rough[row] / (rough[row] + offset);
+        let factor = mean(&self.each(ratio)) / mean(&self.each(expected));
+        Some(self.each(|row| (factor * rough[row]).ln()))
+    }
+
+    fn chances_of_zero(&self) -> Option<Vec<f64>> {
+        let chances =
+            self.predict(self.each(|row| f64::from(self.targets[row] == 0.0)), |_| true)?;
+        Some(self.each(|row| chances[row].clamp(0.01, 0.99)))
+    }
+
+    /// Each row's score, at the best value of one free argument within a factor of `reach` of 1.
+    /// At `bounds`, the interval takes in the whole tail.
     fn best_over<const N: usize>(
         &self,
-        family: Family,
-        grid: &[f64],
+        law: &Law,
+        bounds: Option<[f64; 2]>,
+        reach: f64,
         arguments: impl Fn(usize, f64) -> [f64; N],
     ) -> Vec<f64> {
-        let at = |&free: &f64| -> Vec<f64> {
-            let rows = self.targets.iter().enumerate();
-            rows.map(|(row, &target)| family.log_density(target, &arguments(row, free))).collect()
+        /// One wild row must not decide the choice alone.
+        const LEAST_PROBABILITY: f64 = 1e-12;
+        let distribution = Distribution::new(law).expect("it is of one number");
+        let at = |log_free: f64| {
+            self.each(|row| {
+                let (y, arguments) = (self.targets[row], arguments(row, log_free.exp()));
+                let [from, to] =
+                    [-0.5, 0.5].map(|side| distribution.tails(y + side * self.window, &arguments));
+                let probability = match bounds {
+                    Some([least, _]) if y == least => to[0],
+                    Some([_, most]) if y == most => from[1],
+                    _ if to[0] < 0.5 => to[0] - from[0],
+                    _ => from[1] - to[1],
+                };
+                probability.max(LEAST_PROBABILITY).ln()
+            })
         };
-        grid.iter().map(at).max_by(|a, b| mean(a).total_cmp(&mean(b))).unwrap_or_default()
+        at(golden_section(|own| rvfl_linalg::dot(&at(own), &self.weights), reach.ln()))
     }
 
-    pub fn score(&self, is_count: bool) -> Option<Verdict> {
-        let (means, inflations) = self.predict(self.targets)?;
-        let residuals: Vec<f64> = self
-            .targets
-            .iter()
-            .zip(&means)
-            .zip(&inflations)
-            .map(|((y, mean), inflation)| (y - mean) / inflation.sqrt())
-            .collect();
-        let typical = Some(sd(&residuals)).filter(|typical| *typical > 1e-9 * sd(self.targets))?;
-        let factors: Vec<f64> = (-40..=12).map(|step| 1.1_f64.powi(step)).collect();
-        let even = |row: usize, factor: f64| factor * typical * inflations[row].sqrt();
-        let (log_sizes, _) = self.predict(
-            &residuals
-                .iter()
-                .map(|residual| (residual.abs() / typical + 0.15).ln())
-                .collect::<Vec<_>>(),
-        )?;
-        let mut scores = vec![
-            (
-                "gaussian",
-                self.best_over(Family::Normal, &factors, |row, factor| {
-                    [means[row], even(row, factor)]
-                }),
-            ),
-            (
-                "robust",
-                self.best_over(Family::StudentT, &factors, |row, factor| {
-                    [3.0, means[row], even(row, factor)]
-                }),
-            ),
-            (
-                "heteroscedastic",
-                self.best_over(Family::Normal, &factors, |row, factor| {
-                    [means[row], even(row, factor) * log_sizes[row].exp()]
-                }),
-            ),
-        ];
-        if share_of_commonest(self.targets) > MOST_TIED {
-            scores.truncate(1);
-        }
-        if is_count {
-            let (logs, _) = self.predict(
-                &self.targets.iter().map(|count| (count + 1.0).ln()).collect::<Vec<_>>(),
-            )?;
-            let raw: Vec<f64> = logs.iter().map(|log| (log.exp() - 0.7).max(0.1)).collect();
-            let (correction, shapes) = (
-                mean(self.targets) / mean(&raw),
-                (-4..16).map(|step| 1.6_f64.powi(step)).collect::<Vec<_>>(),
-            );
-            scores.push((
-                "count",
-                self.best_over(Family::NegativeBinomial, &shapes, |row, shape| {
-                    [(correction * raw[row]).ln(), shape]
-                }),
-            ));
-        }
-        let leverages: Vec<f64> =
-            inflations.iter().map(|inflation| 1.0 - 1.0 / inflation).collect();
-        Some(Verdict { scores, leverage: mean(&leverages) })
+    fn normal(&self, sds: &[f64], bounds: Option<[f64; 2]>) -> Vec<f64> {
+        self.best_over(&law(Family::Normal), bounds, 5.0, |row, factor| {
+            [self.means[row], factor * sds[row]]
+        })
     }
+
+    fn robust(&self) -> Vec<f64> {
+        let errors = sorted(self.each(|row| self.error(row)));
+        let centre = quantile(&errors, 0.5);
+        self.best_over(&law(Family::StudentT), None, 10.0, |row, factor| {
+            [3.0, self.means[row] + centre, 0.2 * factor * self.typical_error]
+        })
+    }
+
+    fn heteroscedastic(&self) -> Option<Vec<f64>> {
+        let size = |row: usize| self.error(row).abs() / self.typical_error;
+        let log_sizes = self.predict(self.each(|row| (size(row) + 0.15).ln()), |_| true)?;
+        let sds = self.each(|row| self.typical_error * log_sizes[row].exp());
+        is_symmetric(self.each(|row| self.error(row) / sds[row])).then(|| self.normal(&sds, None))
+    }
+
+    /// Wild values pull the predictions about, so the errors are also tried about a fit that discounts them.
+    fn has_symmetric_bulk(&self) -> bool {
+        const REWEIGHTINGS: usize = 3;
+        let mut errors = self.each(|row| self.error(row));
+        if is_symmetric(errors.clone()) {
+            return true;
+        }
+        for _ in 0..REWEIGHTINGS {
+            // Cauchy's weights, at their usual scale of about three median errors.
+            let scale =
+                3.0 * median(errors.iter().map(|own| own.abs()).collect()) + f64::MIN_POSITIVE;
+            let weights =
+                self.each(|row| self.weights[row] / (1.0 + (errors[row] / scale).powi(2)));
+            let Some(means) = self.left_out(self.targets, weights) else { return false };
+            errors = self.each(|row| self.targets[row] - means[row]);
+        }
+        is_symmetric(errors)
+    }
+
+    fn count(&self) -> Option<Vec<f64>> {
+        let log_means = self.log_means(1.0, |_| true)?;
+        let law = law(Family::NegativeBinomial);
+        Some(self.best_over(&law, None, 100.0, |row, shape| [log_means[row], 3.0 * shape]))
+    }
+
+    /// The extra zeros are those beyond what the positive counts would give.
+    fn zero_inflated(&self) -> Option<Vec<f64>> {
+        let (log_means, chances) = (self.log_means(1.0, |y| y > 0.0)?, self.chances_of_zero()?);
+        let law = Law::WithZeros(Zeros::Inflated, 0, law(Family::NegativeBinomial).into());
+        Some(self.best_over(&law, None, 100.0, |row, shape| {
+            let own = (1.0 + log_means[row].exp() / (3.0 * shape)).powf(-3.0 * shape);
+            let extra = ((chances[row] - own) / (1.0 - own)).max(1e-3);
+            [Unary::Logit.apply(extra), log_means[row], 3.0 * shape]
+        }))
+    }
+
+    fn positive(&self) -> Option<Vec<f64>> {
+        let log_means = self.log_means(0.0, |_| true)?;
+        Some(self.best_over(&law(Family::GammaByMean), None, 200.0, |row, shape| {
+            [10.0 * shape, log_means[row]]
+        }))
+    }
+
+    fn hurdle(&self) -> Option<Vec<f64>> {
+        let (log_means, chances) = (self.log_means(0.0, |y| y > 0.0)?, self.chances_of_zero()?);
+        let law = Law::WithZeros(Zeros::Hurdle, 0, law(Family::GammaByMean).into());
+        Some(self.best_over(&law, None, 200.0, |row, shape| {
+            [Unary::Logit.apply(chances[row]), 10.0 * shape, log_means[row]]
+        }))
+    }
+
+    fn proportion(&self) -> Option<Vec<f64>> {
+        let logits =
+            self.predict(self.each(|row| Unary::Logit.apply(self.targets[row])), |_| true)?;
+        let law = law(Family::BetaByMean);
+        Some(self.best_over(&law, None, 100.0, |row, precision| [logits[row], 30.0 * precision]))
+    }
+}
+
+fn is_symmetric(errors: Vec<f64>) -> bool {
+    let errors = sorted(errors);
+    let [lower, median, upper] = [0.25, 0.5, 0.75].map(|share| quantile(&errors, share));
+    // That of the quartile skewness, for Normal errors.
+    let standard_error = 1.4 / (errors.len() as f64).sqrt();
+    (upper + lower - 2.0 * median).abs() <= (MOST_SKEW + standard_error) * (upper - lower)
+}
+
+/// The peak of `height` within `reach` of zero, to about a hundredth of that.
+fn golden_section(height: impl Fn(f64) -> f64, reach: f64) -> f64 {
+    const RATIO: f64 = std::f64::consts::GOLDEN_RATIO - 1.0;
+    let mut ends = [-reach, reach];
+    let mut best = ends[0] + RATIO * (ends[1] - ends[0]);
+    let mut highest = height(best);
+    for _ in 0..9 {
+        let tried = ends[0] + ends[1] - best;
+        let found = height(tried);
+        let worse = if found > highest { std::mem::replace(&mut best, tried) } else { tried };
+        ends[usize::from(worse > best)] = worse;
+        highest = highest.max(found);
+    }
+    best
 }

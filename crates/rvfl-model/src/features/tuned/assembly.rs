@@ -1,0 +1,128 @@
+//! From the pilot to the finished map.
+//!
+//! The model is shown a few hundred of the pool's features. A grown node adds what the others and
+//! the trees know beyond those, so a read-out costs the same however large the pool is.
+
+use super::blocks::Blocks;
+use super::growth::{Grower, Growth, LEAST_GAIN};
+use super::held_out::{Scores, Simpler};
+use super::metric::Learnt;
+use super::pool::{self, Layout};
+use super::regressions::{Regression, Regressions};
+use super::sample::{Encoded, Sample};
+use crate::features::{Basis, Expert, FittedMap, Folds, Grown, LeftOut, Remote, Request};
+use rvfl_core::Result;
+use rvfl_core::random::Rng;
+use rvfl_linalg::{Matrix, add_scaled};
+
+/// Beside grown logits, all classes together have about this many weights on other nodes.
+const WEIGHTS_BESIDE_LOGITS: usize = 100;
+/// Their gain. They only add doubt, and a little freedom for a custom model.
+const GAIN_BESIDE_LOGITS: f64 = 0.1;
+
+pub(super) struct Assembly<'a> {
+    pub request: &'a Request<'a>,
+    pub layout: Layout,
+    pub learnt: Learnt,
+    pub sample: &'a Sample,
+    pub folds: Folds,
+    pub report: &'a dyn Fn() -> Result<()>,
+}
+
+impl Assembly<'_> {
+    /// The map, and each row's held-out scores.
+    pub fn finish(
+        self,
+        regressions: Regressions,
+        mut rows: Encoded,
+        rng: &mut Rng,
+    ) -> Result<(FittedMap, Scores)> {
+        let Regressions { pilot, mut shown, linear, fit, gram_of_shown } = regressions;
+        let residuals = rows.response.residuals(&pilot.predictions);
+        rows.response.reweight(&LeftOut { inflations: vec![1.0; rows.len()], residuals });
+        let response = &rows.response;
+        let grower = Grower {
+            rows: &rows,
+            folds: &self.sample.folds,
+            inputs: self.layout.node_inputs,
+            label_columns: &self.layout.positions,
+        };
+        let growth = grower.grow(&pilot.predictions, rng, self.report)?;
+
+        let calibrated =
+            |own: &Regression| response.calibration(&own.predictions).apply(&own.predictions);
+        let calibration = response.calibration(&shown.predictions);
+        let by_shown = calibration.apply(&shown.predictions);
+        let has_grown = response.score(&growth.scores) > response.score(&by_shown) + LEAST_GAIN;
+        let mut scores = Scores {
+            features: if has_grown { growth.scores.clone() } else { by_shown },
+            linear: (linear.blocks.basis.width() > 1).then(|| calibrated(&linear)),
+            constant: response.constant_scores(),
+        };
+        // What the model's other terms explain looks like noise here, and could hide the map's part.
+        let may_simplify = self.request.is_alone;
+        let unseen = self.sample.unseen_rows();
+        if let Some(simpler) = may_simplify.then(|| scores.fall_back(response, &unseen)).flatten() {
+            shown.blocks.penalties = linear.blocks.penalties;
+            let is_silenced = |block| Blocks::is_node(block) || simpler == Simpler::Constant;
+            shown.blocks.silence(&gram_of_shown, is_silenced);
+            return Ok((self.map(None, shown.blocks.whitened()), scores));
+        }
+
+        // Least squares on class indicators is no guide to a classifier's weights, so there the grown
+        // nodes are the whole logits and not an addition to the shown features' own fit.
+        let outputs = response.targets.cols();
+        let are_logits = has_grown && response.classes > 0;
+        let mut basis = match are_logits {
+            true => self.beside_logits(&shown.blocks, &fit.determined),
+            false => shown.blocks.whitened(),
+        };
+        // The weights' prior sd is the noise's, so that is the unit of every gain.
+        let noise_sd = fit.noise_variance.sqrt();
+        let error = |own: &Regression| response.mean_square(&response.residuals(&own.predictions));
+        // A line that does worse than a constant leaves no more than the response's variance of 1.
+        let nonlinear_variance = error(&linear).min(1.0) - error(&pilot);
+        if nonlinear_variance > 0.0 {
+            let Learnt { metric, length, .. } = &self.learnt;
+            let amplitude = nonlinear_variance.sqrt() / noise_sd;
+            basis.remote = Some(Remote::new(metric.clone(), &rows.inputs, *length, amplitude, rng));
+        }
+        // A grown node's weight on its own output is then about one prior sd, as a root mean square.
+        let gain = 1.0 / (noise_sd * calibration.slope * (outputs as f64).sqrt());
+        let of_shown = if are_logits { 0.0 } else { -calibration.slope };
+        let grown = has_grown.then(|| Grown {
+            experts: experts(growth, &pilot, &shown, of_shown),
+            basis: pilot.blocks.basis,
+            inputs: self.layout.node_inputs,
+            folds: self.folds.clone(),
+            nodes: (0..outputs).map(|output| (output, gain)).collect(),
+        });
+        Ok((self.map(grown, basis), scores))
+    }
+
+    fn map(self, grown: Option<Grown>, basis: Basis) -> FittedMap {
+        FittedMap { grown, is_tuned: true, ..FittedMap::of(self.layout.encoder, basis) }
+    }
+
+    fn beside_logits(&self, shown: &Blocks, determined: &[f64]) -> Basis {
+        let affordable = WEIGHTS_BESIDE_LOGITS / self.sample.response.targets.cols();
+        let count = self.request.map.options.nodes.unwrap_or(affordable);
+        let mut basis = shown.whitened().pick(&pool::shown(shown, determined, count, count));
+        basis.scale_all_but_bias(GAIN_BESIDE_LOGITS);
+        basis
+    }
+}
+
+/// Each gives its pilot and growth, plus `of_shown` times the shown features' own fit. Less that fit,
+/// it is about orthogonal to those features, so the read-out cannot play one against the other to
+/// recover a row's own target.
+fn experts(growth: Growth, pilot: &Regression, shown: &Regression, of_shown: f64) -> Vec<Expert> {
+    let expert = |(fold, (labels, trees)): (usize, _)| {
+        let pilot: Matrix = pilot.weights[fold].clone();
+        let mut direct = Matrix::zeros(pilot.rows(), pilot.cols());
+        add_scaled(direct.values_mut(), growth.of_pilot, pilot.values());
+        add_scaled(direct.values_mut(), of_shown, shown.weights[fold].values());
+        Expert { pilot, direct, labels, trees }
+    };
+    growth.labels.into_iter().zip(growth.trees).enumerate().map(expert).collect()
+}

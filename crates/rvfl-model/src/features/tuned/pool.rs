@@ -1,0 +1,216 @@
+//! The pool of features that the pilot draws on, and the part of it that the model is shown.
+
+use super::blocks::{Blocks, CONES, FIRST_LINKS};
+use super::growth::LEAST_GAIN;
+use super::inputs::Extra;
+use super::metric::Learnt;
+use super::sample::Encoded;
+use super::tuner::{TUNED_NODES, Tuner};
+use crate::features::{Basis, Coding, Cones, Encoder};
+use rvfl_core::random::Rng;
+use rvfl_linalg::Precision;
+
+/// Cones for learning the metric, and for seeing how many the data could use.
+pub(super) const TRIAL_CONES: usize = 400;
+/// Beyond this many nodes for each weight that the data determine, more only cost time.
+const NODES_PER_DETERMINED: f64 = 5.0;
+/// A kind of node with no use gets this many, in case more rows come.
+const FEWEST_NODES: f64 = 40.0;
+/// The pilot's cost is cubic in its nodes.
+const MOST_NODES: f64 = 2_000.0;
+/// A label's variance starts at about a fifth of the noise's.
+const LABEL_GAIN: f64 = 0.3;
+
+/// The blocks of links. Each column with many labels adds one more.
+const ON_INPUTS: usize = 0;
+const ON_LINES: usize = 1;
+pub(super) const ON_LABELS: usize = 2;
+
+/// All the inputs of a map: those of the nodes, then the extras.
+pub(super) struct Layout {
+    pub encoder: Encoder,
+    /// How many of the leading encoded inputs the nodes read.
+    pub node_inputs: usize,
+    /// An extra link's encoded column, and that of the warped input that it stands for.
+    lines: Vec<(usize, usize)>,
+    /// The encoded columns of each column of labels.
+    labels: Vec<std::ops::Range<usize>>,
+    /// An encoded column of positions, and its number of labels.
+    pub positions: Vec<(usize, usize)>,
+}
+
+impl Layout {
+    pub fn new(of_nodes: &Encoder, extras: Vec<Extra>) -> Self {
+        let ranges = of_nodes.ranges();
+        let mut layout = Self {
+            encoder: of_nodes.clone(),
+            node_inputs: of_nodes.width(),
+            lines: Vec::new(),
+            labels: Vec::new(),
+            positions: Vec::new(),
+        };
+        let mut column = 1 + of_nodes.width();
+        for extra in extras {
+            let input = match extra {
+                Extra::Line(warped, input) => {
+                    layout.lines.push((column, 1 + ranges[warped].start));
+                    input
+                }
+                Extra::Labels(input) => {
+                    layout.labels.push(column..column + input.slots.len());
+                    input
+                }
+                Extra::Positions(input) => {
+                    if let Coding::Position { levels } = &input.coding {
+                        layout.positions.push((column, levels.len()));
+                    }
+                    input
+                }
+            };
+            column += input.slots.len();
+            layout.encoder.inputs.push(input);
+        }
+        layout
+    }
+
+    /// Keeps the links on unwarped inputs only if they help a linear fit to predict left-out rows. The
+    /// evidence would keep them even where one wild value then ruins a prediction.
+    pub fn weigh_lines(&mut self, tuner: &Tuner, rows: &Encoded, rng: &mut Rng) {
+        if self.lines.is_empty() {
+            return;
+        }
+        let plain = tuner.draw(0, rows, rng);
+        let [without, with] = [plain.clone(), self.blocks(plain, false).basis].map(|basis| {
+            let left_out = rows.response.left_out(&basis.apply(&rows.inputs, Precision::Double));
+            left_out
+                .map_or(f64::NEG_INFINITY, |own| rows.response.least_squares_score(&own.residuals))
+        });
+        if with < without + LEAST_GAIN {
+            self.lines.clear();
+        }
+    }
+
+    /// Adds the extras' links to a basis from the tuner. Links on labels need all the rows.
+    pub fn blocks(&self, mut basis: Basis, has_labels: bool) -> Blocks {
+        let bias = basis.links.pop();
+        let mut of_links = vec![ON_INPUTS; basis.links.len()];
+        // The tuner's links are in the order of their columns, or absent.
+        for &(column, warped) in
+            self.lines.iter().filter(|_| !of_links.is_empty()).collect::<Vec<_>>()
+        {
+            basis.links.push((column, basis.links[warped - 1].1));
+            of_links.push(ON_LINES);
+        }
+        for (index, columns) in self.labels.iter().enumerate().filter(|_| has_labels) {
+            basis.links.extend(columns.clone().map(|column| (column, LABEL_GAIN)));
+            of_links.resize(basis.links.len(), ON_LABELS + index);
+        }
+        basis.links.extend(bias);
+        Blocks::new(basis, &of_links)
+    }
+}
+
+pub(super) struct Pool {
+    pub blocks: Blocks,
+    /// What suits its Gram matrix.
+    pub precision: Precision,
+}
+
+/// How many nodes there are of each kind.
+#[derive(Debug, Clone, Copy)]
+struct Counts {
+    random: usize,
+    cones: usize,
+}
+
+pub(super) struct Recipe<'a> {
+    pub layout: &'a Layout,
+    pub tuner: Tuner,
+    pub learnt: &'a Learnt,
+    /// The number of nodes, if the model gives it.
+    pub nodes: Option<usize>,
+}
+
+impl Recipe<'_> {
+    fn draw(&self, counts: Counts, rows: &Encoded, has_labels: bool, rng: &mut Rng) -> Blocks {
+        let centres = rows.distinct_rows(counts.cones);
+        let random = counts.random + self.nodes.map_or(0, |_| counts.cones - centres.rows());
+        let mut basis = self.tuner.draw(random, rows, rng);
+        basis.cones =
+            (centres.rows() > 0).then(|| Cones::new(self.learnt.metric.clone(), &centres));
+        self.layout.blocks(basis, has_labels)
+    }
+
+    /// A trial on the `seen` rows shares out the nodes, by the weights that each kind determines.
+    pub fn pool(mut self, seen: &Encoded, all: &Encoded, rng: &mut Rng) -> Pool {
+        let affordable = (MOST_NODES * all.response.share_of_budget()) as usize;
+        let most = self
+            .nodes
+            .unwrap_or(most_nodes(all.len(), self.tuner.encoder.inputs.len()).min(affordable));
+        let mut counts = Counts { random: TUNED_NODES.min(most), cones: TRIAL_CONES.min(most) };
+        let mut trial = self.draw(counts, seen, false, rng);
+        trial.penalties[CONES] = self.learnt.penalty;
+        let fit = trial.fit(seen, updates(trial.basis.width()));
+        let determined = fit.as_ref().map_or(vec![1.0; FIRST_LINKS], |fit| fit.determined.clone());
+        self.tuner.reallocate(&determined[..CONES]);
+
+        // What the data determine grows about as the root of the rows.
+        let growth = all.len() as f64 / seen.len() as f64;
+        let wanted = [determined[..CONES].iter().sum(), determined[CONES]]
+            .map(|own| FEWEST_NODES + NODES_PER_DETERMINED * own * growth.sqrt());
+        let total = wanted[0] + wanted[1];
+        let size = self.nodes.unwrap_or(most.min((total as usize).max(TUNED_NODES)));
+        counts.cones = (size as f64 * wanted[1] / total) as usize;
+        counts.random = size - counts.cones;
+        let mut blocks = self.draw(counts, all, true, rng);
+        blocks.penalties[..trial.penalties.len()].copy_from_slice(&trial.penalties);
+        let suits_single = fit.is_some_and(|fit| Blocks::suits_single(growth * fit.signal));
+        Pool {
+            precision: Precision::for_product(all.len() * blocks.basis.width(), suits_single),
+            blocks,
+        }
+    }
+}
+
+/// Grows with the root of the row count, and few inputs need few nodes.
+pub(super) fn most_nodes(rows: usize, inputs: usize) -> usize {
+    let by_rows = (25.0 * (rows as f64).sqrt()).min(2.0 * rows as f64).clamp(50.0, MOST_NODES);
+    by_rows.min(200.0 * (inputs * inputs) as f64) as usize
+}
+
+/// As many updates of the penalties as take about a fifth of a second, at two thirds of a cube each.
+pub(super) fn updates(features: usize) -> usize {
+    (5_000_000_000 / features.pow(3)).clamp(1, 60)
+}
+
+/// The features for the model to read: at most `nodes` of the nodes, shared out by what the data
+/// have `determined` in each block, and the blocks of links that fit in `most_links`.
+pub(super) fn shown(
+    blocks: &Blocks,
+    determined: &[f64],
+    nodes: usize,
+    most_links: usize,
+) -> Vec<usize> {
+    /// A longer block of links than this is left out if it determines less than one weight.
+    const FEW_LINKS: usize = 30;
+    let mut quotas = vec![0; determined.len()];
+    blocks.of_feature.iter().for_each(|&block| quotas[block] += 1);
+    if blocks.basis.nodes() > nodes {
+        let claims: Vec<f64> = determined[..=CONES].iter().map(|own| own + 1.0).collect();
+        let total: f64 = claims.iter().sum();
+        for (quota, claim) in quotas.iter_mut().zip(claims) {
+            *quota = (*quota).min((nodes as f64 * claim / total).ceil() as usize);
+        }
+    }
+    let mut links_left = most_links;
+    for (quota, determined) in quotas.iter_mut().zip(determined).skip(FIRST_LINKS) {
+        let is_wanted = *quota <= links_left && (*quota <= FEW_LINKS || *determined >= 1.0);
+        *quota *= usize::from(is_wanted);
+        links_left -= *quota;
+    }
+    let has_room = |feature: &usize| {
+        let quota = &mut quotas[blocks.of_feature[*feature]];
+        std::mem::replace(quota, quota.saturating_sub(1)) > 0
+    };
+    (0..blocks.of_feature.len()).filter(has_room).collect()
+}

@@ -1,0 +1,71 @@
+//! Three cross-fitted ridge regressions: on the whole pool, on the part that the model is shown, and
+//! on the direct links alone.
+
+use super::blocks::{Blocks, FIRST_LINKS, Shrunk};
+use super::cross_fit::{CrossFit, FoldWeights};
+use super::pool::{self, Pool};
+use super::sample::Encoded;
+use crate::features::Request;
+use rvfl_linalg::{Gram, Matrix};
+
+/// All outputs together have at most about this many weights on nodes, and as many on links.
+const MOST_WEIGHTS: usize = 1_200;
+/// The least that are shown. A grown node makes up for the rest, and more changed no loss.
+const SHOWN_NODES: usize = 400;
+
+pub(super) struct Regression {
+    pub blocks: Blocks,
+    /// On all the pool's features, with zeros on those that it lacks.
+    pub weights: FoldWeights,
+    /// Each row's, by the weights that never saw it.
+    pub predictions: Matrix,
+}
+
+pub(super) struct Regressions {
+    pub pilot: Regression,
+    pub shown: Regression,
+    pub linear: Regression,
+    /// The pilot's fit to all rows.
+    pub fit: Shrunk,
+    pub gram_of_shown: Gram,
+}
+
+impl Regressions {
+    /// `None` if the pilot is singular.
+    pub fn new(request: &Request, pool: Pool, rows: &Encoded, folds: &[usize]) -> Option<Self> {
+        let Pool { blocks: mut pilot, precision } = pool;
+        let cross_fit = CrossFit::new(&pilot.basis, rows, folds, precision);
+        let shrink = |blocks: &mut Blocks, features: &[usize], extra_updates: usize| {
+            let updates = pool::updates(features.len()) + extra_updates;
+            blocks.shrink(&cross_fit.gram(features), &rows.response, precision, updates)
+        };
+        // The trial on fewer rows gave every block a start, but for those of labels.
+        let has_labels = pilot.penalties.len() > FIRST_LINKS + pool::ON_LABELS;
+        let everything = pilot.features_where(|_| true);
+        let fit = shrink(&mut pilot, &everything, usize::from(has_labels))?;
+
+        let links = pilot.features_where(|block| !Blocks::is_node(block));
+        let mut linear = pilot.pick(&links);
+        shrink(&mut linear, &links, 3);
+
+        let outputs = rows.response.targets.cols();
+        let nodes = request.map.options.nodes.unwrap_or(shown_nodes(request.survey.rows, outputs));
+        let visible = pool::shown(&pilot, &fit.determined, nodes, MOST_WEIGHTS / outputs);
+        let shown = pilot.sample(&visible);
+
+        let weights = [(&everything, &pilot), (&visible, &shown), (&links, &linear)]
+            .map(|(features, blocks)| cross_fit.weights(features, blocks));
+        let predictions = cross_fit.predict(&pilot.basis, weights.each_ref());
+        let mut fitted = weights.into_iter().zip(predictions);
+        let [pilot, shown, linear] = [pilot, shown, linear].map(|blocks| {
+            let (weights, predictions) = fitted.next().expect("each was fitted");
+            Regression { blocks, weights, predictions }
+        });
+        Some(Self { pilot, shown, linear, fit, gram_of_shown: cross_fit.gram(&visible) })
+    }
+}
+
+/// More rows afford a wider read-out, up to where its Gram matrix would be the whole cost.
+fn shown_nodes(rows: usize, outputs: usize) -> usize {
+    (4 * rows.isqrt()).max(SHOWN_NODES).min(MOST_WEIGHTS / outputs)
+}

@@ -1,7 +1,7 @@
 //! Minimises Branin's function in 40 evaluations, each where the expected improvement is largest
 //! (Jones, Schonlau and Welch 1998). An argument sets the number of runs.
 
-use rvfl::{Data, Model};
+use rvfl::{Data, model};
 use rvfl_examples::Simulator;
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 use std::f64::consts::PI;
@@ -37,7 +37,15 @@ fn expected_improvement(best: f64, mean: f64, sd: f64) -> f64 {
 
 /// How far the best value found lies above the minimum.
 fn regret(seed: u64) -> rvfl::Result<f64> {
-    let model = Model::preset("gaussian")?;
+    // On the log scale, the valleys' floors are not lost beside the walls.
+    let model = model! {
+        let h = rvfl(x);
+        gamma ~ Gamma(1e-6, 1e-6);
+        tau ~ Gamma(1e-6, 1e-6);
+        beta[h] ~ Normal(0, precision = gamma);
+        let log_value = dot(h, beta);
+        observe log(y) ~ Normal(log_value, precision = tau);
+    };
     let mut random = Simulator::new(seed);
     let evaluate = |point: Point| [point[0], point[1], branin(point)];
     let mut rows: Vec<_> = (0..RANDOM_STARTS).map(|_| evaluate(anywhere(&mut random))).collect();
@@ -51,9 +59,10 @@ fn regret(seed: u64) -> rvfl::Result<f64> {
         let candidate =
             |index| if index % 2 == 0 { anywhere(&mut random) } else { near([a, b], &mut random) };
         let candidates: Vec<Point> = (0..CANDIDATES).map(candidate).collect();
-        let prediction = fit.predict(&Data::from_rows(["a", "b"], &candidates)?)?;
+        let prediction =
+            fit.predict_value("log_value", &Data::from_rows(["a", "b"], &candidates)?)?;
         let moments = prediction.means().iter().flatten().zip(prediction.sds().iter().flatten());
-        let gains = moments.map(|(&mean, &sd)| expected_improvement(best, mean, sd));
+        let gains = moments.map(|(&mean, &sd)| expected_improvement(best.ln(), mean, sd));
         let chosen = gains.zip(candidates).max_by(|p, q| p.0.total_cmp(&q.0));
         rows.push(evaluate(chosen.expect("there are candidates").1));
     }

@@ -65,6 +65,28 @@ fn a_few_rows_give_honest_intervals() {
 }
 
 #[test]
+fn features_that_could_interpolate_a_small_table_do_not_narrow_its_intervals() {
+    let mut random = Simulator::new(0);
+    let mut make = |count: usize| {
+        let row = |_| {
+            let mut row: Vec<f64> = (0..10).map(|_| random.normal()).collect();
+            row.push(row[0] + (2.0 * row[1]).sin() + 0.5 * row[2] * row[3] + 0.2 * random.normal());
+            row
+        };
+        Data::from_rows((0..=10).map(|column| format!("c{column}")), (0..count).map(row))
+            .unwrap()
+            .target("c10")
+            .unwrap()
+    };
+    for rows in [50, 120, 250] {
+        let coverage =
+            |_| preset("auto", &make(rows)).score(&make(200), 0.9).unwrap().coverage.unwrap();
+        let average = mean(&(0..10).map(coverage).collect::<Vec<_>>());
+        assert!(average > 0.84, "{rows} rows: {average}");
+    }
+}
+
+#[test]
 fn copied_rows_count_once() {
     let (fit, scores) = fit_and_score("copies");
     assert!(scores.rmse.unwrap() < 1.05 && scores.coverage.unwrap() > 0.85, "{scores:?}");

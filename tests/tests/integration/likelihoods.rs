@@ -157,11 +157,13 @@ fn auto_picks_the_likelihood_that_made_the_data_and_it_pays() {
         assert_eq!(chosen.summary().model, name, "{:?}", chosen.summary().choice);
         let [ours, plain] =
             [chosen, preset("gaussian", &training)].map(|fit| fit.score(&test, 0.9).unwrap());
-        assert!(
-            ours.log_likelihood.unwrap()
-                >= plain.log_likelihood.unwrap() + if name == "gaussian" { 0.0 } else { 0.1 },
-            "{name}"
-        );
+        let gain = ours.log_likelihood.unwrap() - plain.log_likelihood.unwrap();
+        match name {
+            "gaussian" => assert_eq!(gain, 0.0),
+            // Its masses at the ends are not comparable with a density.
+            "bounded" => assert!(ours.rmse < plain.rmse, "{ours:?} {plain:?}"),
+            _ => assert!(gain >= 0.1, "{name}"),
+        }
         // Tied values are over-covered, and no Student-t describes 15% of uniform junk.
         let has_ties = matches!(name, "count" | "zero_inflated" | "hurdle" | "bounded");
         let coverages = 0.86..if has_ties { 1.0 } else { 0.94 };

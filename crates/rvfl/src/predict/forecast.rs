@@ -187,11 +187,13 @@ impl Fit {
         /// Beyond this, a Normal's 90% interval is short by under 2%.
         const AS_GOOD_AS_NORMAL: f64 = 50.0;
         /// Keeps the variance finite.
-        const LEAST: f64 = 2.5;
+        const LEAST: f64 = 2.2;
         let Posterior::ClosedForm(closed) = self.posterior() else { return None };
         let is_normal = matches!(self.plan().likelihood(), Some(Law::Family(Family::Normal, _)));
-        (self.0.record.integrates_noise && is_normal && closed.residual_freedom < AS_GOOD_AS_NORMAL)
-            .then(|| closed.residual_freedom.max(LEAST))
+        // One more is spent on the precision of the weights.
+        let freedom = closed.residual_freedom - 1.0;
+        (self.0.record.integrates_noise && is_normal && freedom < AS_GOOD_AS_NORMAL)
+            .then(|| freedom.max(LEAST))
     }
 
     fn bind(&self, table: &Table, nodes: &[NodeId]) -> Result<Frame> {

@@ -7,7 +7,7 @@ use super::blocks::Blocks;
 use super::growth::{Grower, Growth, LEAST_GAIN};
 use super::held_out::{Scores, Simpler};
 use super::metric::Learnt;
-use super::pool::{self, Layout};
+use super::pool::{self, Layout, Limits};
 use super::regressions::{Regression, Regressions};
 use super::sample::{Encoded, Sample};
 use crate::features::{Basis, Expert, FittedMap, Folds, Grown, LeftOut, Remote, Request};
@@ -37,7 +37,8 @@ impl Assembly<'_> {
         mut rows: Encoded,
         rng: &mut Rng,
     ) -> Result<(FittedMap, Scores)> {
-        let Regressions { pilot, mut shown, linear, fit, gram_of_shown } = regressions;
+        let Regressions { pilot, mut shown, linear, fit_of_shown: fit, gram_of_shown, .. } =
+            regressions;
         let residuals = rows.response.residuals(&pilot.predictions);
         rows.response.reweight(&LeftOut { inflations: vec![1.0; rows.len()], residuals });
         let response = &rows.response;
@@ -107,7 +108,8 @@ impl Assembly<'_> {
     fn beside_logits(&self, shown: &Blocks, determined: &[f64]) -> Basis {
         let affordable = WEIGHTS_BESIDE_LOGITS / self.sample.response.targets.cols();
         let count = self.request.map.options.nodes.unwrap_or(affordable);
-        let mut basis = shown.whitened().pick(&pool::shown(shown, determined, count, count));
+        let most = Limits { nodes: count, cones: count, links: count };
+        let mut basis = shown.whitened().pick(&pool::shown(shown, determined, most));
         basis.scale_all_but_bias(GAIN_BESIDE_LOGITS);
         basis
     }

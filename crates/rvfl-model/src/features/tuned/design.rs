@@ -91,14 +91,14 @@ impl Hyperparameters {
     }
 
     /// With many inputs, each is trusted less to stand out.
-    pub fn prior_sds(&self) -> Vec<f64> {
-        let crowding = (1.0 + self.inputs as f64 / 30.0).sqrt();
+    pub fn prior_sds(&self, rows: usize) -> Vec<f64> {
+        let of_input = support(rows, self.inputs) / crowding(self.inputs).sqrt();
         let sd = |place: usize| match place {
             Self::OVERALL_GAIN => 3.0,
             _ if place < self.group_scope(0) => 1.0,
             _ if place < self.relevance(0) => 0.7,
-            _ if place < self.own_scope(0, 0) => 0.7 / crowding,
-            _ => 0.5 / crowding,
+            _ if place < self.own_scope(0, 0) => 0.7 * of_input,
+            _ => 0.5 * of_input,
         };
         (0..self.len()).map(sd).collect()
     }
@@ -107,6 +107,20 @@ impl Hyperparameters {
     pub fn scope_terms(&self, group: usize, input: usize) -> [usize; 3] {
         [self.group_scope(group), self.input_scope(input), self.own_scope(group, input)]
     }
+}
+
+/// Divides each input's prior variances, so that their sum is bounded in a wide table.
+fn crowding(inputs: usize) -> f64 {
+    1.0 + inputs as f64 / 30.0
+}
+
+/// From 0 to 1: how far so many rows support a setting for each input. With few, such settings would
+/// fit the noise, and intervals would be too narrow.
+pub(super) fn support(rows: usize, inputs: usize) -> f64 {
+    /// Where support is a half. With fewer, tuned nodes predicted no better than untuned ones.
+    const ROWS_PER_INPUT: f64 = 15.0;
+    let odds = (rows as f64 * crowding(inputs) / (ROWS_PER_INPUT * inputs as f64)).powi(2);
+    odds / (1.0 + odds)
 }
 
 /// Drawn nodes, still free to be reshaped.

@@ -2,7 +2,7 @@
 //! rounds (the recursive feature machine of Radhakrishnan et al. 2024).
 
 use super::blocks::{Blocks, CONES};
-use super::design::BIAS;
+use super::design::{BIAS, support};
 use super::sample::Encoded;
 use crate::features::nodes::squared_distances;
 use crate::features::{Basis, Cones, Metric};
@@ -22,7 +22,7 @@ const MOST_DIRECTIONS: usize = 48;
 const GRADIENT_ROWS: usize = 1_200;
 /// Random sums of the gradients stand in for them all, which bounds the eigenproblem in a wide table.
 const MOST_SKETCHES: usize = 192;
-/// The log likelihood that a metric must gain on unseen rows.
+/// The log likelihood that a metric must gain on unseen rows, where the rows are plenty.
 const LEAST_GAIN: f64 = 1.0;
 
 pub(super) struct Learnt {
@@ -41,6 +41,7 @@ pub(super) fn learn(
     rng: &mut Rng,
 ) -> Learnt {
     let centres = seen.distinct_rows(centres);
+    let needed = LEAST_GAIN / support(seen.len(), scales.len());
     let directions = Matrix::zeros(scales.len(), 0);
     let mut metric = normalized(Metric { scales, directions }, seen);
     let mut best = Learnt { metric: metric.clone(), penalty: 0.1, length: 1.0 };
@@ -57,7 +58,7 @@ pub(super) fn learn(
         let score = unseen
             .response
             .least_squares_score(&unseen.response.residuals(&predict(&unseen.inputs)));
-        if score > best_score + LEAST_GAIN {
+        if score > best_score + needed {
             best.length = length(&cones, &predict(&centres));
             best.penalty = blocks.penalties[CONES];
             best.metric = metric;

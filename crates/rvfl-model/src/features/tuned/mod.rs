@@ -128,7 +128,7 @@ fn tuned(
     let Some(regressions) = Regressions::new(request, pool, &rows, &sample.folds) else {
         return Ok(None);
     };
-    let leverage = regressions.fit.determined.iter().sum::<f64>() / rows.response.count;
+    let leverage = regressions.leverage;
     let assembly = Assembly { request, layout, learnt, sample: &sample, folds, report: &report };
     let (map, scores) = assembly.finish(regressions, rows, rng)?;
 

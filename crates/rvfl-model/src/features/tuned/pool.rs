@@ -161,6 +161,10 @@ impl Recipe<'_> {
         let total = wanted[0] + wanted[1];
         let size = self.nodes.unwrap_or(most.min((total as usize).max(TUNED_NODES)));
         counts.cones = (size as f64 * wanted[1] / total) as usize;
+        // A model that gives the number of nodes is shown them all.
+        if self.nodes.is_some() {
+            counts.cones = counts.cones.min(most_shown_cones(all.len()));
+        }
         counts.random = size - counts.cones;
         let mut blocks = self.draw(counts, all, true, rng);
         blocks.penalties[..trial.penalties.len()].copy_from_slice(&trial.penalties);
@@ -183,26 +187,37 @@ pub(super) fn updates(features: usize) -> usize {
     (5_000_000_000 / features.pow(3)).clamp(1, 60)
 }
 
-/// The features for the model to read: at most `nodes` of the nodes, shared out by what the data
-/// have `determined` in each block, and the blocks of links that fit in `most_links`.
-pub(super) fn shown(
-    blocks: &Blocks,
-    determined: &[f64],
-    nodes: usize,
-    most_links: usize,
-) -> Vec<usize> {
+/// A cone can absorb the noise of the row that it is centred on, but not that of a new row. So the
+/// model sees cones on few rows, and learns the noise from the others. With one on every row, 90%
+/// intervals covered as little as a half.
+pub(super) fn most_shown_cones(rows: usize) -> usize {
+    rows / 5
+}
+
+/// The most features that the model may read.
+pub(super) struct Limits {
+    pub nodes: usize,
+    /// Among the nodes.
+    pub cones: usize,
+    pub links: usize,
+}
+
+/// The features for the model to read: nodes shared out by what the data have `determined` in each
+/// block, and the whole blocks of links that fit.
+pub(super) fn shown(blocks: &Blocks, determined: &[f64], most: Limits) -> Vec<usize> {
     /// A longer block of links than this is left out if it determines less than one weight.
     const FEW_LINKS: usize = 30;
     let mut quotas = vec![0; determined.len()];
     blocks.of_feature.iter().for_each(|&block| quotas[block] += 1);
-    if blocks.basis.nodes() > nodes {
+    if blocks.basis.nodes() > most.nodes {
         let claims: Vec<f64> = determined[..=CONES].iter().map(|own| own + 1.0).collect();
         let total: f64 = claims.iter().sum();
         for (quota, claim) in quotas.iter_mut().zip(claims) {
-            *quota = (*quota).min((nodes as f64 * claim / total).ceil() as usize);
+            *quota = (*quota).min((most.nodes as f64 * claim / total).ceil() as usize);
         }
     }
-    let mut links_left = most_links;
+    quotas[CONES] = quotas[CONES].min(most.cones);
+    let mut links_left = most.links;
     for (quota, determined) in quotas.iter_mut().zip(determined).skip(FIRST_LINKS) {
         let is_wanted = *quota <= links_left && (*quota <= FEW_LINKS || *determined >= 1.0);
         *quota *= usize::from(is_wanted);

@@ -3,7 +3,7 @@
 
 use super::blocks::{Blocks, FIRST_LINKS, Shrunk};
 use super::cross_fit::{CrossFit, FoldWeights};
-use super::pool::{self, Pool};
+use super::pool::{self, Limits, Pool};
 use super::sample::Encoded;
 use crate::features::Request;
 use rvfl_linalg::{Gram, Matrix};
@@ -25,13 +25,15 @@ pub(super) struct Regressions {
     pub pilot: Regression,
     pub shown: Regression,
     pub linear: Regression,
-    /// The pilot's fit to all rows.
-    pub fit: Shrunk,
+    /// A row's mean say in the pilot's fit to it.
+    pub leverage: f64,
+    /// To all rows.
+    pub fit_of_shown: Shrunk,
     pub gram_of_shown: Gram,
 }
 
 impl Regressions {
-    /// `None` if the pilot is singular.
+    /// `None` if they are singular.
     pub fn new(request: &Request, pool: Pool, rows: &Encoded, folds: &[usize]) -> Option<Self> {
         let Pool { blocks: mut pilot, precision } = pool;
         let cross_fit = CrossFit::new(&pilot.basis, rows, folds, precision);
@@ -49,9 +51,14 @@ impl Regressions {
         shrink(&mut linear, &links, 3);
 
         let outputs = rows.response.targets.cols();
-        let nodes = request.map.options.nodes.unwrap_or(shown_nodes(request.survey.rows, outputs));
-        let visible = pool::shown(&pilot, &fit.determined, nodes, MOST_WEIGHTS / outputs);
-        let shown = pilot.sample(&visible);
+        let most = Limits {
+            nodes: request.map.options.nodes.unwrap_or(shown_nodes(request.survey.rows, outputs)),
+            cones: pool::most_shown_cones(rows.len()),
+            links: MOST_WEIGHTS / outputs,
+        };
+        let visible = pool::shown(&pilot, &fit.determined, most);
+        let mut shown = pilot.sample(&visible);
+        let fit_of_shown = shrink(&mut shown, &visible, 0)?;
 
         let weights = [(&everything, &pilot), (&visible, &shown), (&links, &linear)]
             .map(|(features, blocks)| cross_fit.weights(features, blocks));
@@ -61,7 +68,9 @@ impl Regressions {
             let (weights, predictions) = fitted.next().expect("each was fitted");
             Regression { blocks, weights, predictions }
         });
-        Some(Self { pilot, shown, linear, fit, gram_of_shown: cross_fit.gram(&visible) })
+        let leverage = fit.determined.iter().sum::<f64>() / rows.response.count;
+        let gram_of_shown = cross_fit.gram(&visible);
+        Some(Self { pilot, shown, linear, leverage, fit_of_shown, gram_of_shown })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What is settled before tuning: the cycles, the view of the numbers, and a ranking of the inputs.
 
+use super::design::support;
 use super::inputs::{self, View};
 use super::sample::Sample;
 use super::tuner::{TUNED_NODES, Tuner};
@@ -71,7 +72,9 @@ pub(super) fn tuner(
     let importances = importances(encoder, seen, &mut rng.clone())?;
     let [unranked, ranked] = [None, Some(&importances[..])].map(|own| in_view(View::Standard, own));
     let (unranked, ranked) = (unranked?, ranked?);
-    let ranking = (ranked.1 > unranked.1 + LEAST_GAIN).then_some(&importances[..]);
+    // The trees have seen these rows, which flatters their ranking most where the rows are few.
+    let needed = LEAST_GAIN / support(seen.len(), encoder.inputs.len());
+    let ranking = (ranked.1 > unranked.1 + needed).then_some(&importances[..]);
     let mut best = if ranking.is_some() { ranked } else { unranked };
     best = better(best, in_view(View::Scores, ranking)?);
     if encoder.inputs.len() >= MANY_INPUTS {

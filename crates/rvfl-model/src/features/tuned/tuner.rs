@@ -143,7 +143,7 @@ impl Tuner {
         drop((features, gram));
 
         let mut evidence = Evidence::new(&design, &rows.inputs, &response, &energies);
-        self.setting = self.climb(&mut evidence, evaluations, report)?;
+        self.setting = self.climb(&mut evidence, rows.len(), evaluations, report)?;
         if let Some(determined) = evidence.determined(&self.setting) {
             let mut determined = determined.iter();
             let of_layer = |count: usize| determined.by_ref().take(count).sum::<f64>();
@@ -158,10 +158,11 @@ impl Tuner {
     fn climb(
         &self,
         evidence: &mut Evidence,
+        rows: usize,
         evaluations: usize,
         report: &dyn Fn() -> Result<()>,
     ) -> Result<Vec<f64>> {
-        let sds = self.hyperparameters.prior_sds();
+        let sds = self.hyperparameters.prior_sds(rows);
         // Searching in units of these widths evens out the curvature.
         let widths: Vec<f64> = sds.iter().map(|sd| sd.min(0.7)).collect();
         let setting_at = |point: &[f64]| -> Vec<f64> {

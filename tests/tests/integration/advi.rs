@@ -259,10 +259,10 @@ fn cold_starts_reach_the_newton_start_on_student_t_and_bernoulli_models() {
         format!("{FIFTY_NODES} t ~ LogNormal(0, 1); b[h] ~ Normal(0, t); let f = dot(h, b);");
     let robust = format!("{priors} s ~ HalfNormal(1); observe y ~ StudentT(4, f, s);");
     assert_cold_starts_reach(&robust, &surface(400, 0), 0.15, 0.1);
-    let signs: Vec<_> = surface_rows(400, 0)
-        .into_iter()
-        .map(|[a, b, c, y]| [a, b, c, f64::from(y + 0.3 * c > 0.0)])
-        .collect();
+    let mut random = Simulator::new(1);
+    let mut toss = |logit: f64| f64::from(random.chance(1.0 / (1.0 + (-logit).exp())));
+    let signs: Vec<_> =
+        surface_rows(400, 0).into_iter().map(|[a, b, c, y]| [a, b, c, toss(3.0 * y)]).collect();
     let binary = format!("{priors} observe y ~ Bernoulli(logit = f);");
     assert_cold_starts_reach(&binary, &table(["a", "b", "c", "y"], &signs), 0.15, 0.1);
 }

@@ -59,7 +59,7 @@ fn a_few_rows_give_honest_intervals() {
     for rows in [5, 8, 12, 20] {
         let coverage =
             |_| preset("auto", &line(rows)).score(&line(100), 0.9).unwrap().coverage.unwrap();
-        let average = mean(&(0..60).map(coverage).collect::<Vec<_>>());
+        let average = mean(&(0..200).map(coverage).collect::<Vec<_>>());
         assert!((0.85..0.97).contains(&average), "{rows} rows: {average}");
     }
 }

@@ -103,13 +103,12 @@ impl Blocks {
         self.totals(|own| gram.dense.scatter()[(own, own)])
     }
 
-    /// Leaves these blocks only what the data cannot rule out.
+    /// Leaves these blocks together only what the data cannot rule out.
     pub fn silence(&mut self, gram: &Gram, is_wanted: impl Fn(usize) -> bool) {
-        for (block, energy) in self.energies(gram).into_iter().enumerate() {
-            if is_wanted(block) && energy > 0.0 && block != BIAS {
-                self.penalties[block] = energy / LEAST_SIGNAL;
-            }
-        }
+        let mut silenced: Vec<_> = self.energies(gram).into_iter().enumerate().collect();
+        silenced.retain(|&(block, energy)| is_wanted(block) && energy > 0.0 && block != BIAS);
+        let signal = LEAST_SIGNAL / silenced.len() as f64;
+        silenced.into_iter().for_each(|(block, energy)| self.penalties[block] = energy / signal);
     }
 
     /// [`Self::shrink`] on rows that are at hand.

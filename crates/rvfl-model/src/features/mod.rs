@@ -56,13 +56,23 @@ pub struct Request<'a> {
 #[derive(Debug, Clone)]
 pub struct Fitted {
     pub map: FittedMap,
+    /// The same function with few other features, since its grown node is the whole fit and not an
+    /// addition to theirs. A read-out that weights the rows otherwise then cannot stray far from it.
+    pub condensed: Option<FittedMap>,
     /// Only `rvfl(x)` has it, once tuned.
     pub held_out: Option<HeldOut>,
 }
 
 impl From<FittedMap> for Fitted {
     fn from(map: FittedMap) -> Self {
-        Self { map, held_out: None }
+        Self { map, condensed: None, held_out: None }
+    }
+}
+
+impl Fitted {
+    /// With the condensed map in the other's place, if there is one.
+    pub fn condense(self) -> Self {
+        Self { map: self.condensed.unwrap_or(self.map), condensed: None, ..self }
     }
 }
 

@@ -168,9 +168,8 @@ impl Fit {
                     rows
                 }
             };
-        let is_new_target = request.law.is_some() && purpose != Purpose::LeaveOneOut;
-        if let Some(nu) = self.noise_freedom().filter(|_| is_new_target) {
-            rows.iter_mut().for_each(|row| row.studentize(nu));
+        if request.law.is_some() && purpose != Purpose::LeaveOneOut {
+            self.integrate_noise(&mut rows);
         }
         match rows.iter().position(|row| !row.is_valid(request.law.is_some())) {
             Some(row) => fail!(
@@ -182,18 +181,20 @@ impl Fit {
         }
     }
 
-    /// The degrees of freedom of the Student-t that a Normal with an unknown sd predicts, where that matters.
-    fn noise_freedom(&self) -> Option<f64> {
-        /// Beyond this, a Normal's 90% interval is short by under 2%.
+    /// A Normal with an unknown sd predicts by a Student-t, where that matters.
+    fn integrate_noise(&self, rows: &mut [Predictive]) {
+        /// Beyond so many degrees of freedom, a Normal's 90% interval is short by under 2%.
         const AS_GOOD_AS_NORMAL: f64 = 50.0;
         /// Keeps the variance finite.
-        const LEAST: f64 = 2.2;
-        let Posterior::ClosedForm(closed) = self.posterior() else { return None };
+        const LEAST_FREEDOM: f64 = 2.2;
+        let Posterior::ClosedForm(closed) = self.posterior() else { return };
         let is_normal = matches!(self.plan().likelihood(), Some(Law::Family(Family::Normal, _)));
-        // One more is spent on the precision of the weights.
-        let freedom = closed.residual_freedom - 1.0;
-        (self.0.record.integrates_noise && is_normal && freedom < AS_GOOD_AS_NORMAL)
-            .then(|| freedom.max(LEAST))
+        // One more is spent on the precision of the weights, and the noise's variance grows to match.
+        let freedom = (closed.residual_freedom - 1.0).max(LEAST_FREEDOM);
+        if self.0.record.integrates_noise && is_normal && freedom < AS_GOOD_AS_NORMAL {
+            let stretch = (1.0 + freedom.recip()).sqrt();
+            rows.iter_mut().for_each(|row| row.studentize(freedom, stretch));
+        }
     }
 
     fn bind(&self, table: &Table, nodes: &[NodeId]) -> Result<Frame> {

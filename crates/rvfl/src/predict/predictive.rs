@@ -28,15 +28,11 @@ pub(crate) struct Predictive {
 }
 
 impl Predictive {
-    /// Turns Normal components into Student-t ones of the same location and scale.
-    pub fn studentize(&mut self, nu: f64) {
-        let normal = &self.arguments;
-        self.arguments =
-            Matrix::from_fn(
-                3,
-                normal.cols(),
-                |i, own| if i == 0 { nu } else { normal[(i - 1, own)] },
-            );
+    /// Turns Normal components into Student-t ones, whose scales are `stretch` times the sds.
+    pub fn studentize(&mut self, nu: f64, stretch: f64) {
+        let student = |normal: &[f64]| [nu, normal[0], stretch * normal[1]];
+        let arguments = self.arguments.columns().flat_map(student).collect();
+        self.arguments = Matrix::new(3, self.arguments.cols(), arguments);
         self.distribution = Distribution::new(&Law::Family(Family::StudentT, vec![0; 3]));
     }
 

@@ -10,15 +10,15 @@ use super::metric::Learnt;
 use super::pool::{self, Layout, Limits};
 use super::regressions::{Regression, Regressions};
 use super::sample::{Encoded, Sample};
-use crate::features::{Basis, Expert, FittedMap, Folds, Grown, LeftOut, Remote, Request};
+use crate::features::{Basis, Expert, FOLDS, FittedMap, Folds, Grown, LeftOut, Remote, Request};
 use rvfl_core::Result;
 use rvfl_core::random::Rng;
 use rvfl_linalg::{Matrix, add_scaled};
 
-/// Beside grown logits, all classes together have about this many weights on other nodes.
-const WEIGHTS_BESIDE_LOGITS: usize = 100;
-/// Their gain. They only add doubt, and a little freedom for a custom model.
-const GAIN_BESIDE_LOGITS: f64 = 0.1;
+/// In a condensed map, all outputs together have about this many weights beside the grown nodes'.
+const CONDENSED_WEIGHTS: usize = 100;
+/// Their features' gain. They only add doubt, and a little freedom for a custom model.
+const CONDENSED_GAIN: f64 = 0.1;
 
 pub(super) struct Assembly<'a> {
     pub request: &'a Request<'a>,
@@ -29,14 +29,20 @@ pub(super) struct Assembly<'a> {
     pub report: &'a dyn Fn() -> Result<()>,
 }
 
+pub(super) struct Finished {
+    pub map: FittedMap,
+    /// As [`crate::features::Fitted::condensed`].
+    pub condensed: Option<FittedMap>,
+    pub scores: Scores,
+}
+
 impl Assembly<'_> {
-    /// The map, and each row's held-out scores.
     pub fn finish(
         self,
         regressions: Regressions,
         mut rows: Encoded,
         rng: &mut Rng,
-    ) -> Result<(FittedMap, Scores)> {
+    ) -> Result<Finished> {
         let Regressions { pilot, mut shown, linear, fit_of_shown: fit, gram_of_shown, .. } =
             regressions;
         let residuals = rows.response.residuals(&pilot.predictions);
@@ -67,50 +73,58 @@ impl Assembly<'_> {
             shown.blocks.penalties = linear.blocks.penalties;
             let is_silenced = |block| Blocks::is_node(block) || simpler == Simpler::Constant;
             shown.blocks.silence(&gram_of_shown, is_silenced);
-            return Ok((self.map(None, shown.blocks.whitened()), scores));
+            return Ok(Finished {
+                map: self.map(None, shown.blocks.whitened()),
+                condensed: None,
+                scores,
+            });
         }
 
-        // Least squares on class indicators is no guide to a classifier's weights, so there the grown
-        // nodes are the whole logits and not an addition to the shown features' own fit.
-        let outputs = response.targets.cols();
-        let are_logits = has_grown && response.classes > 0;
-        let mut basis = match are_logits {
-            true => self.beside_logits(&shown.blocks, &fit.determined),
-            false => shown.blocks.whitened(),
-        };
         // The weights' prior sd is the noise's, so that is the unit of every gain.
         let noise_sd = fit.noise_variance.sqrt();
         let error = |own: &Regression| response.mean_square(&response.residuals(&own.predictions));
         // A line that does worse than a constant leaves no more than the response's variance of 1.
         let nonlinear_variance = error(&linear).min(1.0) - error(&pilot);
-        if nonlinear_variance > 0.0 {
+        let remote = (nonlinear_variance > 0.0).then(|| {
             let Learnt { metric, length, .. } = &self.learnt;
             let amplitude = nonlinear_variance.sqrt() / noise_sd;
-            basis.remote = Some(Remote::new(metric.clone(), &rows.inputs, *length, amplitude, rng));
+            Remote::new(metric.clone(), &rows.inputs, *length, amplitude, rng)
+        });
+        let basis = Basis { remote: remote.clone(), ..shown.blocks.whitened() };
+        if !has_grown {
+            return Ok(Finished { map: self.map(None, basis), condensed: None, scores });
         }
+
+        let outputs = response.targets.cols();
         // A grown node's weight on its own output is then about one prior sd, as a root mean square.
         let gain = 1.0 / (noise_sd * calibration.slope * (outputs as f64).sqrt());
-        let of_shown = if are_logits { 0.0 } else { -calibration.slope };
-        let grown = has_grown.then(|| Grown {
-            experts: experts(growth, &pilot, &shown, of_shown),
-            basis: pilot.blocks.basis,
+        let grown = |of_shown: f64| Grown {
+            experts: experts(&growth, &pilot, &shown, of_shown),
+            basis: pilot.blocks.basis.clone(),
             inputs: self.layout.node_inputs,
             folds: self.folds.clone(),
             nodes: (0..outputs).map(|output| (output, gain)).collect(),
-        });
-        Ok((self.map(grown, basis), scores))
+        };
+        let few = Basis { remote, ..self.condense(&shown.blocks, &fit.determined) };
+        let condensed = self.map(Some(grown(0.0)), few);
+        // Least squares on class indicators is no guide to a classifier's weights.
+        if response.classes > 0 {
+            return Ok(Finished { map: condensed, condensed: None, scores });
+        }
+        let map = self.map(Some(grown(-calibration.slope)), basis);
+        Ok(Finished { map, condensed: Some(condensed), scores })
     }
 
-    fn map(self, grown: Option<Grown>, basis: Basis) -> FittedMap {
-        FittedMap { grown, is_tuned: true, ..FittedMap::of(self.layout.encoder, basis) }
+    fn map(&self, grown: Option<Grown>, basis: Basis) -> FittedMap {
+        FittedMap { grown, is_tuned: true, ..FittedMap::of(self.layout.encoder.clone(), basis) }
     }
 
-    fn beside_logits(&self, shown: &Blocks, determined: &[f64]) -> Basis {
-        let affordable = WEIGHTS_BESIDE_LOGITS / self.sample.response.targets.cols();
+    fn condense(&self, shown: &Blocks, determined: &[f64]) -> Basis {
+        let affordable = CONDENSED_WEIGHTS / self.sample.response.targets.cols();
         let count = self.request.map.options.nodes.unwrap_or(affordable);
         let most = Limits { nodes: count, cones: count, links: count };
         let mut basis = shown.whitened().pick(&pool::shown(shown, determined, most));
-        basis.scale_all_but_bias(GAIN_BESIDE_LOGITS);
+        basis.scale_all_but_bias(CONDENSED_GAIN);
         basis
     }
 }
@@ -118,13 +132,18 @@ impl Assembly<'_> {
 /// Each gives its pilot and growth, plus `of_shown` times the shown features' own fit. Less that fit,
 /// it is about orthogonal to those features, so the read-out cannot play one against the other to
 /// recover a row's own target.
-fn experts(growth: Growth, pilot: &Regression, shown: &Regression, of_shown: f64) -> Vec<Expert> {
-    let expert = |(fold, (labels, trees)): (usize, _)| {
+fn experts(growth: &Growth, pilot: &Regression, shown: &Regression, of_shown: f64) -> Vec<Expert> {
+    let expert = |fold: usize| {
         let pilot: Matrix = pilot.weights[fold].clone();
         let mut direct = Matrix::zeros(pilot.rows(), pilot.cols());
         add_scaled(direct.values_mut(), growth.of_pilot, pilot.values());
         add_scaled(direct.values_mut(), of_shown, shown.weights[fold].values());
-        Expert { pilot, direct, labels, trees }
+        Expert {
+            pilot,
+            direct,
+            labels: growth.labels[fold].clone(),
+            trees: growth.trees[fold].clone(),
+        }
     };
-    growth.labels.into_iter().zip(growth.trees).enumerate().map(expert).collect()
+    (0..FOLDS).map(expert).collect()
 }

@@ -22,7 +22,7 @@ mod tuner;
 pub use held_out::{HeldOut, HeldOutError};
 
 use super::{Basis, Encoder, Fitted, FittedMap, Request, Response, Role};
-use assembly::Assembly;
+use assembly::{Assembly, Finished};
 use design::BIAS;
 use pool::{Layout, Recipe, TRIAL_CONES};
 use regressions::Regressions;
@@ -53,12 +53,14 @@ pub(super) fn fit(request: &Request) -> Result<Fitted> {
         Some(fitted) => fitted,
         None => untuned(request, encoder, &table)?.into(),
     };
-    normalize(&mut fitted.map, &table)?;
-    if !request.map.options.bias {
-        fitted.map.basis.links.retain(|(column, _)| *column > 0);
-        // Constant inputs leave nothing else, and a map must have a feature.
-        if fitted.map.width() == 0 {
-            fitted.map.basis.links.push((0, 0.0));
+    for map in std::iter::once(&mut fitted.map).chain(&mut fitted.condensed) {
+        normalize(map, &table)?;
+        if !request.map.options.bias {
+            map.basis.links.retain(|(column, _)| *column > 0);
+            // Constant inputs leave nothing else, and a map must have a feature.
+            if map.width() == 0 {
+                map.basis.links.push((0, 0.0));
+            }
         }
     }
     Ok(fitted)
@@ -130,7 +132,7 @@ fn tuned(
     };
     let leverage = regressions.leverage;
     let assembly = Assembly { request, layout, learnt, sample: &sample, folds, report: &report };
-    let (map, scores) = assembly.finish(regressions, rows, rng)?;
+    let Finished { map, condensed, scores } = assembly.finish(regressions, rows, rng)?;
 
     let mut residuals = vec![0.0; table.len()];
     for (position, row) in order.into_iter().enumerate() {
@@ -141,7 +143,7 @@ fn tuned(
         leverage,
         error: scores.error(&sample.response, &sample.unseen_rows()),
     };
-    Ok(Some(Fitted { map, held_out: Some(held_out) }))
+    Ok(Some(Fitted { map, condensed, held_out: Some(held_out) }))
 }
 
 /// Scales all features but the bias so that their variances over the rows sum to 1. A prior with

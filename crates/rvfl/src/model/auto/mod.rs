@@ -55,8 +55,10 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Resolved, Begun)
 
     let error = fitted.held_out.as_ref().and_then(|own| own.error);
     let first = match model.name.as_str() {
-        "gaussian" | "heteroscedastic" | "bounded" => Some(fitted),
-        "robust" => Some(for_robust(&model, fitted, data, options)?),
+        "gaussian" | "bounded" => Some(fitted),
+        // These two would give up on the mean wherever it is hard to predict.
+        "heteroscedastic" => Some(fitted.condense()),
+        "robust" => Some(for_robust(&model, fitted.condense(), data, options)?),
         // The others fit their map on the scale of their link.
         _ => None,
     };

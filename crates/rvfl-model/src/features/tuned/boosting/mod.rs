@@ -15,10 +15,8 @@ use rvfl_core::stats::{largest, mean};
 use rvfl_linalg::Matrix;
 use search::{Search, Shape};
 
-/// The share of the inputs that each tree may use, which makes the trees differ. Classes overfit
-/// sooner, and gain from more variety.
+/// The share of the inputs that each tree may use, which makes the trees differ.
 const CANDIDATE_SHARE: f64 = 0.6;
-const CANDIDATE_SHARE_FOR_CLASSES: f64 = 0.3;
 /// Bounds a tree's cost in a wide table, where the useful inputs are offered most.
 const MOST_CANDIDATES: usize = 24;
 /// Rounds between looks at the held-out loss's progress.
@@ -117,10 +115,10 @@ pub(super) fn cross_fit(
 
 impl<'a> Problem<'a> {
     fn new(inputs: &'a Matrix, response: &'a Response) -> Self {
-        // A class says less about a row than a number does, and its curvature is a quarter at most.
+        // A class says less about a row than a number does.
         let shape = match response.classes {
-            0 => Shape { leaves: 32, rate: 0.15, penalty: 1.0 },
-            _ => Shape { leaves: 16, rate: 0.07, penalty: 2.0 },
+            0 => Shape { leaves: 32, rate: 0.15 },
+            _ => Shape { leaves: 16, rate: 0.07 },
         };
         Self { inputs, binned: bins::bin(inputs), response, shape }
     }
@@ -193,12 +191,7 @@ impl<'a> Booster<'a> {
             if self.offers[input] == 0.0 { 100.0 } else { merits[input] / typical + FLOOR }
         };
         let inputs: Vec<usize> = (0..merits.len()).collect();
-        let share = if self.problem.response.classes > 0 {
-            CANDIDATE_SHARE_FOR_CLASSES
-        } else {
-            CANDIDATE_SHARE
-        };
-        let count = ((share * inputs.len() as f64).ceil() as usize).min(MOST_CANDIDATES);
+        let count = ((CANDIDATE_SHARE * inputs.len() as f64).ceil() as usize).min(MOST_CANDIDATES);
         let drawn = inputs.sample_weighted(&mut self.rng, count, preference);
         let mut candidates: Vec<usize> =
             drawn.expect("the weights are positive").copied().collect();

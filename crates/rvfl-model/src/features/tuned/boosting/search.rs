@@ -6,6 +6,8 @@ use std::ops::Range;
 
 /// Fewer rows than this say too little of a leaf's value.
 const LEAST_ROWS: f32 = 5.0;
+/// Added to each leaf's curvature: a prior that is worth one row of a number.
+const PENALTY: f32 = 1.0;
 /// Splits that part the same rows gain the same but for rounding, and the first must always win.
 const TIE: f32 = 1.0 + 1e-4;
 
@@ -25,8 +27,6 @@ pub(super) struct Shape {
     pub leaves: usize,
     /// The share of each leaf's Newton step that is taken.
     pub rate: f32,
-    /// Added to each leaf's curvature.
-    pub penalty: f32,
 }
 
 #[derive(Clone, Copy)]
@@ -85,7 +85,7 @@ impl Search<'_> {
             leaves.extend(self.divide(parent, split, low));
         }
         for Leaf { branch, rows, total: [slope, curvature, ..], .. } in leaves {
-            let value = f64::from(-self.shape.rate * slope / (curvature + self.shape.penalty));
+            let value = f64::from(-self.shape.rate * slope / (curvature + PENALTY));
             branches[branch] = Branch::Leaf(value);
             self.rows[rows].iter().for_each(|&row| scores[row as usize] += value);
         }
@@ -145,8 +145,7 @@ impl Search<'_> {
     }
 
     fn leaf(&self, branch: usize, rows: Range<usize>, total: Sums, histogram: Vec<Sums>) -> Leaf {
-        let penalty = self.shape.penalty;
-        let unsplit = total[0] * total[0] / (total[1] + penalty);
+        let unsplit = total[0] * total[0] / (total[1] + PENALTY);
         let mut best = None;
         let mut to_beat = TIE * unsplit;
         let mut rest = &histogram[..];
@@ -157,7 +156,7 @@ impl Search<'_> {
             let mut last = 0;
             for (bin, &own) in bins.iter().enumerate().filter(|(_, own)| own[2] > 0.0) {
                 let above = minus(total, below);
-                let [first, second] = [below, above].map(|side| side[1].max(0.0) + penalty);
+                let [first, second] = [below, above].map(|side| side[1].max(0.0) + PENALTY);
                 // The sum of slope² / curvature over the sides, without a division for each bin.
                 let numerator = below[0] * below[0] * second + above[0] * above[0] * first;
                 if numerator > to_beat * first * second && below[2].min(above[2]) >= LEAST_ROWS {

@@ -9,7 +9,7 @@ use super::steps::Steps;
 use crate::newton::Newton;
 use rvfl_core::random::{Rng, matched_noise};
 use rvfl_core::stats::{largest, mean, variance};
-use rvfl_core::{Context, Result};
+use rvfl_core::{Context, Error, Result};
 use rvfl_linalg::Matrix;
 
 /// A guide this many sds from the standard normal has outgrown its coordinates.
@@ -26,17 +26,42 @@ pub struct Ascent {
     pub failure: Option<Matrix>,
 }
 
+/// If the steps diverge from a Newton start, that start is the answer, marked as not converged.
 pub fn ascend(
     newton: &mut Newton,
-    mut guide: Approximation,
+    start: Approximation,
     schedule: &Schedule,
     context: &Context,
     rng: &mut Rng,
 ) -> Result<Ascent> {
-    let plan = newton.density.plan;
     // Fixed draws, by which guides are compared and new coordinates are made.
-    let probe = matched_noise(plan.size(), newton.density.draws_for(8_000_000, 32..=128), rng);
+    let draws = newton.density.draws_for(8_000_000, 32..=128);
+    let probe = matched_noise(newton.density.plan.size(), draws, rng);
     let mut steps = Steps::new(schedule, context, rng);
+    let End { approximation, converged } =
+        match windows(newton, start.clone(), schedule, &probe, &mut steps) {
+            Err(Error::Numerical(_)) if !schedule.is_cold && !steps.trace.is_empty() => {
+                steps.failure = None;
+                End { approximation: start, converged: false }
+            }
+            end => end?,
+        };
+    Ok(Ascent { approximation, trace: steps.trace, converged, failure: steps.failure })
+}
+
+struct End {
+    approximation: Approximation,
+    converged: bool,
+}
+
+fn windows(
+    newton: &mut Newton,
+    mut guide: Approximation,
+    schedule: &Schedule,
+    probe: &Matrix,
+    steps: &mut Steps,
+) -> Result<End> {
+    let plan = newton.density.plan;
     // The guide takes the weights' correlations from the curvature, which a cold start met on its way.
     let mut has_final_curvature = !schedule.is_cold;
     for rewhitenings in 0.. {
@@ -45,13 +70,13 @@ pub fn ascend(
         let mut earlier: Option<Matrix> = None;
         let transport = loop {
             let average = steps.window(&newton.density, &mut guide, &mut optimizer, window)?;
-            let probed = average.draws(&probe);
+            let probed = average.draws(probe);
             let apart = |other: &Matrix| distance(other, &probed, plan.globals.len());
             let change = earlier.as_ref().map_or(f64::INFINITY, apart);
             let has_settled = change < schedule.tolerance;
             let may_rewhiten =
                 rewhitenings < schedule.rewhitenings && steps.left() >= 4 * schedule.first_window;
-            let is_far = (schedule.is_cold || earlier.is_some()) && apart(&probe) > FAR;
+            let is_far = (schedule.is_cold || earlier.is_some()) && apart(probe) > FAR;
             if let Some(transport) = &guide.transport
                 && may_rewhiten
                 && if has_settled { !has_final_curvature } else { is_far }
@@ -63,12 +88,7 @@ pub fn ascend(
             if has_settled || steps.left() == 0 {
                 let converged =
                     change < if schedule.tolerance > 0.0 { schedule.tolerance } else { SETTLED };
-                return Ok(Ascent {
-                    approximation: average,
-                    trace: steps.trace,
-                    converged,
-                    failure: steps.failure,
-                });
+                return Ok(End { approximation: average, converged });
             }
             window *= if earlier.replace(probed).is_some() { 2 } else { 1 };
             optimizer.slow_down();

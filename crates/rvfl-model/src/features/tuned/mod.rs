@@ -79,7 +79,7 @@ fn untuned(request: &Request, encoder: Encoder, table: &Table) -> Result<FittedM
         .map
         .options
         .nodes
-        .unwrap_or(pool::most_nodes(request.survey.rows, encoder.inputs.len()));
+        .unwrap_or(pool::untuned_nodes(request.survey.rows, encoder.inputs.len()));
     let rows = Encoded { inputs: encoder.encode(table)?, response };
     let drawn = Tuner::new(encoder, &rows.response, None).draw(nodes, &rows, &mut request.rng());
     let basis = layout.blocks(drawn, true).basis;

@@ -176,10 +176,14 @@ impl Recipe<'_> {
     }
 }
 
-/// Grows with the root of the row count, and few inputs need few nodes.
+/// Two for each row can fit any target, and few inputs need few nodes.
 pub(super) fn most_nodes(rows: usize, inputs: usize) -> usize {
-    let by_rows = (25.0 * (rows as f64).sqrt()).min(2.0 * rows as f64).clamp(50.0, MOST_NODES);
-    by_rows.min(200.0 * (inputs * inputs) as f64) as usize
+    (2 * rows).clamp(50, MOST_NODES as usize).min(200 * inputs * inputs)
+}
+
+/// The model reads all of these, so their number grows only with the root of the row count.
+pub(super) fn untuned_nodes(rows: usize, inputs: usize) -> usize {
+    most_nodes(rows, inputs).min((25.0 * (rows as f64).sqrt()).max(50.0) as usize)
 }
 
 /// As many updates of the penalties as take about a fifth of a second, at two thirds of a cube each.

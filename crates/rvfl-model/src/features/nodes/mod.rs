@@ -115,7 +115,7 @@ impl Basis {
         self.scale(std::iter::repeat_n(factor, self.width() - 1).chain([1.0]));
     }
 
-    /// Roughly the multiply-adds of one row, with an exponential counted as [`NODE_WORK`].
+    /// Roughly the multiply-adds of one row, with an exponential counted as `NODE_WORK`.
     pub fn work(&self) -> usize {
         let layers: usize = self.layers.iter().map(|layer| layer.weights.values().len()).sum();
         let cones = self.cones.as_ref().map_or(0, |cones| cones.centres.values().len());

@@ -3,7 +3,6 @@
 use crate::posterior::Posterior;
 use crate::{Diagnostics, Engine, Outcome};
 use rvfl_core::{Context, Result, fail};
-use rvfl_lang::Law;
 use rvfl_linalg::Matrix;
 use rvfl_model::distribution::Distribution;
 use rvfl_model::eval::{Evaluator, Space};
@@ -23,7 +22,7 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
     let mut points = Matrix::zeros(layout.size(), draws.max(1));
     let mut drawn: Vec<Array> = Vec::new();
     for (index, parameter) in program.parameters.iter().enumerate() {
-        let is_proper = !matches!(parameter.prior, Law::Family(family, _) if family.is_improper());
+        let is_proper = !parameter.prior.is_improper();
         let Some(distribution) = Distribution::new(&parameter.prior).filter(|_| is_proper) else {
             fail!(Model, "`{}` is improper, so it cannot be drawn from", parameter.statement);
         };

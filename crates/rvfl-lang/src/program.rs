@@ -187,6 +187,11 @@ pub enum Zeros {
 }
 
 impl Law {
+    /// Whether it is a flat prior, whose density has no finite integral.
+    pub fn is_improper(&self) -> bool {
+        matches!(self, Self::Family(family, _) if family.is_improper())
+    }
+
     /// All arguments in the order written, components' included.
     pub fn arguments(&self) -> Vec<NodeId> {
         match self {

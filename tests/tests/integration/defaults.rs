@@ -227,7 +227,7 @@ fn grown_nodes_are_accurate_honest_continuous_and_saved() {
     let coverage = |seed| {
         preset("gaussian", &terraces(1_500, seed)).score(&test, 0.9).unwrap().coverage.unwrap()
     };
-    let average = mean(&[0, 2, 3, 4].map(coverage));
+    let average = mean(&[scores.coverage.unwrap(), coverage(2), coverage(3), coverage(4)]);
     assert!((0.87..0.95).contains(&average), "{average}");
     assert!(warns(&fit.leave_one_out(&data).unwrap().warnings, "optimistic"));
 

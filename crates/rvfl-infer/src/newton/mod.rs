@@ -21,7 +21,6 @@ use rvfl_core::random::{Rng, matched_noise, noise};
 use rvfl_core::stats::mean;
 use rvfl_core::{Context, Result, Stage, fail};
 use rvfl_data::Table;
-use rvfl_lang::{Law, Parameter};
 use rvfl_linalg::{Matrix, Precision, dot};
 use rvfl_model::number::{Array, Taped, Tensor};
 use rvfl_model::plan::Plan;
@@ -120,6 +119,9 @@ impl<'a> Newton<'a> {
         mut noise: Matrix,
         context: &Context,
     ) -> Result<Transport> {
+        // Under proper priors only rounding makes the curvature singular, and damping copes.
+        let parameters = &self.density.plan.program.parameters;
+        let may_be_improper = parameters.iter().any(|own| own.prior.is_improper());
         let mut is_close = false;
         let mut last_move = Vec::new();
         for round in 1..MAX_ROUNDS {
@@ -127,9 +129,6 @@ impl<'a> Newton<'a> {
             let around = transport.neighbourhood(&noise);
             let gaussians = self.factor(&around, if is_close { FINE } else { ROUGH })?;
             let undetermined = undetermined(&gaussians);
-            // Under proper priors only rounding makes the curvature singular, and damping copes.
-            let is_flat = |own: &Parameter| matches!(own.prior, Law::Family(family, _) if family.is_improper());
-            let may_be_improper = self.density.plan.program.parameters.iter().any(is_flat);
             if let Some(coordinate) = undetermined.filter(|_| round > 2 && may_be_improper) {
                 let name = self.density.plan.coordinate_name(coordinate);
                 fail!(

@@ -173,10 +173,7 @@ impl Checker {
         let [weight, first, second] = exactly(call, ["weight", "first", "second"])?;
         let weight = self.argument(weight, "Mixture", "weight", Domain::Probability, place)?;
         let components = [self.law(first, place)?, self.law(second, place)?];
-        if components
-            .iter()
-            .any(|law| matches!(law, Law::Family(family, _) if family.is_improper()))
-        {
+        if components.iter().any(|law| law.is_improper()) {
             return error(call.name.span, "an improper distribution has no share in a `Mixture`");
         }
         let supports = components.each_ref().map(Law::support);

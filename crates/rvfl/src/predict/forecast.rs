@@ -262,8 +262,7 @@ impl Fit {
             let parameter = &program.parameters[index];
             let levels = &frame.levels[&column];
             let new = (0..frame.len).filter(|&row| levels[row] == UNSEEN);
-            let is_proper =
-                !matches!(parameter.prior, Law::Family(family, _) if family.is_improper());
+            let is_proper = !parameter.prior.is_improper();
             let Some(prior) = Distribution::new(&parameter.prior).filter(|_| is_proper) else {
                 return Err(self.no_prior_for_new_level(index, table, new.min().unwrap_or(0)));
             };

@@ -58,7 +58,9 @@ impl Regressions {
         };
         let visible = pool::shown(&pilot, &fit.determined, most);
         let mut shown = pilot.sample(&visible);
-        let fit_of_shown = shrink(&mut shown, &visible, 0)?;
+        let gram_of_shown = cross_fit.gram(&visible);
+        let updates = pool::updates(visible.len());
+        let fit_of_shown = shown.shrink(&gram_of_shown, &rows.response, precision, updates)?;
 
         let weights = [(&everything, &pilot), (&visible, &shown), (&links, &linear)]
             .map(|(features, blocks)| cross_fit.weights(features, blocks));
@@ -69,7 +71,7 @@ impl Regressions {
             Regression { blocks, weights, predictions }
         });
         let leverage = fit.determined.iter().sum::<f64>() / rows.response.count;
-        let gram_of_shown = cross_fit.gram(&visible);
+
         Some(Self { pilot, shown, linear, leverage, fit_of_shown, gram_of_shown })
     }
 }

@@ -1,6 +1,6 @@
 //! The JSON that scripts rely on. Keys may be added, but never renamed or removed.
 
-use rvfl::{Scores, Summary};
+use rvfl::{Scores, Summary, WarningKind};
 use serde_json::{Map, Value, json};
 
 pub fn summary(summary: &Summary) -> Value {
@@ -10,6 +10,9 @@ pub fn summary(summary: &Summary) -> Value {
         if parameter.r_hat.is_some() {
             (entry["r_hat"], entry["effective_size"]) =
                 (json!(parameter.r_hat), json!(parameter.effective_size));
+        }
+        if let Some(label) = &parameter.label {
+            entry["label"] = json!(label);
         }
         (parameter.name.clone(), entry)
     };
@@ -25,12 +28,14 @@ pub fn summary(summary: &Summary) -> Value {
         "model": summary.model,
         "choice": summary.choice,
         "target": summary.target,
+        "targets": summary.targets,
         "rows": summary.rows,
         "engine": diagnostics.engine.to_string(),
         "reason": diagnostics.reason,
         "converged": diagnostics.converged,
         "trustworthy": diagnostics.trustworthy,
         "warnings": summary.warnings,
+        "warning_codes": warning_codes(&summary.warnings),
         "iterations": diagnostics.iterations,
         "log_evidence": diagnostics.log_evidence,
         "elbo": diagnostics.elbo,
@@ -53,16 +58,24 @@ pub fn summary(summary: &Summary) -> Value {
 
 /// The scores that apply to this kind of target, by their JSON keys.
 pub fn named_scores(scores: &Scores) -> Vec<(&'static str, Option<f64>)> {
-    match scores.accuracy {
-        Some(_) => vec![("accuracy", scores.accuracy), ("log_likelihood", scores.log_likelihood)],
-        None => vec![
-            ("rmse", scores.rmse),
-            ("r2", scores.r2),
-            ("explained_variance", scores.explained_variance),
-            ("log_likelihood", scores.log_likelihood),
-            ("coverage", scores.coverage),
-        ],
+    let of_numbers = [
+        ("rmse", scores.rmse),
+        ("r2", scores.r2),
+        ("explained_variance", scores.explained_variance),
+        ("log_likelihood", scores.log_likelihood),
+        ("coverage", scores.coverage),
+    ];
+    match (scores.accuracy, scores.rmse) {
+        (None, _) => of_numbers.to_vec(),
+        (Some(_), None) => {
+            vec![("accuracy", scores.accuracy), ("log_likelihood", scores.log_likelihood)]
+        }
+        (Some(_), Some(_)) => [&of_numbers[..], &[("accuracy", scores.accuracy)]].concat(),
     }
+}
+
+pub fn warning_codes(warnings: &[String]) -> Value {
+    warnings.iter().map(|warning| WarningKind::of(warning).code()).collect()
 }
 
 pub fn scores(scores: &Scores) -> Value {

@@ -11,4 +11,4 @@ pub mod random;
 pub mod stats;
 
 pub use context::{Context, Progress, Stage};
-pub use error::{Error, Result, io_error};
+pub use error::{Error, ErrorKind, Result, io_error, missing_part};

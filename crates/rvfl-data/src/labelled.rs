@@ -4,11 +4,11 @@ use crate::{Data, Table};
 use rvfl_core::pass::{self, Merge};
 use rvfl_core::{Context, Result, Stage, fail};
 
-/// The rows of a table that count: those with a target and a positive weight.
-#[derive(Debug, Clone, Copy)]
+/// The rows of a table that count: those with any of the targets, and a positive weight.
+#[derive(Debug, Clone)]
 pub struct Labelled<'a> {
     pub data: &'a Data,
-    pub target: Option<&'a str>,
+    pub targets: Vec<&'a str>,
     pub weights: Option<&'a str>,
 }
 
@@ -18,9 +18,14 @@ impl Labelled<'_> {
         let mut unlabelled = 0;
         self.data.for_each_block(|block| {
             let mut table = block.head.clone();
-            if let Some(target) = self.target {
-                let target = &table.column(target)?.values;
-                let labelled = table.filter(|row| !target.is_missing(row));
+            if !self.targets.is_empty() {
+                let targets = self
+                    .targets
+                    .iter()
+                    .map(|name| table.column(name))
+                    .collect::<Result<Vec<_>>>()?;
+                let labelled =
+                    table.filter(|row| targets.iter().any(|own| !own.values.is_missing(row)));
                 unlabelled += table.len() - labelled.len();
                 table = labelled;
             }

@@ -9,6 +9,7 @@ mod read;
 mod repeats;
 mod survey;
 mod table;
+mod unnamed;
 
 pub use column::{Column, Doubt, MISSING, Values};
 pub use labelled::Labelled;
@@ -26,6 +27,13 @@ use std::sync::Arc;
 
 /// The most columns that a table may have.
 const MAX_COLUMNS: usize = 100_000;
+
+fn check_width(columns: usize) -> Result<()> {
+    if columns > MAX_COLUMNS {
+        fail!(Data, "a table may have at most {MAX_COLUMNS} columns");
+    }
+    Ok(())
+}
 
 /// A table with named columns, and the roles that some of them play. Cloning is cheap.
 ///
@@ -121,9 +129,7 @@ impl Data {
         if table.names().any(|known| known == name) {
             fail!(Data, "the table already has a column `{name}`");
         }
-        if table.columns.len() == MAX_COLUMNS {
-            fail!(Data, "a table may have at most {MAX_COLUMNS} columns");
-        }
+        check_width(table.columns.len() + 1)?;
         table.columns.push(Arc::new(Column::new(name, values)));
         Ok(data)
     }

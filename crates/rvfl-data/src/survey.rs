@@ -136,8 +136,9 @@ impl Survey {
                 survey.add(column, &weights, as_labels.contains(&&*column.name))
             });
             rows += table.len();
-            digest =
-                digest.wrapping_add(labelled.target.map_or(Ok(0), |target| table.digest(target))?);
+            for target in &labelled.targets {
+                digest = digest.wrapping_add(table.digest(target)?);
+            }
             let before = share;
             while rows as f64 * (share as f64 / u64::MAX as f64) > most as f64 {
                 share /= 2;

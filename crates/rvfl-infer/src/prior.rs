@@ -2,7 +2,9 @@
 
 use crate::posterior::Posterior;
 use crate::{Diagnostics, Engine, Outcome};
+use rvfl_core::stats::sorted;
 use rvfl_core::{Context, Result, fail};
+use rvfl_lang::Axis;
 use rvfl_linalg::Matrix;
 use rvfl_model::distribution::Distribution;
 use rvfl_model::eval::{Evaluator, Space};
@@ -30,7 +32,7 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
             Evaluator::new(program, frames.of(parameter.shape.axis), &drawn, Space::Model)
                 .values(&parameter.prior.arguments());
         let [entries, classes] = layout.sizes[index];
-        let values = Array::from_fn([entries, classes, points.cols()], |entry, class, draw| {
+        let mut values = Array::from_fn([entries, classes, points.cols()], |entry, class, draw| {
             distribution.sample(
                 &arguments
                     .iter()
@@ -45,6 +47,11 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
                 "`{}` gave draws that are not finite; the priors above it are too vague to simulate from",
                 parameter.statement
             );
+        }
+        // Independent draws, kept in order, are the order statistics.
+        if parameter.shape.axis == Axis::Thresholds {
+            let in_order = values.values().chunks(entries).flat_map(|own| sorted(own.to_vec()));
+            values = Array::new(values.dims, in_order.collect());
         }
         layout.write(index, &values, &mut points);
         drawn.push(values);

@@ -53,7 +53,8 @@ fn with_start(target: &str, source: &str, test: impl Fn(&Density, Transport)) {
         .unwrap()
         .weights("weight")
         .unwrap();
-    let program = std::sync::Arc::new(rvfl_lang::check_text(source, "test").unwrap());
+    let program =
+        std::sync::Arc::new(rvfl_lang::check_text(source, "test", &Default::default()).unwrap());
     let context = Context::default();
     let mut training = Training::survey(&program, &data, &context).unwrap();
     training.complete(None, &context).unwrap();

@@ -19,13 +19,19 @@ pub enum Family {
     LogNormal,
     HalfNormal,
     HalfCauchy,
+    HalfStudentT,
+    Weibull,
     Uniform,
+    /// One correlation of an `LKJ` given the earlier ones: a symmetric Beta between two bounds.
+    Correlation,
     Beta,
     /// `Beta(mean = m, precision = p)`
     BetaByMean,
     Flat,
     HalfFlat,
     Bernoulli,
+    Binomial,
+    BetaBinomial,
     Poisson,
     NegativeBinomial,
 }
@@ -39,12 +45,21 @@ pub enum Support {
     Positive,
     /// Between 0 and 1.
     Unit,
-    /// Between its two arguments.
+    /// Between its first two arguments.
     Interval,
     /// 0, 1, 2 and so on.
     Count,
     /// One of the target's labels.
     Class,
+    /// Any whole number.
+    Integer,
+}
+
+impl Support {
+    /// Whether values have probabilities, not densities.
+    pub fn is_discrete(self) -> bool {
+        matches!(self, Self::Count | Self::Class | Self::Integer)
+    }
 }
 
 /// The values that an argument can take.
@@ -55,6 +70,8 @@ pub(crate) enum Domain {
     NonNegative,
     Probability,
     OpenUnit,
+    Count,
+    Correlation,
 }
 
 impl Domain {
@@ -66,6 +83,8 @@ impl Domain {
             Self::NonNegative => (value >= 0.0, "zero or positive"),
             Self::Probability => ((0.0..=1.0).contains(&value), "from 0 to 1"),
             Self::OpenUnit => (value > 0.0 && value < 1.0, "strictly between 0 and 1"),
+            Self::Count => (value >= 0.0 && value.fract() == 0.0, "a whole number from 0 up"),
+            Self::Correlation => (value.abs() < 1.0, "strictly between -1 and 1"),
         };
         (!inside).then_some(requirement)
     }
@@ -99,6 +118,10 @@ const fn positive(name: &'static str) -> Form {
     form(name, Domain::Positive, None)
 }
 
+const TRIALS: Form = form("trials", Domain::Count, None);
+const CHANCE: Form = form("p", Domain::Probability, Some(Unary::Logit));
+const PROBIT: Form = form("probit", Domain::Real, Some(Unary::ProbitToLogit));
+
 macro_rules! signatures {
     ($($family:ident $(as $name:ident)?: $support:ident, $([$($form:expr),+]),*;)+) => {
         pub(crate) const SIGNATURES: &[Signature] = &[$(Signature {
@@ -123,12 +146,17 @@ signatures! {
     LogNormal: Positive, [real("log_mean")], [positive("log_sd")];
     HalfNormal: Positive, [positive("scale")];
     HalfCauchy: Positive, [positive("scale")];
+    HalfStudentT: Positive, [positive("nu")], [positive("scale")];
+    Weibull: Positive, [positive("shape")], [form("scale", Domain::Positive, Some(Unary::Log))];
+    Correlation as LKJ: Interval, [real("low")], [real("high")], [positive("shape")];
     Uniform: Interval, [real("low")], [real("high")];
     Beta: Unit, [positive("a")], [positive("b")];
     BetaByMean as Beta: Unit, [form("mean", Domain::OpenUnit, Some(Unary::Logit))], [positive("precision")];
     Flat: Real, ;
     HalfFlat: Positive, ;
-    Bernoulli: Class, [form("p", Domain::Probability, Some(Unary::Logit)), real("logit")];
+    Bernoulli: Class, [CHANCE, real("logit"), PROBIT];
+    Binomial: Count, [TRIALS], [CHANCE, real("logit"), PROBIT];
+    BetaBinomial: Count, [TRIALS], [form("mean", Domain::OpenUnit, Some(Unary::Logit))], [positive("precision")];
     Poisson: Count, [form("rate", Domain::NonNegative, Some(Unary::Log)), real("log_rate")];
     NegativeBinomial: Count, [form("mean", Domain::Positive, Some(Unary::Log))], [positive("shape")];
 }

@@ -1,12 +1,13 @@
 //! A feature map as the model asks for it.
 
-use crate::Family;
+use crate::{CustomMap, Family, NodeId};
+use std::sync::Arc;
 
 /// The most hidden nodes that one map may have.
 pub const MAX_NODES: usize = 10_000;
 
 /// One `let h = rvfl(…)`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct FeatureMap {
     /// Its name in the model.
     pub name: String,
@@ -18,6 +19,36 @@ pub struct FeatureMap {
     pub columns: Vec<usize>,
     /// Its options, with defaults filled in.
     pub options: MapOptions,
+    /// For `terms`, each term's factors; for `smooth`, each input as a term of one factor.
+    pub terms: Vec<Vec<TermFactor>>,
+    /// A user's map, once it is known.
+    pub custom: Option<Arc<dyn CustomMap>>,
+}
+
+impl FeatureMap {
+    /// With no inputs yet, and the default options.
+    pub fn new(name: String, kind: MapKind) -> Self {
+        Self {
+            name,
+            kind,
+            uses_remaining: false,
+            columns: Vec::new(),
+            options: MapOptions::defaults(kind),
+            terms: Vec::new(),
+            custom: None,
+        }
+    }
+}
+
+/// One factor of a regression's term.
+#[derive(Debug, Clone, PartialEq)]
+pub enum TermFactor {
+    /// A column as it comes: numbers, or labels if it holds text.
+    Column(usize),
+    /// A column as labels, with the one that is the reference.
+    Labels(usize, Option<String>),
+    /// Arithmetic on columns, with its text.
+    Value(NodeId, String),
 }
 
 /// The constructors of feature maps.
@@ -31,10 +62,17 @@ pub enum MapKind {
     Configured,
     /// `linear`
     Linear,
+    /// `terms`
+    Terms,
+    /// `smooth`
+    Smooth,
+    /// A user's own.
+    Custom,
 }
 
 impl MapKind {
-    pub(crate) const ALL: [Self; 4] = [Self::Tuned, Self::Classic, Self::Configured, Self::Linear];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Tuned, Self::Classic, Self::Configured, Self::Linear, Self::Terms, Self::Smooth];
 
     /// The constructor's name.
     pub fn name(self) -> &'static str {
@@ -43,6 +81,9 @@ impl MapKind {
             Self::Classic => "classic_rvfl",
             Self::Configured => "scn",
             Self::Linear => "linear",
+            Self::Terms => "terms",
+            Self::Smooth => "smooth",
+            Self::Custom => "custom",
         }
     }
 
@@ -57,7 +98,9 @@ impl MapKind {
             Self::Configured => {
                 &["nodes", "tolerance", "draw", "variant", "window", "rule", "candidates", "bias"]
             }
-            Self::Linear => &["standardize", "bias"],
+            Self::Linear | Self::Custom => &["standardize", "bias"],
+            Self::Terms => &["bias"],
+            Self::Smooth => &["nodes", "period", "bias"],
         }
     }
 }
@@ -73,7 +116,7 @@ pub struct MapOptions {
     pub direct: bool,
     /// Whether the map adapts to the target.
     pub tune: bool,
-    /// Whether `linear` standardises its inputs.
+    /// Whether `linear`, or a user's map, standardises its inputs.
     pub standardize: bool,
     /// The factor on the drawn weights.
     pub scope: Scope,
@@ -91,6 +134,8 @@ pub struct MapOptions {
     pub rule: ScnRule,
     /// Candidates drawn per scope; `None` leaves the count to the rule.
     pub candidates: Option<usize>,
+    /// That of a cyclic `smooth`.
+    pub period: Option<f64>,
 }
 
 impl MapOptions {
@@ -98,7 +143,7 @@ impl MapOptions {
     pub fn defaults(kind: MapKind) -> Self {
         Self {
             nodes: None,
-            bias: kind != MapKind::Classic,
+            bias: !matches!(kind, MapKind::Classic | MapKind::Smooth),
             direct: matches!(kind, MapKind::Tuned | MapKind::Linear),
             tune: true,
             standardize: true,
@@ -110,6 +155,7 @@ impl MapOptions {
             window: 15,
             rule: ScnRule::Exact,
             candidates: None,
+            period: None,
         }
     }
 }

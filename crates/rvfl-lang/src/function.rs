@@ -1,5 +1,7 @@
 //! Elementwise operations with their derivatives.
 
+use std::f64::consts::{FRAC_1_SQRT_2, TAU};
+
 /// A function of one value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each is its name")]
@@ -15,6 +17,10 @@ pub enum Unary {
     Tanh,
     Sin,
     Cos,
+    LnGamma,
+    NormalCdf,
+    /// The logit of the normal CDF, exact in both tails; only the checker writes it.
+    ProbitToLogit,
     /// From a probability to log odds; only the checker writes it.
     Logit,
     /// From a precision to an sd; only the checker writes it.
@@ -22,7 +28,7 @@ pub enum Unary {
 }
 
 impl Unary {
-    pub(crate) const NAMED: [(&str, Self); 10] = [
+    pub(crate) const NAMED: [(&str, Self); 12] = [
         ("exp", Self::Exp),
         ("log", Self::Log),
         ("log1p", Self::Log1p),
@@ -33,6 +39,8 @@ impl Unary {
         ("tanh", Self::Tanh),
         ("sin", Self::Sin),
         ("cos", Self::Cos),
+        ("lgamma", Self::LnGamma),
+        ("normal_cdf", Self::NormalCdf),
     ];
 
     /// The value at `x`.
@@ -50,6 +58,9 @@ impl Unary {
             Self::Tanh => x.tanh(),
             Self::Sin => x.sin(),
             Self::Cos => x.cos(),
+            Self::LnGamma => libm::lgamma(x),
+            Self::NormalCdf => 0.5 * libm::erfc(-FRAC_1_SQRT_2 * x),
+            Self::ProbitToLogit => ln_normal_cdf(x) - ln_normal_cdf(-x),
             Self::Logit => x.ln() - (-x).ln_1p(),
             Self::InverseSqrt => 1.0 / x.sqrt(),
         }
@@ -70,10 +81,30 @@ impl Unary {
             Self::Tanh => 1.0 - value * value,
             Self::Sin => x.cos(),
             Self::Cos => -x.sin(),
+            Self::LnGamma => statrs::function::gamma::digamma(x),
+            Self::NormalCdf => ln_normal_density(x).exp(),
+            Self::ProbitToLogit => {
+                (ln_normal_density(x) - ln_normal_cdf(x) - ln_normal_cdf(-x)).exp()
+            }
             Self::Logit => 1.0 / (x * (1.0 - x)),
             Self::InverseSqrt => -0.5 * value / x,
         }
     }
+}
+
+fn ln_normal_density(z: f64) -> f64 {
+    -0.5 * (z * z + TAU.ln())
+}
+
+fn ln_normal_cdf(z: f64) -> f64 {
+    /// Not far below this the CDF underflows, and Mills's ratio (DLMF 7.12.1) is exact to rounding.
+    const FAR: f64 = -35.0;
+    if z > FAR {
+        return Unary::NormalCdf.apply(z).ln();
+    }
+    let inverse = (z * z).recip();
+    let series = inverse * (inverse * (inverse * (inverse * 105.0 - 15.0) + 3.0) - 1.0);
+    ln_normal_density(z) - (-z).ln() + series.ln_1p()
 }
 
 /// A function of two values.
@@ -85,6 +116,10 @@ pub enum Binary {
     Multiply,
     Divide,
     Power,
+    Min,
+    Max,
+    /// 1 where the relation holds, else 0.
+    Compare(Comparison),
 }
 
 impl Binary {
@@ -97,6 +132,10 @@ impl Binary {
             Self::Multiply => a * b,
             Self::Divide => a / b,
             Self::Power => a.powf(b),
+            _ if a.is_nan() || b.is_nan() => f64::NAN,
+            Self::Min => a.min(b),
+            Self::Max => a.max(b),
+            Self::Compare(comparison) => f64::from(comparison.holds(a, b)),
         }
     }
 
@@ -109,11 +148,14 @@ impl Binary {
             Self::Multiply => [b, a],
             Self::Divide => [1.0 / b, -a / (b * b)],
             Self::Power => [b * a.powf(b - 1.0), if a == 0.0 { 0.0 } else { a.powf(b) * a.ln() }],
+            Self::Min => [a <= b, a > b].map(f64::from),
+            Self::Max => [a >= b, a < b].map(f64::from),
+            Self::Compare(_) => [0.0; 2],
         }
     }
 }
 
-/// How a column is compared with a constant.
+/// How two values are compared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each is its name")]
 pub enum Comparison {
@@ -126,16 +168,17 @@ pub enum Comparison {
 }
 
 impl Comparison {
+    const SYMBOLS: [(&str, Self); 6] = [
+        ("==", Self::Equal),
+        ("!=", Self::NotEqual),
+        ("<", Self::Less),
+        ("<=", Self::LessOrEqual),
+        (">", Self::Greater),
+        (">=", Self::GreaterOrEqual),
+    ];
+
     pub(crate) fn from_symbol(symbol: &str) -> Option<Self> {
-        Some(match symbol {
-            "==" => Self::Equal,
-            "!=" => Self::NotEqual,
-            "<" => Self::Less,
-            "<=" => Self::LessOrEqual,
-            ">" => Self::Greater,
-            ">=" => Self::GreaterOrEqual,
-            _ => return None,
-        })
+        Self::SYMBOLS.into_iter().find(|(known, _)| *known == symbol).map(|(_, own)| own)
     }
 
     /// The same comparison with its sides swapped.

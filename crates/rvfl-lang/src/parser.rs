@@ -1,12 +1,14 @@
 //! Recursive descent from tokens to statements.
 
 use crate::diagnostic::{Checked, did_you_mean, error};
-use crate::syntax::{Argument, Call, Expr, ExprKind, Name, Statement, StatementKind};
+use crate::syntax::{
+    Argument, Call, Declared, Expr, ExprKind, Function, Name, Statement, StatementKind,
+};
 use crate::token::{Kind, Token, Tokens, spell};
 use crate::{Binary, Comparison};
 
 const MAX_NESTING: usize = 64;
-const KEYWORDS: [&str; 4] = ["data", "let", "observe", "factor"];
+const KEYWORDS: [&str; 5] = ["data", "let", "fn", "observe", "factor"];
 
 pub(crate) fn parse(tokens: &Tokens) -> Checked<Vec<Statement>> {
     let mut parser = Parser { tokens: &tokens.list, position: 0, nesting: 0 };
@@ -74,13 +76,32 @@ impl<'a> Parser<'a> {
 
     fn statement(&mut self) -> Checked<Statement> {
         let start = self.position;
-        let first = self.name()?;
-        let span = first.span;
+        let span = self.peek(0).span;
+        let kind = self.statement_kind()?;
+        let text = spell(&self.tokens[start..self.position]).join("{…}");
+        // A function ends at its brace, as in Rust.
+        if !self.eat(";") && !matches!(kind, StatementKind::Function(_)) {
+            return self.unexpected("`;`");
+        }
+        Ok(Statement { kind, span, text })
+    }
+
+    fn statement_kind(&mut self) -> Checked<StatementKind> {
+        if self.eat("(") {
+            let declared = self.list(")", Self::declared)?;
+            return self.prior(declared);
+        }
         // Keywords are contextual: `data ~ Normal(0, 1)` declares a parameter.
-        let kind = match (first.text.as_str(), self.peek(0).spelling.as_str()) {
-            (_, "~" | "[") => self.prior(first)?,
+        let next = self.peek(1).spelling.as_str();
+        if matches!(next, "~" | "[") {
+            let declared = vec![self.declared()?];
+            return self.prior(declared);
+        }
+        let Name { text: first, span } = self.name()?;
+        Ok(match (first.as_str(), next) {
             ("data", _) => self.data()?,
-            ("let", _) => self.binding()?,
+            ("let", _) => self.binding().map(|(name, value)| StatementKind::Let(name, value))?,
+            ("fn", _) => StatementKind::Function(self.function()?),
             ("observe", _) => self.observation()?,
             ("factor", _) => StatementKind::Factor(self.expression()?),
             ("for" | "while" | "loop", _) => {
@@ -89,9 +110,7 @@ impl<'a> Parser<'a> {
                     "the language has no loops; `a[group] ~ …` gives one parameter per level",
                 );
             }
-            ("fn" | "def", _) => {
-                return error(span, "the language has no user functions; name a value with `let`");
-            }
+            ("def", _) => return error(span, "write a function as `fn name(a, b) { a * b }`"),
             (word, "=") => {
                 return error(
                     span,
@@ -103,14 +122,11 @@ impl<'a> Parser<'a> {
                 return error(
                     span,
                     format!(
-                        "expected `~` after `{word}`, or a statement that starts with `data`, `let`, `observe` or `factor`{hint}"
+                        "expected `~` after `{word}`, or a statement that starts with `data`, `let`, `fn`, `observe` or `factor`{hint}"
                     ),
                 );
             }
-        };
-        let text = spell(&self.tokens[start..self.position]).join("{…}");
-        self.expect(";")?;
-        Ok(Statement { kind, span, text })
+        })
     }
 
     fn data(&mut self) -> Checked<StatementKind> {
@@ -132,38 +148,74 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn binding(&mut self) -> Checked<StatementKind> {
+    fn binding(&mut self) -> Checked<(Name, Expr)> {
         let name = self.name()?;
         self.expect("=")?;
-        Ok(StatementKind::Let(name, self.expression()?))
+        Ok((name, self.expression()?))
     }
 
-    fn prior(&mut self, name: Name) -> Checked<StatementKind> {
+    fn function(&mut self) -> Checked<Function> {
+        let name = self.name()?;
+        self.expect("(")?;
+        let parameters = self.list(")", Self::name)?;
+        self.expect("{")?;
+        let mut lets = Vec::new();
+        while self.peek(2).spelling == "=" && self.eat("let") {
+            lets.push(self.binding()?);
+            self.expect(";")?;
+        }
+        let result = self.expression()?;
+        if !self.eat("}") {
+            return self.unexpected("`}`, since a function is any `let`s and then one expression");
+        }
+        Ok(Function { name, parameters, lets, result })
+    }
+
+    fn declared(&mut self) -> Checked<Declared> {
+        let name = self.name()?;
         let axes = if self.eat("[") { self.list("]", Self::axis)? } else { Vec::new() };
+        Ok(Declared { name, axes })
+    }
+
+    fn prior(&mut self, declared: Vec<Declared>) -> Checked<StatementKind> {
         self.expect("~")?;
-        Ok(StatementKind::Prior { name, axes, law: self.expression()? })
+        Ok(StatementKind::Prior { declared, law: self.expression()? })
     }
 
     fn axis(&mut self) -> Checked<Name> {
-        self.name().or_else(|_| self.unexpected("a feature map, a column or `classes`"))
+        self.name()
+            .or_else(|_| self.unexpected("a feature map, a column, `classes` or `thresholds`"))
+    }
+
+    fn label(&mut self) -> Checked<Name> {
+        let sign = if self.eat("-") { -1.0 } else { 1.0 };
+        let token = self.peek(0);
+        let text = match &token.kind {
+            Kind::Text(text) if sign > 0.0 => text.clone(),
+            Kind::Number(number) => (sign * number).to_string(),
+            _ => return self.unexpected("a label in double quotes, or a number"),
+        };
+        self.position += 1;
+        Ok(Name { text, span: token.span })
     }
 
     fn observation(&mut self) -> Checked<StatementKind> {
         let observed = self.expression()?;
         if self.peek(0).spelling == "," {
-            return error(self.peek(0).span, "a model has one target; fit one model for each");
+            return error(self.peek(0).span, "give each target an `observe` of its own");
         }
         self.expect("~")?;
         Ok(StatementKind::Observe { observed, law: self.expression()? })
     }
 
     fn expression(&mut self) -> Checked<Expr> {
+        let start = self.position;
         let left = self.sum()?;
         let token = self.peek(0);
         let Some(comparison) = Comparison::from_symbol(&token.spelling) else { return Ok(left) };
         self.position += 1;
         let kind = ExprKind::Compare(Box::new(left), comparison, Box::new(self.sum()?));
-        Ok(Expr { kind, span: token.span })
+        Ok(Expr { kind, span: token.span, tokens: start..self.position })
     }
 
     fn sum(&mut self) -> Checked<Expr> {
@@ -179,6 +231,7 @@ impl<'a> Parser<'a> {
         operators: [(&str, Binary); 2],
         operand: fn(&mut Self) -> Checked<Expr>,
     ) -> Checked<Expr> {
+        let start = self.position;
         let first = operand(self)?;
         let mut rest = Vec::new();
         loop {
@@ -191,7 +244,11 @@ impl<'a> Parser<'a> {
         if rest.is_empty() {
             return Ok(first);
         }
-        Ok(Expr { span: first.span, kind: ExprKind::Chain(Box::new(first), rest) })
+        Ok(Expr {
+            span: first.span,
+            kind: ExprKind::Chain(Box::new(first), rest),
+            tokens: start..self.position,
+        })
     }
 
     fn operand(&mut self) -> Checked<Expr> {
@@ -208,11 +265,15 @@ impl<'a> Parser<'a> {
     }
 
     fn atom(&mut self) -> Checked<Expr> {
+        let start = self.position;
         let token = self.peek(0);
         self.position += 1;
         let kind = match (&token.kind, token.spelling.as_str()) {
             (Kind::Number(number), _) => ExprKind::Number(*number),
             (Kind::Text(text), _) => ExprKind::Text(text.clone()),
+            (Kind::Splice, text) if self.peek(0).spelling == "(" => {
+                self.after_name(Name { text: text.to_owned(), span: token.span })?
+            }
             (Kind::Splice, _) => ExprKind::Splice,
             (Kind::Word(word), _) => {
                 self.after_name(Name { text: word.clone(), span: token.span })?
@@ -229,14 +290,17 @@ impl<'a> Parser<'a> {
                 return self.unexpected("a value");
             }
         };
-        Ok(Expr { kind, span: token.span })
+        Ok(Expr { kind, span: token.span, tokens: start..self.position })
     }
 
     fn after_name(&mut self, name: Name) -> Checked<ExprKind> {
         Ok(if self.eat("(") {
             ExprKind::Call(Call { name, arguments: self.list(")", Self::argument)? })
         } else if self.eat("[") {
-            ExprKind::Index(name, self.list("]", Self::axis)?)
+            match matches!(self.peek(0).kind, Kind::Word(_)) || self.peek(0).spelling == "]" {
+                true => ExprKind::Index(name, self.list("]", Self::axis)?),
+                false => ExprKind::Entry(name, self.list("]", Self::label)?),
+            }
         } else {
             ExprKind::Name(name.text)
         })

@@ -1,9 +1,6 @@
 //! A checked model as plain data: one graph of values, and the statements that score them.
 
-use crate::{Binary, Comparison, Family, FeatureMap, Support, Unary};
-
-/// The most arguments that one distribution may have, its components' included.
-pub const MAX_ARGUMENTS: usize = 15;
+use crate::{Axis, Binary, Comparison, FeatureMap, Grouping, Law, Shape, Unary};
 
 /// A position in [`Program::nodes`]. A node's operands come before it.
 pub type NodeId = usize;
@@ -13,7 +10,7 @@ pub type NodeId = usize;
 pub struct Program {
     /// The columns named by `data`.
     pub columns: Vec<Column>,
-    /// The target's header, if the model names it.
+    /// The header of `y`, if the model names it.
     pub target: Option<String>,
     /// The feature maps.
     pub maps: Vec<FeatureMap>,
@@ -23,8 +20,8 @@ pub struct Program {
     pub nodes: Vec<Node>,
     /// The values named by `let`.
     pub lets: Vec<(String, NodeId)>,
-    /// The likelihood.
-    pub observation: Option<Observation>,
+    /// The likelihoods, one for each target.
+    pub observations: Vec<Observation>,
     /// The `factor` statements.
     pub factors: Vec<Factor>,
 }
@@ -36,49 +33,6 @@ pub struct Column {
     pub name: String,
     /// Its name in the table.
     pub header: String,
-}
-
-/// What a value varies over, apart from classes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Axis {
-    /// Nothing.
-    Scalar,
-    /// The table's rows.
-    Rows,
-    /// The features of this map.
-    Features(usize),
-    /// The levels of this column.
-    Levels(usize),
-}
-
-/// A value's axes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Shape {
-    /// The main axis.
-    pub axis: Axis,
-    /// Whether there is also one entry per class.
-    pub classes: bool,
-}
-
-impl Shape {
-    /// One number.
-    pub const SCALAR: Self = Self { axis: Axis::Scalar, classes: false };
-    /// One number per row.
-    pub const ROWS: Self = Self { axis: Axis::Rows, classes: false };
-
-    /// That of an elementwise result, if the two can be combined.
-    pub fn joined(self, other: Self) -> Option<Self> {
-        let axis = match (self.axis, other.axis) {
-            (Axis::Scalar, axis) | (axis, Axis::Scalar) => axis,
-            (left, right) if left == right => left,
-            // Columns that are constant within a level can describe that level.
-            (Axis::Rows, levels @ Axis::Levels(_)) | (levels @ Axis::Levels(_), Axis::Rows) => {
-                levels
-            }
-            _ => return None,
-        };
-        Some(Self { axis, classes: self.classes || other.classes })
-    }
 }
 
 /// A literal that a column is compared with.
@@ -97,7 +51,7 @@ pub struct Node {
     pub op: Op,
     /// Its axes.
     pub shape: Shape,
-    /// Whether it depends on any parameter.
+    /// Whether it depends on any parameter or on the training rows, and so comes from a fit.
     pub is_random: bool,
     /// Whether it depends on the target.
     pub uses_target: bool,
@@ -116,6 +70,8 @@ pub enum Op {
     Target,
     /// 1 where a column stands in this relation to the constant, else 0.
     Compare(usize, Comparison, Constant),
+    /// 1 where the target has this label, else 0.
+    TargetIs(String),
     /// A parameter's coordinates on the real line.
     Unconstrained(usize),
     /// A parameter, and the node that computes it from those coordinates.
@@ -124,19 +80,43 @@ pub enum Op {
     Unary(Unary, NodeId),
     /// An elementwise operator.
     Binary(Binary, NodeId, NodeId),
-    /// A map's features times these weights.
+    /// A map's features times these weights; where they are by level, each row's own.
     Dot(usize, NodeId),
     /// Each row's own entry of a value that has one per level.
     OwnLevel(NodeId),
+    /// A value by feature or by level, once for each feature of this map and level of this grouping.
+    Repeat(NodeId, usize, Grouping),
+    /// One value from all of a vector's entries.
+    Reduce(Reduction, NodeId),
+    /// An increasing sequence, from its first entry and the logs of its gaps.
+    Increasing(NodeId),
+    /// The same entries, with zero for the first: the log Jacobian of [`Self::Increasing`].
+    AllButFirst(NodeId),
+}
+
+/// A weighted sum of a vector's entries.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    /// `sum(v)`
+    Sum,
+    /// `mean(v)`
+    Mean,
+    /// The entry that the summary lists under these labels.
+    Entry(Vec<String>),
 }
 
 impl Op {
     /// The nodes that this one reads.
     pub fn operands(&self) -> impl Iterator<Item = NodeId> + use<> {
         let operands = match *self {
-            Self::Parameter(_, a) | Self::Unary(_, a) | Self::Dot(_, a) | Self::OwnLevel(a) => {
-                [Some(a), None]
-            }
+            Self::Parameter(_, a)
+            | Self::Unary(_, a)
+            | Self::Dot(_, a)
+            | Self::OwnLevel(a)
+            | Self::Repeat(a, ..)
+            | Self::Reduce(_, a)
+            | Self::Increasing(a)
+            | Self::AllButFirst(a) => [Some(a), None],
             Self::Binary(_, a, b) => [Some(a), Some(b)],
             _ => [None, None],
         };
@@ -161,69 +141,6 @@ pub struct Parameter {
     pub statement: String,
 }
 
-/// A distribution with its arguments.
-#[derive(Debug, Clone)]
-pub enum Law {
-    /// A plain distribution. Precisions have become sds, probabilities logits, and the means of
-    /// counts logarithms.
-    Family(Family, Vec<NodeId>),
-    /// The first's share, the first and the second.
-    Mixture(NodeId, Box<Law>, Box<Law>),
-    /// A distribution, and the lower and upper bounds to which its values are moved.
-    Censored(Box<Law>, NodeId, NodeId),
-    /// How zeros are added, the logit of their chance, and the other values' distribution.
-    WithZeros(Zeros, NodeId, Box<Law>),
-    /// Logits with a class axis.
-    Categorical(NodeId),
-}
-
-/// How a distribution gets a mass at zero.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Zeros {
-    /// Beside the zeros that it has already.
-    Inflated,
-    /// In place of them.
-    Hurdle,
-}
-
-impl Law {
-    /// Whether it is a flat prior, whose density has no finite integral.
-    pub fn is_improper(&self) -> bool {
-        matches!(self, Self::Family(family, _) if family.is_improper())
-    }
-
-    /// All arguments in the order written, components' included.
-    pub fn arguments(&self) -> Vec<NodeId> {
-        match self {
-            Self::Family(_, arguments) => arguments.clone(),
-            Self::Mixture(weight, first, second) => {
-                [vec![*weight], first.arguments(), second.arguments()].concat()
-            }
-            Self::Censored(inner, lower, upper) => {
-                [inner.arguments(), vec![*lower, *upper]].concat()
-            }
-            Self::WithZeros(_, logit, inner) => [vec![*logit], inner.arguments()].concat(),
-            Self::Categorical(logit) => vec![*logit],
-        }
-    }
-
-    /// The smallest kind of support that holds its values.
-    pub fn support(&self) -> Support {
-        match self {
-            Self::Family(family, _) => family.support(),
-            Self::Censored(inner, ..) | Self::WithZeros(_, _, inner) => inner.support(),
-            Self::Categorical(_) => Support::Class,
-            Self::Mixture(_, first, second) => match (first.support(), second.support()) {
-                (first, second) if first == second => first,
-                (Support::Positive, Support::Unit) | (Support::Unit, Support::Positive) => {
-                    Support::Positive
-                }
-                _ => Support::Real,
-            },
-        }
-    }
-}
-
 /// What stands on the left of `observe … ~`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TargetTransform {
@@ -237,15 +154,19 @@ pub enum TargetTransform {
     MinMax,
 }
 
-/// The likelihood.
+/// One target's likelihood.
 #[derive(Debug, Clone)]
 pub struct Observation {
+    /// The `data` column that is observed; `None` for `y`.
+    pub column: Option<usize>,
     /// What is observed.
     pub transform: TargetTransform,
     /// Its distribution.
     pub law: Law,
     /// The label that a Bernoulli counts as the event.
     pub event: Option<String>,
+    /// Ordered classes, lowest first; empty where numbers order themselves.
+    pub order: Vec<String>,
     /// The statement as written.
     pub statement: String,
 }
@@ -287,6 +208,15 @@ impl Program {
         ancestors.into_iter().filter_map(|node| self.parameter_at(node)).collect()
     }
 
+    /// The columns whose values a node reads directly.
+    pub fn columns_in(&self, root: NodeId) -> Vec<usize> {
+        let column = |node: NodeId| match self.nodes[node].op {
+            Op::Column(column) | Op::Compare(column, ..) => Some(column),
+            _ => None,
+        };
+        self.ancestors(&[root], |_| false).into_iter().filter_map(column).collect()
+    }
+
     /// The parameter that this node is, if it is one.
     pub fn parameter_at(&self, node: NodeId) -> Option<usize> {
         match self.nodes[node].op {
@@ -295,10 +225,50 @@ impl Program {
         }
     }
 
-    /// The likelihood's arguments and the row-wise factors.
+    /// The likelihoods' arguments and the row-wise factors.
     pub fn row_terms(&self) -> Vec<NodeId> {
-        let arguments = self.observation.iter().flat_map(|observation| observation.law.arguments());
+        let arguments = self.observations.iter().flat_map(|own| own.law.arguments());
         arguments.chain(self.row_factors()).collect()
+    }
+
+    /// Every value that the log density reads directly.
+    pub fn density_terms(&self) -> Vec<NodeId> {
+        let priors = self.parameters.iter().flat_map(|own| own.prior.arguments());
+        priors.chain(self.row_terms()).chain(self.factors.iter().map(|own| own.value)).collect()
+    }
+
+    /// The grouping over all of whose levels a node's operand is computed, whichever rows are at hand.
+    pub fn inner_levels(&self, node: NodeId) -> Option<Grouping> {
+        let axis = |operand: NodeId| self.nodes[operand].shape.axis;
+        match self.nodes[node].op {
+            Op::Repeat(operand, map, grouping) if axis(operand) != Axis::Features(map) => {
+                Some(grouping)
+            }
+            Op::Reduce(_, operand) if let Axis::Levels(grouping) = axis(operand) => Some(grouping),
+            _ => None,
+        }
+    }
+
+    /// Whether a node is a sum or a mean over the training rows.
+    pub fn is_row_total(&self, node: NodeId) -> bool {
+        matches!(self.nodes[node].op, Op::Reduce(_, operand) if self.nodes[operand].shape.axis == Axis::Rows)
+    }
+
+    /// The position of `y` among the targets.
+    pub fn y(&self) -> usize {
+        self.observations.iter().position(|own| own.column.is_none()).unwrap_or(0)
+    }
+
+    /// What the model calls a target.
+    pub fn target_name(&self, target: usize) -> &str {
+        let column = self.observations.get(target).and_then(|own| own.column);
+        column.map_or("y", |column| &self.columns[column].name)
+    }
+
+    /// "`site`" or "`site` and `year`", by the columns' headers.
+    pub fn grouping_name(&self, grouping: Grouping) -> String {
+        let headers = grouping.columns().map(|column| format!("`{}`", self.columns[column].header));
+        headers.collect::<Vec<_>>().join(" and ")
     }
 
     /// The factors that apply to each row.

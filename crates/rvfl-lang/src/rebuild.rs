@@ -1,6 +1,9 @@
 //! Completes a program that was stored without its shapes, and refuses one that is not well formed.
 
-use crate::{Axis, Constant, Law, MAX_ARGUMENTS, Node, NodeId, Op, Program, Shape};
+use crate::{
+    Axis, Constant, Law, MAX_ARGUMENTS, Node, NodeId, Observation, Op, Parameter, Program,
+    Reduction, Shape, TermFactor,
+};
 
 impl Program {
     /// With these nodes in place of its own; `None` if an index or a shape is impossible.
@@ -14,9 +17,12 @@ impl Program {
     }
 
     pub(crate) fn push(&mut self, op: Op, shape: Shape) -> NodeId {
-        let is_random =
-            matches!(op, Op::Unconstrained(_)) || op.operands().any(|a| self.nodes[a].is_random);
-        let uses_target = op == Op::Target || op.operands().any(|a| self.nodes[a].uses_target);
+        let is_row_total = matches!(op, Op::Reduce(_, a) if self.nodes[a].shape.axis == Axis::Rows);
+        let is_random = matches!(op, Op::Unconstrained(_))
+            || is_row_total
+            || op.operands().any(|a| self.nodes[a].is_random);
+        let uses_target = matches!(op, Op::Target | Op::TargetIs(_))
+            || op.operands().any(|a| self.nodes[a].uses_target);
         self.nodes.push(Node { op, shape, is_random, uses_target });
         self.nodes.len() - 1
     }
@@ -27,7 +33,7 @@ impl Program {
         match *op {
             Op::Number(_) => Some(Shape::SCALAR),
             Op::Splice => None,
-            Op::Target => Some(Shape::ROWS),
+            Op::Target | Op::TargetIs(_) => Some(Shape::ROWS),
             Op::Compare(_, _, Constant::Number(node))
                 if shape(node).and_then(|_| self.constant(node)).is_none() =>
             {
@@ -44,48 +50,98 @@ impl Program {
             Op::Unary(_, a) => shape(a),
             Op::Binary(_, a, b) => shape(a)?.joined(shape(b)?),
             Op::Dot(map, weights) => {
-                shape(weights).filter(|own| own.axis == Axis::Features(map)).map(by_row)
+                shape(weights).filter(|own| own.axis.map() == Some(map)).map(by_row)
             }
             Op::OwnLevel(a) => {
                 shape(a).filter(|own| matches!(own.axis, Axis::Levels(_))).map(by_row)
             }
+            Op::Repeat(a, map, grouping) => {
+                let axis = Axis::Curves(map, grouping);
+                let own =
+                    shape(a).filter(|own| own.axis.is_part_of(axis) && self.has_axis(axis))?;
+                Some(Shape { axis, ..own })
+            }
+            Op::Reduce(ref reduction, a) => {
+                let own = shape(a).filter(|own| own.axis != Axis::Scalar)?;
+                let is_of_a_row =
+                    own.axis == Axis::Rows && matches!(reduction, Reduction::Entry(_));
+                (!is_of_a_row).then_some(Shape { axis: Axis::Scalar, ..own })
+            }
+            Op::Increasing(a) | Op::AllButFirst(a) => {
+                shape(a).filter(|own| *own == Shape::THRESHOLDS)
+            }
         }
     }
 
+    fn has_axis(&self, axis: Axis) -> bool {
+        axis != Axis::Rows
+            && axis.map().is_none_or(|map| map < self.maps.len())
+            && axis
+                .grouping()
+                .is_none_or(|own| own.columns().all(|column| column < self.columns.len()))
+    }
+
+    /// Whether some likelihood gives a meaning to any `classes` and `thresholds` in this shape.
+    pub(crate) fn has_classes_for(&self, shape: Shape) -> bool {
+        let laws = || self.observations.iter().map(|own| &own.law);
+        (!shape.classes || laws().any(|law| matches!(law, Law::Categorical(_))))
+            && (shape.axis != Axis::Thresholds || laws().any(|law| matches!(law, Law::Ordered(..))))
+    }
+
     fn statements_fit(&self) -> bool {
-        let is_categorical =
-            self.observation.as_ref().is_some_and(|own| matches!(own.law, Law::Categorical(_)));
-        let parameter_fits = |(index, own): (usize, &crate::Parameter)| {
-            let has_axis = match own.shape.axis {
-                Axis::Features(map) => map < self.maps.len(),
-                Axis::Levels(column) => column < self.columns.len(),
-                axis => axis == Axis::Scalar,
-            };
-            has_axis
-                && (is_categorical || !own.shape.classes)
+        let parameter_fits = |(index, own): (usize, &Parameter)| {
+            self.has_axis(own.shape.axis)
+                && self.has_classes_for(own.shape)
                 && own.value < self.nodes.len()
                 && self.parameter_at(own.value) == Some(index)
                 && self.all_within(own.log_jacobian, own.shape)
                 && own.prior.is_plain()
                 && self.all_within(own.prior.arguments(), own.shape)
         };
-        let likelihood_fits = self.observation.as_ref().is_none_or(|own| {
-            let shape = Shape { classes: is_categorical, ..Shape::ROWS };
-            self.all_within(own.law.arguments(), shape)
-                && match &own.law {
-                    Law::Categorical(logit) => self.nodes[*logit].shape.classes,
-                    Law::Censored(inner, ..) | Law::WithZeros(_, _, inner) => {
-                        inner.is_plain() && own.law.arguments().len() <= MAX_ARGUMENTS
-                    }
-                    law => law.is_plain(),
-                }
-        });
         let mut named =
             self.lets.iter().map(|(_, node)| *node).chain(self.factors.iter().map(|own| own.value));
         !self.parameters.is_empty()
             && self.parameters.iter().enumerate().all(parameter_fits)
-            && likelihood_fits
+            && self.observations.iter().all(|own| self.likelihood_fits(own))
+            && self
+                .maps
+                .iter()
+                .flat_map(|map| &map.terms)
+                .flatten()
+                .all(|own| self.factor_fits(own))
             && named.all(|node| node < self.nodes.len())
+    }
+
+    fn factor_fits(&self, factor: &TermFactor) -> bool {
+        match factor {
+            TermFactor::Column(column) | TermFactor::Labels(column, _) => {
+                *column < self.columns.len()
+            }
+            TermFactor::Value(node, _) => self
+                .nodes
+                .get(*node)
+                .is_some_and(|own| own.shape == Shape::ROWS && !own.is_random && !own.uses_target),
+        }
+    }
+
+    fn likelihood_fits(&self, Observation { column, law, .. }: &Observation) -> bool {
+        let shape = |node: &NodeId| self.nodes.get(*node).map(|own| own.shape);
+        let law_fits = match law {
+            Law::Categorical(logit) => {
+                self.all_within([*logit], Shape { classes: true, ..Shape::ROWS })
+                    && self.nodes[*logit].shape.classes
+            }
+            Law::Ordered(predictor, thresholds) => {
+                self.all_within([*predictor], Shape::ROWS)
+                    && shape(thresholds) == Some(Shape::THRESHOLDS)
+            }
+            _ => {
+                self.all_within(law.arguments(), Shape::ROWS)
+                    && law.inner().unwrap_or(law).is_plain()
+                    && law.arguments().len() <= MAX_ARGUMENTS
+            }
+        };
+        law_fits && column.is_none_or(|column| column < self.columns.len())
     }
 
     /// Whether the nodes exist, and vary over no more than `shape` does.
@@ -97,14 +153,15 @@ impl Program {
 }
 
 impl Law {
-    /// Whether it is a family or a mixture of them, with the right number of arguments.
+    /// Whether it may be a prior or a part of another, and has the right number of arguments.
     fn is_plain(&self) -> bool {
-        match self {
+        let parts_fit = match self {
             Self::Family(family, arguments) => arguments.len() == family.arity(),
-            Self::Mixture(_, first, second) => {
-                first.is_plain() && second.is_plain() && self.arguments().len() <= MAX_ARGUMENTS
-            }
+            Self::Custom(custom, arguments) => arguments.len() == custom.arguments().len(),
+            Self::Mixture(_, first, second) => first.is_plain() && second.is_plain(),
+            Self::Truncated(inner, ..) => inner.is_plain(),
             _ => false,
-        }
+        };
+        parts_fit && self.arguments().len() <= MAX_ARGUMENTS
     }
 }

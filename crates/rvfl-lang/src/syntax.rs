@@ -22,9 +22,10 @@ pub(crate) enum StatementKind {
     /// Each name, with the column's header where the two differ.
     Data(Vec<(Name, Option<String>)>),
     Let(Name, Expr),
+    Function(Function),
+    /// Several parameters share a multivariate prior.
     Prior {
-        name: Name,
-        axes: Vec<Name>,
+        declared: Vec<Declared>,
         law: Expr,
     },
     Observe {
@@ -34,10 +35,27 @@ pub(crate) enum StatementKind {
     Factor(Expr),
 }
 
+/// `name[axes]`, on the left of `~`.
+#[derive(Debug)]
+pub(crate) struct Declared {
+    pub name: Name,
+    pub axes: Vec<Name>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Function {
+    pub name: Name,
+    pub parameters: Vec<Name>,
+    pub lets: Vec<(Name, Expr)>,
+    pub result: Expr,
+}
+
 #[derive(Debug)]
 pub(crate) struct Expr {
     pub kind: ExprKind,
     pub span: Span,
+    /// Its place among the model's tokens.
+    pub tokens: std::ops::Range<usize>,
 }
 
 #[derive(Debug)]
@@ -47,6 +65,8 @@ pub(crate) enum ExprKind {
     Splice,
     Name(String),
     Index(Name, Vec<Name>),
+    /// One entry, by its labels.
+    Entry(Name, Vec<Name>),
     Call(Call),
     List(Vec<Expr>),
     Negate(Box<Expr>),

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::{Checked, Diagnostic, error};
 use litrs::Literal;
-use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Spacing, Span, TokenStream, TokenTree};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Kind {
@@ -23,12 +23,26 @@ pub(crate) struct Token {
     pub span: Span,
 }
 
+/// How a Rust value is spelt among the tokens, and as the name of a call.
+pub(crate) const SPLICE: &str = "{}";
+
+/// A Rust expression that stood in braces, by what it must be.
+#[derive(Debug)]
+pub enum Splice {
+    /// A number.
+    Number(TokenStream),
+    /// A user's distribution.
+    Law(TokenStream),
+    /// A user's feature map.
+    Map(TokenStream),
+}
+
 /// A model's tokens.
 #[derive(Debug)]
 pub struct Tokens {
     pub(crate) list: Vec<Token>,
     /// The Rust expressions that stood in braces, in order.
-    pub splices: Vec<TokenStream>,
+    pub splices: Vec<Splice>,
 }
 
 impl Tokens {
@@ -41,7 +55,7 @@ impl Tokens {
         match tokens.list.iter().find(|token| token.kind == Kind::Splice) {
             Some(splice) => error(
                 splice.span,
-                "braces hold Rust values, in `model!` only; the language has no blocks, loops or user functions",
+                "braces hold Rust values, in `model!` only, or the body of a `fn`; the language has no other blocks and no loops",
             ),
             None => Ok(tokens),
         }
@@ -62,9 +76,10 @@ impl Tokens {
                 }
                 Some(TokenTree::Group(group)) => {
                     let brackets = match group.delimiter() {
+                        Delimiter::Brace if tokens.ends_with_function_head() => Some(("{", "}")),
                         Delimiter::Brace => {
-                            tokens.splices.push(group.stream());
-                            tokens.push(Kind::Splice, "{}", group.span());
+                            let is_called = matches!(trees.peek(), Some(TokenTree::Group(next)) if next.delimiter() == Delimiter::Parenthesis);
+                            tokens.splice(&group, is_called);
                             continue;
                         }
                         Delimiter::None if group.stream().into_iter().count() == 1 => None,
@@ -115,6 +130,27 @@ impl Tokens {
         self.list.push(Token { kind, spelling: spelling.to_owned(), span });
     }
 
+    /// Whether the last tokens are `fn name(…)`.
+    fn ends_with_function_head(&self) -> bool {
+        let mut backwards = self.list.iter().rev();
+        let is_inside =
+            |token: &&Token| matches!(token.kind, Kind::Word(_)) || token.spelling == ",";
+        backwards.next().is_some_and(|last| last.spelling == ")")
+            && matches!(&backwards.skip_while(is_inside).take(3).collect::<Vec<_>>()[..],
+                [opening, _, keyword] if opening.spelling == "(" && keyword.spelling == "fn")
+    }
+
+    fn splice(&mut self, braces: &Group, is_called: bool) {
+        let is_bound = matches!(&self.list[..], [.., keyword, _, sign] if keyword.spelling == "let" && sign.spelling == "=");
+        let kind = match (is_called, is_bound) {
+            (false, _) => Splice::Number,
+            (true, false) => Splice::Law,
+            (true, true) => Splice::Map,
+        };
+        self.splices.push(kind(braces.stream()));
+        self.push(Kind::Splice, SPLICE, braces.span());
+    }
+
     /// The model as text, a statement a line, cut wherever a Rust value stood.
     pub fn text_around_splices(&self) -> Vec<String> {
         spell(&self.list)
@@ -136,11 +172,12 @@ pub(crate) fn spell(tokens: &[Token]) -> Vec<String> {
             Kind::Splice => pieces.push(std::mem::take(&mut text)),
             _ => text.push_str(spelling),
         }
-        if spelling == ";" {
+        if matches!(spelling, ";" | "}") {
             text.push('\n');
         }
-        let is_keyword = spelling == "factor" && (index == 0 || tokens[index - 1].spelling == ";");
-        glued = matches!(spelling, "(" | "[" | ";") || (spelling == "-" && !after_operand);
+        let is_keyword = spelling == "factor"
+            && (index == 0 || matches!(&*tokens[index - 1].spelling, ";" | "}"));
+        glued = matches!(spelling, "(" | "[" | ";" | "}") || (spelling == "-" && !after_operand);
         after_operand =
             !is_keyword && (token.kind != Kind::Symbol || matches!(spelling, ")" | "]"));
     }

@@ -1,15 +1,24 @@
 //! What the checker accepts, and what it says about the rest.
 
 use proptest::prelude::*;
-use rvfl_lang::{Tokens, check_text};
+use rvfl_lang::{Program, Registry, Tokens};
 
-const VALID: [&str; 6] = [
+fn check_text(text: &str, origin: &str) -> Result<Program, String> {
+    rvfl_lang::check_text(text, origin, &Registry::default())
+}
+
+const VALID: [&str; 11] = [
     "data type, r#let, w = \"Water (kg)\"; data ~ Normal(0, 1_0.); factor ~ Flat(); let exp = exp(data); observe y ~ Normal(exp * type + w, 1e-3);",
     "/// A doc comment.\n//! Another.\n/* a /* nested */ one */ data x; a ~ Normal(mean = -1, sd = 2,); observe log(y) ~ Normal(a * x, precision = 4);",
     "data age; let h = rvfl([x, age], nodes = 5 * 2, tune = false); w[h, classes] ~ Normal(0, 1); b[classes] ~ Flat(); observe y ~ Categorical(logit = dot(h, w) + b);",
     "let h = scn(x, draw = Mixture(0.5, Levy(1.1), Weibull(2, 1)), variant = 2, rule = published); let g = classic_rvfl(x, scope = auto, activation = relu, draw = Cauchy(0, 1)); a ~ Flat();",
     "data g, u; s ~ HalfNormal(1); z[g] ~ Normal(0, 1); let a = u + s * z; observe y ~ Censored(Normal(a[g] + (2 < u), 1), upper = u);",
     "data sex; a ~ Normal(0, 1); factor -(a * a); observe y ~ Bernoulli(logit = a * (sex == \"male\"), event = \"case\");",
+    "data g, u; s ~ HalfStudentT(3, 1); r ~ LKJ(3, 2); (a[g], b[g], c[g]) ~ MultiNormal([0, 0, u], [s, 1, s], r); let gap = a[\"F2\"] - mean(a); observe y ~ Binomial(u, logit = a[g] + b[g] * u + c[g]);",
+    "data g, k, u; let t = terms([g, labels(k, reference = 2), log(u), g * u], bias = false); b[t] ~ Flat(); a[g, k] ~ Normal(0, 1); cuts[thresholds] ~ Normal(0, 5); observe y ~ OrderedLogistic(dot(t, b) + a[g, k], cuts, order = [\"Low\", \"High\"]);",
+    "data g, u, status; let h = smooth(u, period = 12); s[h] ~ HalfNormal(1); w[h, g] ~ Normal(0, s); k ~ Truncated(Normal(1, 1), lower = 0); observe y ~ Censored(Weibull(k, exp(dot(h, w[g]))), right = status == 1);",
+    "data dose, mass, length; fn hill(dose, top, half) { let share = dose / (half + dose); top * share } a ~ Flat(); let f = hill(dose, a, max(a, 1)); let helps = mean(f) < 0; observe log(mass) ~ Normal(f, 1); observe length ~ Hurdle(normal_cdf(a), Gamma(2, mean = exp(f)));",
+    "data fn, thresholds, terms; fn2 ~ Normal(0, 1); a[thresholds] ~ Normal(0, 1); let mean = fn * fn2 + terms; observe y ~ Normal(mean + a[thresholds], 1);",
 ];
 
 #[test]
@@ -50,9 +59,21 @@ fn errors_name_the_cause_and_point_at_the_token() {
         ("y ~ Normal(0, 1);", "y", "`observe y ~ …;`"),
         ("b[classes] ~ Flat();", "b", "needs the likelihood"),
         ("for i in x", "for", "no loops"),
-        ("fn f(a)", "fn", "no user functions"),
-        ("a ~ MvNormal(0, 1);", "MvNormal", "correlated slopes"),
-        ("a ~ Flat(); observe y, z ~ Normal(a, 1);", ",", "one target"),
+        ("fn f(a) { f(a) } b ~ Normal(f(1), 1);", "f", "itself"),
+        ("fn f(a) { a } b ~ Normal(f(1, 2), 1);", "2", "`f`"),
+        ("a ~ MvNormal(0, 1);", "MvNormal", "MultiNormal"),
+        ("data g; r ~ LKJ(3, 1); (a[g], b[g]) ~ MultiNormal([0, 0], [1, 1], r);", "r", "3"),
+        ("a ~ Flat(); observe y, z ~ Normal(a, 1);", ",", "`observe`"),
+        ("a ~ Flat(); observe y ~ Flat(); observe y ~ Flat();", "Flat", "prior"),
+        ("a ~ Flat(); observe y ~ Normal(a < 0, 1);", "<", "`let`"),
+        ("data u; a ~ Flat(); observe y ~ Normal(mean(a * u), 1);", "mean", "after the fit"),
+        ("a ~ Flat(); let b = a[\"F2\"];", "\"F2\"", "no labelled entries"),
+        ("data u; a ~ Flat(); let t = terms([u, a]);", "a", "`data` column"),
+        ("data u; let t = terms([u, u]);", "u", "listed twice"),
+        ("c[thresholds] ~ HalfNormal(1);", "HalfNormal", "whole line"),
+        ("a ~ Flat(); observe y ~ OrderedLogistic(a, a);", "a", "`cuts[thresholds]"),
+        ("a ~ Flat(); observe y ~ Censored(Normal(a, 1), right = a);", "a", "condition on columns"),
+        ("a ~ Flat(); observe y ~ ZeroInflated(0.5, Normal(a, 1));", "Normal", "`Hurdle`"),
         ("a ~ Normal(0, {width});", "{width}", "in `model!` only"),
         ("a ~ Flat()\nb ~ Flat();", "b", "expected `;`"),
     ];

@@ -3,6 +3,7 @@
 use crate::predict::total;
 use crate::{Data, Fit, Result};
 use rvfl_core::fail;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Fits ranked by expected log predictive density, best first.
 #[derive(Debug, Clone, PartialEq)]
@@ -32,18 +33,34 @@ pub struct Ranked {
     pub warnings: Vec<String>,
 }
 
-/// Compares fits of one target: by leave-one-out if `data` holds their training rows, and by
+/// Each target's column and classes, in sorted order. Ordered numbers can be compared with counts.
+fn modelled(fit: &Fit) -> BTreeMap<&str, BTreeSet<&String>> {
+    let targets =
+        fit.chosen_targets().unwrap_or_default().map(|target| &fit.schema().targets[target]);
+    targets
+        .map(|own| {
+            (
+                own.name.as_str(),
+                own.classes.iter().filter(|_| own.class_values().is_none()).collect(),
+            )
+        })
+        .collect()
+}
+
+fn names(fit: &Fit) -> String {
+    rvfl_data::listed(modelled(fit).keys())
+}
+
+/// Compares fits of the same targets: by leave-one-out if `data` holds their training rows, and by
 /// held-out log likelihood if it holds other rows.
 pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
     let [first, _, ..] = fits else { fail!(Usage, "a comparison needs at least two fits") };
-    if let Some(other) =
-        fits.iter().find(|fit| fit.target() != first.target() || fit.classes() != first.classes())
-    {
+    if let Some(other) = fits.iter().find(|fit| modelled(fit) != modelled(first)) {
         fail!(
             Model,
-            "the fits must have one target, of one kind, but they model `{}` and `{}`",
-            first.target().unwrap_or_default(),
-            other.target().unwrap_or_default()
+            "the fits must have the same targets, each of one kind, but they model {} and {}",
+            names(first),
+            names(other)
         );
     }
     if let Some(baseline) = fits.iter().find(|fit| !fit.has_uncertainty()) {

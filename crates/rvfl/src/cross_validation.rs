@@ -1,7 +1,7 @@
 //! Cross-validation. Everything, feature tuning included, is fitted again in each fold.
 
 use crate::{Data, Engine, Error, Model, Options, Progress, Result, Scores, Stage};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
@@ -52,6 +52,8 @@ pub struct FoldScores {
     pub converged: bool,
     /// The folds' distinct warnings.
     pub warnings: Vec<String>,
+    /// For a model with several targets, each one's name and its own outcome.
+    pub targets: Vec<(String, FoldScores)>,
 }
 
 impl Default for CrossValidation {
@@ -98,18 +100,22 @@ impl CrossValidation {
             );
         }
         crate::predict::check_probability("level", self.level)?;
-        let Some(target) = model.target(data)? else {
+        let targets = model.targets(data)?;
+        let Some(target) = targets.first() else {
             fail!(
                 Model,
                 "the model has no `observe` statement, so there is nothing to cross-validate"
             )
         };
-        let table =
-            Labelled { data, target: Some(&target), weights: data.roles().weights.as_deref() }
-                .table()?;
+        let table = Labelled {
+            data,
+            targets: targets.iter().map(String::as_str).collect(),
+            weights: data.roles().weights.as_deref(),
+        }
+        .table()?;
         let model = model.for_folds(data, options)?;
         let strata = model.has_classes(data)?.then_some(target.as_str());
-        let units = self.units(&table, &target, data)?;
+        let units = self.units(&table, target, data)?;
         let deals = (0..self.repeats)
             .map(|repeat| self.deal(&table, &units, strata, options.context.seed, repeat))
             .collect::<Result<Vec<_>>>()?;
@@ -133,10 +139,14 @@ impl CrossValidation {
             let options = quiet.clone().seed(stream(options.context.seed, "fold", index).random());
             let fit = model.fit_with(&data.with_table(table.filter(is_training)), &options)?;
             // A class with one row cannot be both trained on and tested.
-            let known = fit.schema().observed()?.levels().indices(&table.column(&target)?.values);
-            let test = table.filter(|row| {
-                is_test(row) && (fit.classes().is_empty() || known[row] != rvfl_data::UNSEEN)
-            });
+            let mut is_known = vec![true; table.len()];
+            for target in fit.schema().targets.iter().filter(|own| !own.classes.is_empty()) {
+                let values = &table.column(&target.name)?.values;
+                for (row, class) in target.levels().indices(values).into_iter().enumerate() {
+                    is_known[row] &= class != rvfl_data::UNSEEN || values.is_missing(row);
+                }
+            }
+            let test = table.filter(|row| is_test(row) && is_known[row]);
             let mut warnings = fit.warnings().to_vec();
             warnings.extend(
                 (test.len() < (0..table.len()).filter(|&row| is_test(row)).count()).then(|| {
@@ -144,7 +154,10 @@ impl CrossValidation {
                         .into()
                 }),
             );
-            let scores = fit.score(&data.with_table(test), self.level)?;
+            let test = data.with_table(test);
+            let scores = fit.score(&test, self.level)?;
+            let by_target =
+                if targets.len() > 1 { fit.score_each(&test, self.level)? } else { Vec::new() };
             options.context.report(
                 Stage::Folds,
                 finished.fetch_add(1, Ordering::Relaxed),
@@ -152,7 +165,7 @@ impl CrossValidation {
             )?;
             let (choice, converged) =
                 ((fit.diagnostics().engine, fit.0.model.name.clone()), fit.diagnostics().converged);
-            Ok(Fold { scores, choice, converged, warnings })
+            Ok(Fold { scores, by_target, choice, converged, warnings })
         };
         // One fold to a thread at a time: a thread that waits inside a fit must not start another.
         Ok(FoldScores::new(&in_turns(total, run_fold)?))
@@ -216,8 +229,10 @@ impl CrossValidation {
 }
 
 /// What is kept of one fold's fit.
+#[derive(Clone)]
 struct Fold {
     scores: Scores,
+    by_target: Vec<(String, Scores)>,
     /// The engine and the model's name.
     choice: (Engine, String),
     converged: bool,
@@ -232,7 +247,21 @@ impl FoldScores {
         let (engine, model) = choices().max_by_key(uses).expect("there are folds").clone();
         let warnings: IndexSet<&String> = results.iter().flat_map(|fold| &fold.warnings).collect();
         let folds: Vec<Scores> = results.iter().map(|fold| fold.scores).collect();
+        let mut by_target = IndexMap::<&String, Vec<Fold>>::new();
+        for fold in results {
+            for (name, scores) in &fold.by_target {
+                by_target.entry(name).or_default().push(Fold {
+                    scores: *scores,
+                    by_target: Vec::new(),
+                    ..fold.clone()
+                });
+            }
+        }
         Self {
+            targets: by_target
+                .into_iter()
+                .map(|(name, own)| (name.clone(), Self::new(&own)))
+                .collect(),
             mean: across(&folds, mean),
             sd: across(&folds, sd),
             folds,

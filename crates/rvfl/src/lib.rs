@@ -33,24 +33,29 @@ mod fit;
 mod format;
 mod model;
 mod options;
+mod parts;
 mod predict;
+mod warning;
 
 pub use compare::{Comparison, Ranked, compare};
 pub use cross_validation::{CrossValidation, FoldScores, Split};
 pub use fit::{Fit, InputSummary, MapSummary, ParameterSummary, Statistics, Summary};
 pub use model::Model;
 pub use options::Options;
-pub use predict::{Interval, LeaveOneOut, Prediction, Scores};
-pub use rvfl_core::{Error, Progress, Result, Stage};
+pub use parts::{Distribution, FeatureMap, Number, Parts, Support};
+pub use predict::{Interval, LeaveOneOut, Prediction, RowPredictor, Scores};
+pub use rvfl_core::{Error, ErrorKind, Progress, Result, Stage};
 pub use rvfl_data::{Data, Reader};
 pub use rvfl_infer::baseline::Baseline;
 pub use rvfl_infer::{Diagnostics, Engine, Guide, Init, Optimizer};
 pub use rvfl_model::features::HeldOutError;
+pub use warning::WarningKind;
 
 /// Builds a [`Model`] from the model language, checked at compile time.
 ///
 /// A Rust expression in braces may stand wherever a number can. It is evaluated once, and if the
-/// value is impossible there, fitting returns the error.
+/// value is impossible there, fitting returns the error. A [`Distribution`] or a [`FeatureMap`] in
+/// braces may stand wherever a built-in one can.
 ///
 /// ```
 /// let width = 5.0;
@@ -65,13 +70,13 @@ pub use rvfl_model::features::HeldOutError;
 #[macro_export]
 macro_rules! model {
     ($($body:tt)*) => {
-        $crate::__private::splice($crate::__private::checked_source!($($body)*))
+        $crate::__private::checked_model!(($crate::__private::Splicer) $($body)*)
     };
 }
 
 /// What `model!` expands to; not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::model::splice;
-    pub use rvfl_macros::checked_source;
+    pub use crate::model::Splicer;
+    pub use rvfl_macros::checked_model;
 }

@@ -26,11 +26,16 @@ pub fn score(applied: &Applied, level: f64, as_json: bool) -> Result<()> {
     if !fit.has_uncertainty() {
         note("note", "a baseline has no posterior, so it has no log likelihood or coverage");
     }
+    let each = if fit.targets().len() > 1 { fit.score_each(&data, level)? } else { Vec::new() };
     if as_json {
-        print_json(&json::scores(&scores))
-    } else {
-        print(format_args!("{:20}{:>12}\n{}", "rows", scores.rows, table(&scores, None)))
+        let mut value = json::scores(&scores);
+        each.iter().for_each(|(name, own)| value["targets"][name] = json::scores(own));
+        return print_json(&value);
     }
+    let text =
+        |scores: &Scores| format!("{:20}{:>12}\n{}", "rows", scores.rows, table(scores, None));
+    print(text(&scores))?;
+    each.iter().try_for_each(|(name, own)| print(format_args!("\n{name}\n{}", text(own))))
 }
 
 pub fn cross_validate(fitting: &Fitting, settings: &CrossValidation, as_json: bool) -> Result<()> {
@@ -39,16 +44,21 @@ pub fn cross_validate(fitting: &Fitting, settings: &CrossValidation, as_json: bo
     warn(&found.warnings[..found.warnings.len().min(MOST_WARNINGS)]);
     if !as_json {
         let (model, engine, folds) = (&found.model, found.engine, found.folds.len());
-        return print(format_args!(
+        print(format_args!(
             "{model}, by {engine}: mean ± sd over {folds} folds\n{}",
             table(&found.mean, Some(&found.sd))
-        ));
+        ))?;
+        return found.targets.iter().try_for_each(|(name, own)| {
+            print(format_args!("\n{name}\n{}", table(&own.mean, Some(&own.sd))))
+        });
     }
     let mut value = json::scores(&found.mean);
     value["model"] = json!(found.model);
     value["engine"] = json!(found.engine.to_string());
     value["converged"] = json!(found.converged);
     value["warnings"] = json!(found.warnings);
+    value["warning_codes"] = json::warning_codes(&found.warnings);
+    found.targets.iter().for_each(|(name, own)| value["targets"][name] = json::scores(&own.mean));
     value["folds"] = found.folds.iter().map(json::scores).collect();
     print_json(&value)
 }
@@ -73,6 +83,7 @@ pub fn compare(data: &Data, paths: &[PathBuf], as_json: bool) -> Result<()> {
                 "difference": ranked.difference,
                 "difference_error": ranked.difference_error,
                 "warnings": ranked.warnings,
+                "warning_codes": json::warning_codes(&ranked.warnings),
             })
         };
         return print_json(

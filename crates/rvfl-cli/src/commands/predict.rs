@@ -10,6 +10,42 @@ use std::path::Path;
 /// A streamed table could otherwise repeat its warnings for every block.
 const MOST_WARNINGS: usize = 20;
 
+/// A target or a value, with its own columns in the output.
+struct Subject {
+    fit: Fit,
+    prefix: String,
+    has_numbers: bool,
+    has_classes: bool,
+}
+
+impl Subject {
+    fn all(fit: &Fit, value: Option<&str>) -> Result<Vec<Self>> {
+        let subject = |fit: Fit, prefix: String| {
+            let has_classes = value.is_none() && !fit.classes().is_empty();
+            Self { has_numbers: !has_classes || fit.predicts_numbers(), has_classes, fit, prefix }
+        };
+        match fit.targets() {
+            names if names.len() > 1 && value.is_none() => names
+                .into_iter()
+                .map(|name| Ok(subject(fit.for_target(name)?, format!("{name}_"))))
+                .collect(),
+            _ => Ok(vec![subject(fit.clone(), String::new())]),
+        }
+    }
+
+    fn header(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        if self.has_numbers {
+            names.extend(["mean", "sd", "median", "lower", "upper"].map(String::from));
+        }
+        if self.has_classes {
+            names.push("class".into());
+            names.extend(self.fit.classes().iter().map(|label| format!("p_{label}")));
+        }
+        names.into_iter().map(|name| format!("{}{name}", self.prefix)).collect()
+    }
+}
+
 pub fn predict(
     applied: &Applied,
     level: f64,
@@ -24,31 +60,30 @@ pub fn predict(
             "a baseline has no posterior, so its intervals and probabilities are left empty",
         );
     }
-    let is_class = value.is_none() && !fit.classes().is_empty();
-    let mut header = Some(match is_class {
-        true => ["class".to_owned()]
-            .into_iter()
-            .chain(fit.classes().iter().map(|label| format!("p_{label}")))
-            .collect(),
-        false => ["mean", "sd", "median", "lower", "upper"].map(String::from).to_vec(),
-    });
+    let subjects = Subject::all(&fit, value)?;
+    let mut header = Some(subjects.iter().flat_map(Subject::header).collect());
     let mut warnings = Vec::new();
     write_to(out, |out| {
         data.for_each_block(|block| {
-            let prediction =
-                value.map_or_else(|| fit.predict(block), |name| fit.predict_value(name, block))?;
-            warnings.extend(
-                prediction
-                    .warnings()
-                    .iter()
-                    .take(MOST_WARNINGS.saturating_sub(warnings.len()))
-                    .cloned(),
-            );
-            let rows = if is_class {
-                class_rows(&fit, &prediction)?
-            } else {
-                number_rows(&fit, &prediction, level)?
-            };
+            let mut rows = vec![Vec::new(); block.rows()?];
+            for Subject { fit, has_numbers, has_classes, .. } in &subjects {
+                let prediction = value
+                    .map_or_else(|| fit.predict(block), |name| fit.predict_value(name, block))?;
+                for warning in prediction.warnings() {
+                    if warnings.len() < MOST_WARNINGS && !warnings.contains(warning) {
+                        warnings.push(warning.clone());
+                    }
+                }
+                let mut append = |cells: Vec<Vec<String>>| {
+                    rows.iter_mut().zip(cells).for_each(|(row, own)| row.extend(own))
+                };
+                if *has_numbers {
+                    append(number_rows(fit, &prediction, level)?);
+                }
+                if *has_classes {
+                    append(class_rows(fit, &prediction)?);
+                }
+            }
             write_rows(out, header.take().into_iter().chain(rows))
         })
     })?;

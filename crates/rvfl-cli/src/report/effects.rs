@@ -92,7 +92,7 @@ fn panel(fit: &Fit, sample: &Data, name: &str) -> Result<Panel> {
     let prediction = fit.predict(&with_typical(grid, fit, sample)?)?;
     // Named series, one value for each point of the grid.
     let (mut series, mut panel): (Vec<(String, Vec<f64>)>, _) = (Vec::new(), Panel::new(name, ""));
-    if fit.classes().is_empty() {
+    if fit.predicts_numbers() {
         series.push(("predicted".into(), prediction.points()?));
         if fit.has_uncertainty() {
             let (lower, upper) = prediction
@@ -127,7 +127,7 @@ fn panel(fit: &Fit, sample: &Data, name: &str) -> Result<Panel> {
         Mark::Line(values.iter().copied().zip(series[index].1.iter().copied()).collect(), index)
     };
     let (up, marks) = match &series[..] {
-        [_, (_, lower), (_, upper)] if fit.classes().is_empty() => (
+        [_, (_, lower), (_, upper)] if fit.predicts_numbers() => (
             "predicted",
             vec![
                 Mark::Band((0..values.len()).map(|i| (values[i], lower[i], upper[i])).collect()),

@@ -11,7 +11,7 @@ use crate::output::figure;
 use anyhow::Result;
 use minijinja::{Environment, context};
 use plot::{Mark, Plot};
-use rvfl::{Data, Engine, Fit};
+use rvfl::{Data, Engine, Fit, Scores, Summary};
 use serde::Serialize;
 
 const LEVEL: f64 = 0.9;
@@ -43,35 +43,75 @@ impl Panel {
     }
 }
 
-pub fn render(fit: &Fit, data: &Data) -> Result<String> {
-    let (summary, mut scores) = (fit.summary(), Vec::new());
-    let (mut checks, mut effects, mut warnings) =
-        (Vec::new(), Vec::new(), summary.warnings.clone());
-    if let Some(target) = fit.target() {
-        let labelled: Vec<usize> = data
-            .labels(target)?
-            .iter()
-            .enumerate()
-            .filter(|(_, label)| !label.is_empty())
-            .map(|(row, _)| row)
-            .collect();
-        let found = fit.score(data, LEVEL)?;
-        scores = named_scores(&found)
-            .into_iter()
-            .filter_map(|(name, value)| Some((name.replace('_', " "), figure(value?))))
-            .collect();
-        scores.insert(0, ("rows scored".into(), found.rows.to_string()));
+/// What the page says of the targets.
+#[derive(Default)]
+struct Findings {
+    scores: Vec<(String, String)>,
+    checks: Vec<Panel>,
+    effects: Vec<Panel>,
+    warnings: Vec<String>,
+}
+
+impl Findings {
+    /// For a fit's chosen target, with `prefix` before each title.
+    fn add(
+        &mut self,
+        fit: &Fit,
+        summary: &Summary,
+        scores: &Scores,
+        data: &Data,
+        prefix: &str,
+    ) -> Result<()> {
+        let target = fit.target().unwrap_or_default();
+        self.scores.push((format!("{prefix}rows scored"), scores.rows.to_string()));
+        for (name, value) in named_scores(scores) {
+            self.scores.extend(
+                value.map(|value| (format!("{prefix}{}", name.replace('_', " ")), figure(value))),
+            );
+        }
+        let labels = data.labels(target)?;
+        let labelled: Vec<usize> =
+            (0..labels.len()).filter(|&row| !labels[row].is_empty()).collect();
         let rows: Vec<usize> =
             labelled.iter().copied().step_by(labelled.len().div_ceil(PLOTTED_ROWS)).collect();
         let sample = data.select(rows.iter().copied())?;
-        warnings.extend_from_slice(fit.predict(&sample)?.warnings());
-        checks = if fit.classes().is_empty() {
-            regression::panels(fit, &sample, target, &rows)?
-        } else {
-            classes::panels(fit, &data.select(labelled)?, target)?
-        };
-        effects = effects::panels(fit, &summary, &sample)?;
+        for warning in fit.predict(&sample)?.warnings() {
+            if !self.warnings.contains(warning) {
+                self.warnings.push(warning.clone());
+            }
+        }
+        let mut checks = Vec::new();
+        if fit.predicts_numbers() {
+            checks = regression::panels(fit, &sample, target, &rows)?;
+        }
+        // A number that training lacked is no class, and is scored only as a number.
+        if !fit.classes().is_empty() && scores.log_likelihood.is_none_or(f64::is_finite)
+            || !fit.predicts_numbers()
+        {
+            checks.extend(classes::panels(fit, &data.select(labelled)?, target)?);
+        }
+        let titled = |panel: Panel| Panel { title: format!("{prefix}{}", panel.title), ..panel };
+        self.checks.extend(checks.into_iter().map(titled));
+        self.effects.extend(effects::panels(fit, summary, &sample)?.into_iter().map(titled));
+        Ok(())
     }
+}
+
+pub fn render(fit: &Fit, data: &Data) -> Result<String> {
+    let summary = fit.summary();
+    let mut findings = Findings { warnings: summary.warnings.clone(), ..Findings::default() };
+    if fit.target().is_some() {
+        let found = fit.score_each(data, LEVEL)?;
+        // This says why no target could be scored.
+        if found.is_empty() {
+            fit.score(data, LEVEL)?;
+        }
+        for (name, scores) in found {
+            let prefix = if fit.targets().len() > 1 { format!("{name}: ") } else { String::new() };
+            findings.add(&fit.for_target(&name)?, &summary, &scores, data, &prefix)?;
+        }
+    }
+    let Findings { scores, mut checks, effects, warnings } = findings;
     checks.extend(trace(fit)?);
     for map in &summary.maps {
         let mut bars: Vec<_> = map
@@ -90,7 +130,7 @@ pub fn render(fit: &Fit, data: &Data) -> Result<String> {
     let mut templates = Environment::new();
     templates.add_template("page.html", include_str!("page.html"))?;
     Ok(templates.get_template("page.html")?.render(context! {
-        target => summary.target,
+        target => summary.targets.join(", "),
         model => summary.model,
         choice => summary.choice,
         rows => summary.rows,

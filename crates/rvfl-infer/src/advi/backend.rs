@@ -103,7 +103,12 @@ impl<B: Backend> Elementwise for Traced<B> {
             Unary::Sin => Burn::sin,
             Unary::Cos => Burn::cos,
             Unary::InverseSqrt => |tensor| tensor.sqrt().recip(),
-            Unary::Sigmoid | Unary::Softplus | Unary::Logit => {
+            Unary::Sigmoid
+            | Unary::Softplus
+            | Unary::Logit
+            | Unary::LnGamma
+            | Unary::NormalCdf
+            | Unary::ProbitToLogit => {
                 return number::unary_by_rule(self, function);
             }
         };
@@ -124,7 +129,9 @@ impl<B: Backend> Elementwise for Traced<B> {
             Binary::Subtract => Burn::sub,
             Binary::Multiply => Burn::mul,
             Binary::Divide => Burn::div,
-            Binary::Power => return number::binary_by_rule(self, operator, other),
+            Binary::Power | Binary::Min | Binary::Max | Binary::Compare(_) => {
+                return number::binary_by_rule(self, operator, other);
+            }
         };
         Self::Tracked(own(self.clone().into_burn(), other.clone().into_burn()))
     }

@@ -37,12 +37,7 @@ pub fn fit(baseline: Baseline, training: &mut Training, context: &Context) -> Re
     let table = training.labelled().table()?;
     training.survey.sample = table.clone();
     let (schema, classes) = (&training.schema, training.schema.classes().len());
-    let observed = program
-        .observation
-        .iter()
-        .map(|observation| schema.observed()?.observe(&table, observation))
-        .collect::<Result<Vec<_>>>()?
-        .concat();
+    let observed = schema.observe(program, 0, &table)?;
     let targets = match classes {
         0 => Matrix::column(observed),
         _ => Matrix::from_fn(table.len(), classes, |row, class| {

@@ -116,13 +116,13 @@ impl Regression<'_> {
     fn add(&self, statistics: &mut Statistics, table: &Table, weights: Option<&str>) -> Result<()> {
         let plan = self.plan;
         let rows = plan.schema.rows(&plan.program, table, weights, Space::Model, None)?;
-        for (column, levels) in &rows.frame.levels {
+        for (&grouping, levels) in &rows.frame.levels {
             if let Some(row) = levels.iter().position(|&level| level == UNSEEN) {
                 fail!(
                     Data,
-                    "{} has a new level of `{}`, which would need a parameter of its own; fit the model again on all rows",
+                    "{} has a new level of {}, which would need a parameter of its own; fit the model again on all rows",
                     table.place(row),
-                    plan.program.columns[*column].header
+                    plan.program.grouping_name(grouping)
                 );
             }
         }
@@ -137,9 +137,9 @@ impl Regression<'_> {
         drop(evaluator);
         drop(rows.frame);
 
-        let scale = plan.schema.observed()?.scale;
+        let scale = plan.schema.target(0)?.scale;
         let mut precisions = rows.weights;
-        let mut responses = rows.observed;
+        let mut responses = rows.observed.concat();
         for (row, (weight, response)) in precisions.iter_mut().zip(&mut responses).enumerate() {
             let sd = sds.at(row, 0, 0);
             if sd <= 0.0 {

@@ -2,17 +2,20 @@
 
 mod blame;
 mod evaluation;
+mod observed;
 
 pub use evaluation::{Evaluation, differentiate, evaluate};
 
+use observed::Observed;
 use rvfl_core::Result;
 use rvfl_data::Table;
-use rvfl_lang::Axis;
+use rvfl_lang::{Axis, Law};
 use rvfl_linalg::{Matrix, Precision};
 use rvfl_model::distribution::log_density;
 use rvfl_model::eval::{Evaluator, Frame, Space};
 use rvfl_model::number::{Array, Real, Tensor};
 use rvfl_model::plan::{Plan, Site, Term};
+use rvfl_model::schema::Target;
 
 /// A plan on some rows. Cloning is cheap.
 #[derive(Clone)]
@@ -26,7 +29,8 @@ pub struct Density<'a> {
     pub precision: Precision,
     /// Whether the change of variables counts; MAP leaves it out.
     pub jacobians: bool,
-    observed: Array,
+    /// For each target.
+    observed: Vec<Observed>,
     /// What the log density gains when the target is counted in its own units.
     units: f64,
     tangent: Option<Tangent>,
@@ -59,16 +63,14 @@ impl<'a> Density<'a> {
             Some(precision),
         )?;
         let weights = weights.unwrap_or(rows.weights);
-        let of_row = |(&observed, weight): (&f64, &f64)| {
-            plan.schema
-                .target
-                .as_ref()
-                .map_or(0.0, |target| weight * target.scale.log_jacobian(observed))
+        let units_of = |(observed, target): (&Vec<f64>, &Target)| -> f64 {
+            let present = observed.iter().zip(&weights).filter(|(own, _)| !own.is_nan());
+            present.map(|(&own, weight)| weight * target.scale.log_jacobian(own)).sum()
         };
         Ok(Self {
-            units: rows.observed.iter().zip(&weights).map(of_row).sum(),
+            units: rows.observed.iter().zip(&plan.schema.targets).map(units_of).sum(),
             frame: rows.frame,
-            observed: Array::column(rows.observed),
+            observed: rows.observed.into_iter().map(Observed::new).collect(),
             weights: Array::column(weights),
             jacobians: true,
             tangent: None,
@@ -101,6 +103,11 @@ impl<'a> Density<'a> {
         let weights = Some(self.weights.values().to_vec());
         let density = Self::new(self.plan, self.table.clone(), weights, Precision::Double)?;
         Ok(Self { tangent: self.tangent.clone(), ..density })
+    }
+
+    /// The row weights, with zero where a row lacks this target.
+    pub fn weights_of(&self, target: usize) -> Array {
+        self.weights.clone() * self.observed[target].presence()
     }
 
     /// The terms that are sums over rows, at one point.
@@ -178,14 +185,11 @@ impl<'a> Density<'a> {
                 let jacobian = parameter.log_jacobian.filter(|_| self.jacobians);
                 jacobian.into_iter().fold(prior, |prior, node| prior + evaluator.value(node))
             }
-            Site::Observation => {
-                let law = self.plan.likelihood().expect("the term comes from it");
-                log_density(
-                    law,
-                    T::from(self.observed.clone()),
-                    &evaluator.values(&law.arguments()),
-                )
-            }
+            Site::Observation(target) => self.observed[target].log_density(
+                program,
+                &program.observations[target].law,
+                evaluator,
+            ),
             Site::Factor(index) => evaluator.value(program.factors[index].value),
         }
     }
@@ -204,8 +208,10 @@ impl<'a> Density<'a> {
     pub fn work(&self) -> usize {
         /// Its draw, transport and prior are dozens of entrywise steps, each far dearer than a product's.
         const PER_PARAMETER: usize = 700;
-        let is_categorical = matches!(self.plan.likelihood(), Some(rvfl_lang::Law::Categorical(_)));
-        let outputs = if is_categorical { self.plan.schema.classes().len() } else { 1 };
+        let outputs_of = |law: &Law| {
+            if matches!(law, Law::Categorical(_)) { self.plan.schema.classes().len() } else { 1 }
+        };
+        let outputs = self.plan.likelihoods().map(outputs_of).sum::<usize>().max(1);
         self.table.len().max(50) * outputs * (self.plan.schema.width() + 100)
             + PER_PARAMETER * self.plan.size()
     }

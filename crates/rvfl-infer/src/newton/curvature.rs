@@ -65,13 +65,13 @@ pub fn expected(density: &Density, term: &Term, around: &Neighbourhood) -> Vec<C
     let variances: Option<Vec<Array>> =
         offsets.as_ref().map(|offsets| offsets.iter().map(variance).collect());
     let variances_of = |own: usize| variances.as_ref().map_or(1.0.into(), |all| all[own].clone());
-    if term.site == Site::Observation
-        && matches!(density.plan.likelihood(), Some(Law::Categorical(_)))
+    if let Site::Observation(target) = term.site
+        && matches!(density.plan.program.observations[target].law, Law::Categorical(_))
     {
         let of_logits = |centre: &Array| {
             let logits =
                 offsets.iter().fold(centre.clone(), |centre, offsets| centre + offsets[0].clone());
-            of_softmax(&logits, &density.weights, variances_of(0))
+            of_softmax(&logits, &density.weights_of(target), variances_of(0))
         };
         return quadrature.centres.iter().map(of_logits).collect();
     }

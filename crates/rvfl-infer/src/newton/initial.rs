@@ -5,7 +5,7 @@ use rvfl_core::Result;
 use rvfl_core::optimize::{Search, maximize};
 use rvfl_core::random::{Rng, normal};
 use rvfl_core::stats::{arg_max, largest};
-use rvfl_lang::Support;
+use rvfl_lang::{Axis, Law, Support};
 use rvfl_linalg::Matrix;
 use rvfl_model::distribution::Distribution;
 use rvfl_model::number::{Array, broadcast};
@@ -43,13 +43,34 @@ fn typical_of_priors(plan: &Plan) -> Matrix {
         let arguments = plan
             .evaluator(plan.frames.of(parameter.shape.axis), &known)
             .values(&parameter.prior.arguments());
+        let [entries, classes] = plan.layout.sizes[index];
+        let varying =
+            if parameter.shape.axis == Axis::Thresholds { [entries, 1, 1] } else { [1; 3] };
         let typical = Array::from_fn(
-            broadcast(arguments.iter().map(|argument| argument.dims)),
+            broadcast(arguments.iter().map(|argument| argument.dims).chain([varying])),
             |entry, class, _| {
                 let own: Vec<f64> =
                     arguments.iter().map(|argument| argument.at(entry, class, 0)).collect();
                 let [value, _] = prior.bulk(&own);
                 let free = match parameter.prior.support() {
+                    // The lowest threshold is at the prior's centre, and the gaps are 1.
+                    _ if parameter.shape.axis == Axis::Thresholds => {
+                        if entry == 0 {
+                            value
+                        } else {
+                            0.0
+                        }
+                    }
+                    _ if let (Law::Truncated(..), [.., lower, upper]) =
+                        (&parameter.prior, &own[..]) =>
+                    {
+                        let floor = if parameter.prior.support() == Support::Positive {
+                            lower.max(0.0)
+                        } else {
+                            *lower
+                        };
+                        free_between(floor, *upper, value)
+                    }
                     Support::Positive => value.ln(),
                     _ if parameter.log_jacobian.is_some() => 0.0,
                     _ => value,
@@ -57,24 +78,36 @@ fn typical_of_priors(plan: &Plan) -> Matrix {
                 if free.is_finite() { free } else { 0.0 }
             },
         );
-        let [entries, classes] = plan.layout.sizes[index];
         plan.layout.write(index, &typical, &mut point);
         known.push(typical.expanded([entries, classes, 1]));
     }
     point
 }
 
+/// The unconstrained coordinate of a value between bounds, of which one may be infinite.
+fn free_between(lower: f64, upper: f64, value: f64) -> f64 {
+    let log_gap = |gap: f64| if gap.is_finite() { gap.ln() } else { 0.0 };
+    match lower.is_finite() {
+        true => log_gap(value - lower) - log_gap(upper - value),
+        false => log_gap(upper - value),
+    }
+}
+
 /// Fits the noise of a continuous target, and the level of any other.
 pub(super) fn near_the_target(density: &Density, point: Vec<f64>) -> Result<Vec<f64>> {
-    let Some(law) = density.plan.likelihood() else { return fit_noise(density, point) };
-    match Distribution::new(law) {
-        Some(known) if !known.is_discrete && !known.locations().is_empty() => {
-            fit_noise(density, point)
-        }
-        _ if law.support() == Support::Class => Ok(point),
-        // A count's or a Gamma's shape has no units, and fitted to a wrong mean it would collapse.
-        _ => Ok(fit_level(density, point)),
-    }
+    let has_noise = |law: &Law| match Distribution::new(law) {
+        Some(known) => !known.is_discrete && !known.locations().is_empty(),
+        None => matches!(law, Law::Ordered(..)),
+    };
+    // A count's or a Gamma's shape has no units, and fitted to a wrong mean it would collapse.
+    let has_link = |law: &Law| !has_noise(law) && law.support() != Support::Class;
+    let laws: Vec<&Law> = density.plan.likelihoods().collect();
+    let is_noisy = |site: Site| match site {
+        Site::Observation(target) => has_noise(laws[target]),
+        _ => laws.is_empty() || laws.iter().any(|law| has_noise(law)),
+    };
+    let point = fit_noise(density, point, is_noisy)?;
+    Ok(if laws.iter().any(|law| has_link(law)) { fit_level(density, point) } else { point })
 }
 
 /// Brings a mean with a log link near the target's level, by steepest ascent with steps of every
@@ -98,17 +131,26 @@ fn fit_level(density: &Density, mut point: Vec<f64>) -> Vec<f64> {
     point
 }
 
-/// Fits the likelihood's own scales. The weights' priors stay out of it: with every weight at its
+/// Fits the scales of the terms that are `is_noisy`. The weights' priors stay out of it: with every weight at its
 /// prior mean, they would shrink their own scales to nothing.
-fn fit_noise(density: &Density, mut point: Vec<f64>) -> Result<Vec<f64>> {
+fn fit_noise(
+    density: &Density,
+    mut point: Vec<f64>,
+    is_noisy: impl Fn(Site) -> bool,
+) -> Result<Vec<f64>> {
     let plan = density.plan;
     let is_prior = |term: &Term| matches!(term.site, Site::Prior(_));
     let is_read = |parameter| {
-        plan.terms.iter().any(|term| !is_prior(term) && term.parameters.contains(parameter))
+        plan.terms.iter().any(|term| {
+            !is_prior(term) && is_noisy(term.site) && term.parameters.contains(parameter)
+        })
     };
     let noise_scales =
         plan.globals.iter().filter(|scale| is_read(&scale.parameter) && !scale.multiplies);
     let scales: Vec<usize> = noise_scales.map(|scale| scale.coordinates.start).collect();
+    if scales.is_empty() {
+        return Ok(point);
+    }
     let is_counted = |term: &Term| {
         !is_prior(term)
             || plan.globals.iter().any(|scale| term.site == Site::Prior(scale.parameter))

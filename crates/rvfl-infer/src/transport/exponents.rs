@@ -57,7 +57,7 @@ impl<'a> Probe<'a> {
         let range = plan.layout.range(weight);
         points.col_mut(1)[range.clone()].copy_from_slice(&self.draws.col(0)[range]);
         let parameters = plan.layout.arrays(&self.moved(points, step));
-        let nodes = plan.likelihood().map_or_else(Vec::new, locations);
+        let nodes: Vec<_> = plan.likelihoods().flat_map(locations).collect();
         let values = plan.evaluator(&self.density.frame, &parameters).values(&nodes);
         let gaps = |values: &rvfl_model::number::Array| -> Vec<f64> {
             let lanes = (0..values.dims[1])

@@ -1,20 +1,29 @@
 //! Checks expressions.
 
 use super::arguments::exactly;
+use super::graph::Restriction;
 use super::{Binding, Checker};
 use crate::diagnostic::{Checked, did_you_mean, error};
-use crate::family::SIGNATURES;
+
 use crate::syntax::{Call, Expr, ExprKind, Name};
-use crate::{Axis, Binary, Comparison, Constant, MapKind, NodeId, Op, Shape, Unary};
+use crate::{Axis, Binary, Comparison, Constant, MapKind, NodeId, Op, Reduction, Shape, Unary};
 use proc_macro2::Span;
 
-impl Checker {
+pub(super) fn built_in_functions<'a>() -> impl Iterator<Item = &'a str> {
+    Unary::NAMED
+        .map(|(name, _)| name)
+        .into_iter()
+        .chain(["dot", "pow", "min", "max", "mean", "sum"])
+}
+
+impl Checker<'_> {
     pub(super) fn value(&mut self, expr: &Expr) -> Checked<NodeId> {
         let node = match &expr.kind {
             ExprKind::Number(number) => self.number(*number),
             ExprKind::Splice => self.node(Op::Splice, Shape::SCALAR),
             ExprKind::Name(name) => self.named(name, expr.span)?,
             ExprKind::Index(name, axes) => self.indexed(name, axes)?,
+            ExprKind::Entry(name, labels) => self.entry(name, labels)?,
             ExprKind::Call(call) => self.call(call)?,
             ExprKind::Compare(left, comparison, right) => {
                 self.comparison(left, *comparison, right, expr.span)?
@@ -40,7 +49,7 @@ impl Checker {
             ExprKind::List(_) => {
                 return error(
                     expr.span,
-                    "a list can only give a feature map's columns; the language has no vectors or correlated slopes",
+                    "a list is not a value; it can give a feature map's inputs, or the means and sds of `MultiNormal`",
                 );
             }
         };
@@ -60,6 +69,12 @@ impl Checker {
             Binding::Map(_) => {
                 error(span, format!("`{name}` is a feature map; use it as `dot({name}, weights)`"))
             }
+            Binding::Correlations(_) => error(
+                span,
+                format!(
+                    "`{name}` is a correlation matrix; give it to `MultiNormal`, or pick an entry such as `{name}[0, 1]`"
+                ),
+            ),
             Binding::RemainingColumns => error(
                 span,
                 "`x` stands for all remaining columns; give it to a feature map such as `linear(x)`, or name one column with `data`",
@@ -77,6 +92,8 @@ impl Checker {
             Axis::Levels(_) if index.axis == shape.axis => {
                 Ok(self.node(Op::OwnLevel(node), Shape { axis: Axis::Rows, ..shape }))
             }
+            // `dot` picks each row's own curve.
+            Axis::Levels(grouping) if shape.axis.grouping() == Some(grouping) => Ok(node),
             axis if axis == shape.axis || axis == Axis::Scalar => Ok(node),
             axis => error(
                 axes[0].span,
@@ -90,8 +107,61 @@ impl Checker {
         }
     }
 
+    fn entry(&mut self, name: &Name, labels: &[Name]) -> Checked<NodeId> {
+        if let Binding::Correlations(matrix) = self.resolve(&name.text, name.span)? {
+            return self.correlation(matrix, labels);
+        }
+        let node = self.named(&name.text, name.span)?;
+        let shape = self.shape(node);
+        if matches!(shape.axis, Axis::Scalar | Axis::Rows) {
+            let found = self.describe(shape.axis);
+            return error(
+                labels[0].span,
+                format!("`{}` has {found}, so it has no labelled entries", name.text),
+            );
+        }
+        let labels = labels.iter().map(|label| label.text.clone()).collect();
+        Ok(self.node(
+            Op::Reduce(Reduction::Entry(labels), node),
+            Shape { axis: Axis::Scalar, ..shape },
+        ))
+    }
+
+    fn total(&mut self, reduction: Reduction, call: &Call) -> Checked<NodeId> {
+        let [vector] = exactly(call, ["value"])?;
+        let operand = self.value(vector)?;
+        let shape = self.shape(operand);
+        if shape.axis == Axis::Scalar {
+            return error(
+                vector.span,
+                format!(
+                    "`{}` needs a value for each row or level, but this is a single one",
+                    call.name.text
+                ),
+            );
+        }
+        let node = self.node(Op::Reduce(reduction, operand), Shape { axis: Axis::Scalar, ..shape });
+        if shape.axis == Axis::Rows {
+            let reason = "a mean or a sum over the rows is found after the fit, so it can only be in a `let` that no prior, likelihood or `factor` reads";
+            self.restrict(
+                node,
+                Restriction { span: call.name.span, reason, spares_factors: false },
+            );
+        }
+        Ok(node)
+    }
+
+    fn of_two(&mut self, operator: Binary, call: &Call, names: [&str; 2]) -> Checked<NodeId> {
+        let [first, second] = exactly(call, names)?;
+        let (first, second) = (self.value(first)?, self.value(second)?);
+        self.binary(operator, first, second, call.name.span)
+    }
+
     fn call(&mut self, call: &Call) -> Checked<NodeId> {
         let Name { text: name, span } = &call.name;
+        if let Some(function) = self.functions.named(name) {
+            return self.expand(function, call);
+        }
         if let Some((_, function)) = Unary::NAMED.iter().find(|(known, _)| known == name) {
             let [argument] = exactly(call, ["value"])?;
             let argument = self.value(argument)?;
@@ -99,23 +169,23 @@ impl Checker {
         }
         match name.as_str() {
             "dot" => self.dot(call),
-            "pow" => {
-                let [base, exponent] = exactly(call, ["base", "exponent"])?;
-                let (base, exponent) = (self.value(base)?, self.value(exponent)?);
-                self.binary(Binary::Power, base, exponent, *span)
-            }
+            "pow" => self.of_two(Binary::Power, call, ["base", "exponent"]),
+            "min" => self.of_two(Binary::Min, call, ["a", "b"]),
+            "max" => self.of_two(Binary::Max, call, ["a", "b"]),
+            "mean" => self.total(Reduction::Mean, call),
+            "sum" => self.total(Reduction::Sum, call),
+            "labels" => error(*span, "`labels` applies only to a column inside `terms`"),
             "standardize" | "minmax" => {
-                error(*span, format!("`{name}` applies only to `y`, on the left of `observe`"))
+                error(*span, format!("`{name}` applies only to a target, on the left of `observe`"))
             }
-            _ if MapKind::named(name).is_some() => {
+            _ if self.map_kind(name).is_some() => {
                 error(*span, format!("name the feature map first: `let h = {name}(…);`"))
             }
-            _ if SIGNATURES.iter().any(|row| row.name == name) => {
+            _ if self.distributions().any(|known| known == name) => {
                 error(*span, format!("`{name}` is a distribution; it goes after `~`"))
             }
             _ => {
-                let functions =
-                    Unary::NAMED.map(|(name, _)| name).into_iter().chain(["dot", "pow"]);
+                let functions = built_in_functions().chain(self.functions.names());
                 let hint = did_you_mean(name, functions.chain(MapKind::ALL.map(MapKind::name)));
                 error(*span, format!("unknown function `{name}`{hint}"))
             }
@@ -129,7 +199,7 @@ impl Checker {
         };
         let node = self.value(weights)?;
         let shape = self.shape(node);
-        if shape.axis != Axis::Features(map) {
+        if shape.axis.map() != Some(map) {
             let (wanted, found) = (self.describe(Axis::Features(map)), self.describe(shape.axis));
             return error(weights.span, format!("`dot` needs {wanted}, but this has {found}"));
         }
@@ -151,28 +221,50 @@ impl Checker {
         right: &Expr,
         span: Span,
     ) -> Checked<NodeId> {
-        const RULE: &str =
-            "a comparison needs a `data` column on one side and a constant on the other";
-        let (column, comparison, other) = match (self.plain_name(left)?, self.plain_name(right)?) {
-            (Some(Binding::Column(column)), _) => (column, comparison, right),
-            (_, Some(Binding::Column(column))) => (column, comparison.mirrored(), left),
-            _ => return error(span, RULE),
-        };
-        let constant = match (&other.kind, comparison) {
-            (ExprKind::Text(text), Comparison::Equal | Comparison::NotEqual) => {
-                Constant::Text(text.clone())
+        for (subject, other) in [(left, right), (right, left)] {
+            if let ExprKind::Text(label) = &other.kind {
+                return self.has_label(subject, comparison, label, span);
             }
-            (ExprKind::Text(_), _) => {
-                return error(span, "text can be compared only with `==` or `!=`");
+        }
+        let (left, right) = (self.value(left)?, self.value(right)?);
+        for (column, comparison, other) in
+            [(left, comparison, right), (right, comparison.mirrored(), left)]
+        {
+            if let Op::Column(column) = self.program.nodes[column].op
+                && self.is_constant(other)
+            {
+                return Ok(self
+                    .node(Op::Compare(column, comparison, Constant::Number(other)), Shape::ROWS));
             }
-            _ => {
-                let node = self.value(other)?;
-                if !self.is_constant(node) {
-                    return error(other.span, RULE);
-                }
-                Constant::Number(node)
+        }
+        let node = self.binary(Binary::Compare(comparison), left, right, span)?;
+        let own = &self.program.nodes[node];
+        if own.is_random {
+            let reason = "comparing a parameter makes a step that no gradient can see, so it can only be in a `let` that no prior, likelihood or `factor` reads; `sigmoid` makes a smooth step";
+            self.restrict(node, Restriction { span, reason, spares_factors: own.uses_target });
+        }
+        Ok(node)
+    }
+
+    fn has_label(
+        &mut self,
+        subject: &Expr,
+        comparison: Comparison,
+        label: &str,
+        span: Span,
+    ) -> Checked<NodeId> {
+        if !matches!(comparison, Comparison::Equal | Comparison::NotEqual) {
+            return error(span, "text can be compared only with `==` or `!=`");
+        }
+        match self.plain_name(subject)? {
+            Some(Binding::Column(column)) => Ok(self
+                .node(Op::Compare(column, comparison, Constant::Text(label.into())), Shape::ROWS)),
+            Some(Binding::Target) => {
+                let matches = self.node(Op::TargetIs(label.into()), Shape::ROWS);
+                let one = self.number(1.0);
+                self.binary(Binary::Compare(comparison), matches, one, span)
             }
-        };
-        Ok(self.node(Op::Compare(column, comparison, constant), Shape::ROWS))
+            _ => error(span, "text can be compared only with a `data` column or `y`"),
+        }
     }
 }

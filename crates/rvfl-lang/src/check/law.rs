@@ -1,11 +1,16 @@
 //! Checks distributions and their arguments.
 
 use super::Checker;
-use super::arguments::{bind, exactly, slots};
+use super::arguments::{Given, bind, exactly, slots};
 use crate::diagnostic::{Checked, did_you_mean, error};
 use crate::family::{Domain, SIGNATURES, Signature};
 use crate::syntax::{Call, Expr, ExprKind};
-use crate::{Axis, Family, Law, MAX_ARGUMENTS, NodeId, Shape, Support, Unary, Zeros};
+use crate::token::SPLICE;
+use crate::{Axis, CustomLaw, Family, Law, MAX_ARGUMENTS, NodeId, Shape, Support};
+use std::sync::Arc;
+
+const WHOLE_LIKELIHOODS: [&str; 5] =
+    ["Categorical", "OrderedLogistic", "Censored", "ZeroInflated", "Hurdle"];
 
 /// Where a distribution stands, which decides the shapes that its arguments may have.
 pub(super) enum Place {
@@ -14,71 +19,54 @@ pub(super) enum Place {
     Likelihood(Option<String>),
 }
 
-impl Checker {
-    pub(super) fn likelihood(&mut self, expr: &Expr) -> Checked<(Law, Option<String>)> {
-        let call = distribution_call(expr)?;
-        let mut place = Place::Likelihood(None);
-        let law = match call.name.text.as_str() {
-            "Categorical" => self.categorical(call)?,
-            "Censored" => self.censored(call, &mut place)?,
-            "ZeroInflated" => self.with_zeros(Zeros::Inflated, call, &mut place)?,
-            "Hurdle" => self.with_zeros(Zeros::Hurdle, call, &mut place)?,
-            _ => self.law(expr, &mut place)?,
-        };
-        let event = if let Place::Likelihood(event) = place { event } else { None };
-        Ok((law, event))
+impl Checker<'_> {
+    /// Every name that may stand after `~`.
+    pub(super) fn distributions(&self) -> impl Iterator<Item = &str> {
+        let built_in = SIGNATURES.iter().map(|row| row.name).chain(WHOLE_LIKELIHOODS);
+        let custom = self.registry.laws.iter().map(|own| own.name());
+        custom
+            .chain(built_in.chain(["Mixture", "Truncated", "MultiNormal"]).map(|name| name as &str))
     }
 
     pub(super) fn law(&mut self, expr: &Expr, place: &mut Place) -> Checked<Law> {
         let call = distribution_call(expr)?;
         let name = call.name.text.as_str();
+        if let Some(custom) = self.registry.law(name) {
+            return self.custom(custom, call, place);
+        }
         // Of two spellings, the one that knows more of the arguments' names, or else the first.
         let unknown_names = |row: &&Signature| {
             let forms = || row.arguments.iter().copied().flatten();
             let given = call.arguments.iter().filter_map(|argument| argument.name.as_ref());
             given.filter(|own| forms().all(|form| form.name != own.text)).count()
         };
-        if let Some(signature) =
-            SIGNATURES.iter().filter(|row| row.name == name).min_by_key(unknown_names)
+        if let Some(signature) = SIGNATURES
+            .iter()
+            .filter(|row| row.name == name && row.family != Family::Correlation)
+            .min_by_key(unknown_names)
         {
             return self.family(signature, call, place);
         }
         let message = match name {
             "Mixture" => return self.mixture(call, place),
-            "Categorical" | "Censored" | "ZeroInflated" | "Hurdle" => {
-                format!("`{name}` can only be the whole likelihood")
-            }
-            "Levy" | "Weibull" => format!("`{name}` can only be a feature map's `draw`"),
-            "MvNormal" | "MultiNormal" | "MultivariateNormal" | "LKJ" | "LKJCorr" => {
-                "the language has no multivariate distributions, and so no correlated slopes".into()
-            }
-            _ => {
-                let known = SIGNATURES.iter().map(|row| row.name).chain([
-                    "Mixture",
-                    "Categorical",
-                    "Censored",
-                    "ZeroInflated",
-                    "Hurdle",
-                ]);
-                format!("unknown distribution `{name}`{}", did_you_mean(name, known))
-            }
-        };
+            "Truncated" => return self.truncated(call, place),
+SPLICE => return self.unknown_law(call, place),
+_ if WHOLE_LIKELIHOODS.contains(&name) => format!("`{name}` can only be the whole likelihood"),
+"Levy" => "`Levy` can only be a feature map's `draw`".into(),
+"LKJ" | "LKJCorr" => "a correlation matrix is declared as `rho ~ LKJ(2, 1);`".into(),
+"MvNormal" | "MultiNormal" | "MultivariateNormal" => {
+    "correlated parameters are declared as `(a[group], b[group]) ~ MultiNormal(means, sds, rho);`".into()
+}
+_ => format!("unknown distribution `{name}`{}", did_you_mean(name, self.distributions())),
+};
         error(expr.span, message)
     }
 
     fn family(&mut self, signature: &Signature, call: &Call, place: &mut Place) -> Checked<Law> {
         let (name, span) = (signature.name, call.name.span);
-        match place {
-            Place::Prior(_) if is_discrete(signature.support) => {
-                return error(
-                    span,
-                    format!("`{name}` is discrete, so it can only be a likelihood"),
-                );
-            }
-            Place::Likelihood(_) if signature.family.is_improper() => {
-                return error(span, format!("`{name}` is improper, so it can only be a prior"));
-            }
-            _ => {}
+        check_place(call, signature.support, place)?;
+        if matches!(place, Place::Likelihood(_)) && signature.family.is_improper() {
+            return error(span, format!("`{name}` is improper, so it can only be a prior"));
         }
         let mut names: Vec<Vec<&str>> = signature
             .arguments
@@ -93,20 +81,47 @@ impl Checker {
         let mut arguments = Vec::new();
         for (forms, &(form, expr)) in signature.arguments.iter().zip(given.iter().flatten()) {
             let form = forms[form];
-            let node = self.argument(expr, name, form.name, form.domain, place)?;
+            let node = match form.domain {
+                Domain::Count => self.known_argument(expr, name, form.name, form.domain, place)?,
+                domain => self.argument(expr, name, form.name, domain, place)?,
+            };
             arguments.push(form.conversion.map_or(node, |function| self.unary(function, node)));
         }
-        if let Some(Some((_, label))) = given.get(required) {
-            *place = Place::Likelihood(Some(match &label.kind {
-                ExprKind::Text(text) => text.clone(),
-                ExprKind::Number(number) => number.to_string(),
-                _ => return error(label.span, "`event` is a label, such as `\"case\"`"),
-            }));
+        if let Some(Some((_, event))) = given.get(required) {
+            *place = Place::Likelihood(Some(label(event, "event")?));
         }
         if signature.support == Support::Interval {
             self.ordered(arguments[0], arguments[1], call, ["low", "high"])?;
         }
         Ok(Law::Family(signature.family, arguments))
+    }
+
+    fn custom(&mut self, custom: Arc<dyn CustomLaw>, call: &Call, place: &Place) -> Checked<Law> {
+        check_place(call, custom.support(), place)?;
+        let names = custom.arguments();
+        let mut arguments = Vec::new();
+        for (name, (_, expr)) in
+            names.iter().zip(bind(call, &slots(names), names.len())?.into_iter().flatten())
+        {
+            arguments.push(self.argument(expr, custom.name(), name, Domain::Real, place)?);
+        }
+        within_limit(Law::Custom(custom, arguments), call)
+    }
+
+    /// While `model!` checks its body, a Rust value stands for any distribution that its place allows.
+    fn unknown_law(&mut self, call: &Call, place: &Place) -> Checked<Law> {
+        self.has_unknown_law = true;
+        let mut arguments = Vec::new();
+        for argument in &call.arguments {
+            arguments.push(self.argument(
+                &argument.value,
+                "{…}",
+                "an argument",
+                Domain::Real,
+                place,
+            )?);
+        }
+        Ok(Law::Family(Family::Normal, arguments))
     }
 
     fn ordered(
@@ -128,7 +143,7 @@ impl Checker {
         }
     }
 
-    fn argument(
+    pub(super) fn argument(
         &mut self,
         expr: &Expr,
         callee: &str,
@@ -146,11 +161,13 @@ impl Checker {
         if self.program.nodes[node].uses_target {
             return complain("may not use the target `y`".into());
         }
-        let found = self.shape(node);
+        self.admit_to_density(node)?;
         let wanted = match place {
             Place::Prior(shape) => *shape,
             Place::Likelihood(_) => Shape { axis: Axis::Rows, classes: callee == "Categorical" },
         };
+        let node = self.repeated(node, wanted.axis);
+        let found = self.shape(node);
         if found.classes && !wanted.classes {
             return complain("has one value per class, but what it describes does not".into());
         }
@@ -169,6 +186,25 @@ impl Checker {
         }
     }
 
+    /// One that may read no parameter.
+    pub(super) fn known_argument(
+        &mut self,
+        expr: &Expr,
+        callee: &str,
+        name: &str,
+        domain: Domain,
+        place: &Place,
+    ) -> Checked<NodeId> {
+        let node = self.argument(expr, callee, name, domain, place)?;
+        if self.program.nodes[node].is_random {
+            return error(
+                expr.span,
+                format!("`{name}` of `{callee}` must be a constant or come from columns"),
+            );
+        }
+        Ok(node)
+    }
+
     fn mixture(&mut self, call: &Call, place: &mut Place) -> Checked<Law> {
         let [weight, first, second] = exactly(call, ["weight", "first", "second"])?;
         let weight = self.argument(weight, "Mixture", "weight", Domain::Probability, place)?;
@@ -177,7 +213,10 @@ impl Checker {
             return error(call.name.span, "an improper distribution has no share in a `Mixture`");
         }
         let supports = components.each_ref().map(Law::support);
-        if supports[0] != supports[1] && supports.into_iter().any(is_discrete) {
+        if supports[0] != supports[1]
+            && supports.into_iter().any(Support::is_discrete)
+            && !self.has_unknown_law
+        {
             return error(
                 second.span,
                 "the parts of a `Mixture` must both be continuous, both counts or both classes",
@@ -187,78 +226,66 @@ impl Checker {
         within_limit(Law::Mixture(weight, first, second), call)
     }
 
-    fn with_zeros(&mut self, zeros: Zeros, call: &Call, place: &mut Place) -> Checked<Law> {
-        let (part, wanted) = match zeros {
-            Zeros::Inflated => ("counts", "counts; for amounts, use `Hurdle`"),
-            Zeros::Hurdle => ("positive", "counts or of positive amounts"),
-        };
-        let [chance, inner] = exactly(call, ["p", part])?;
-        let chance = self.argument(chance, &call.name.text, "p", Domain::OpenUnit, place)?;
-        let law = self.law(inner, place)?;
-        match (zeros, law.support()) {
-            (_, Support::Count) | (Zeros::Hurdle, Support::Positive | Support::Unit) => {}
-            _ => {
-                return error(
-                    inner.span,
-                    format!("`{}` needs a distribution of {wanted}", call.name.text),
-                );
-            }
-        }
-        within_limit(Law::WithZeros(zeros, self.unary(Unary::Logit, chance), Box::new(law)), call)
-    }
-
-    fn categorical(&mut self, call: &Call) -> Checked<Law> {
-        if let Some(unnamed) = call.arguments.iter().find(|argument| argument.name.is_none()) {
-            return error(
-                unnamed.value.span,
-                "`Categorical` takes logits, by name: `Categorical(logit = …)`",
-            );
-        }
-        let [logit] = exactly(call, ["logit"])?;
-        let node =
-            self.argument(logit, "Categorical", "logit", Domain::Real, &Place::Likelihood(None))?;
-        if !self.shape(node).classes {
-            return error(
-                logit.span,
-                "`Categorical` needs one logit per class; declare the weights as `w[h, classes]`",
-            );
-        }
-        Ok(Law::Categorical(node))
-    }
-
-    fn censored(&mut self, call: &Call, place: &mut Place) -> Checked<Law> {
+    fn truncated(&mut self, call: &Call, place: &mut Place) -> Checked<Law> {
         let given = bind(call, &slots(&["distribution", "lower", "upper"]), 1)?;
         let [Some((_, inner)), lower, upper] = given[..] else {
             unreachable!("the first slot is required")
         };
         let law = self.law(inner, place)?;
-        if law.support() == Support::Class {
-            return error(inner.span, "classes cannot be censored");
+        if law.is_improper() || law.support() == Support::Class {
+            return error(inner.span, "`Truncated` needs a proper distribution of numbers");
         }
-        if lower.is_none() && upper.is_none() {
-            return error(call.name.span, "`Censored` needs `lower`, `upper` or both");
+        let [lower, upper] = self.bounds_given(call, [lower, upper], place, Self::argument)?;
+        within_limit(Law::Truncated(Box::new(law), lower, upper), call)
+    }
+
+    /// The arguments `lower` and `upper`, each infinite unless it is given.
+    pub(super) fn bounds_given(
+        &mut self,
+        call: &Call,
+        given: [Option<Given>; 2],
+        place: &Place,
+        read: fn(&mut Self, &Expr, &str, &str, Domain, &Place) -> Checked<NodeId>,
+    ) -> Checked<[NodeId; 2]> {
+        const NAMES: [&str; 2] = ["lower", "upper"];
+        let callee = &call.name.text;
+        if given.iter().all(Option::is_none) {
+            return error(call.name.span, format!("`{callee}` needs `lower`, `upper` or both"));
         }
         let mut bounds = [self.number(f64::NEG_INFINITY), self.number(f64::INFINITY)];
-        for (bound, (name, given)) in bounds.iter_mut().zip([("lower", lower), ("upper", upper)]) {
-            let Some((_, expr)) = given else { continue };
-            *bound = self.argument(expr, "Censored", name, Domain::Real, place)?;
-            if self.program.nodes[*bound].is_random {
-                return error(
-                    expr.span,
-                    format!("`{name}` of `Censored` must be a constant or come from columns"),
-                );
+        for (side, given) in given.into_iter().enumerate() {
+            if let Some((_, expr)) = given {
+                bounds[side] = read(self, expr, callee, NAMES[side], Domain::Real, place)?;
             }
         }
-        self.ordered(bounds[0], bounds[1], call, ["lower", "upper"])?;
-        within_limit(Law::Censored(Box::new(law), bounds[0], bounds[1]), call)
+        self.ordered(bounds[0], bounds[1], call, NAMES)?;
+        Ok(bounds)
     }
 }
 
-fn is_discrete(support: Support) -> bool {
-    matches!(support, Support::Class | Support::Count)
+fn check_place(call: &Call, support: Support, place: &Place) -> Checked<()> {
+    if matches!(place, Place::Prior(_)) && support.is_discrete() {
+        return error(
+            call.name.span,
+            format!("`{}` is discrete, so it can only be a likelihood", call.name.text),
+        );
+    }
+    Ok(())
 }
 
-fn within_limit(law: Law, call: &Call) -> Checked<Law> {
+/// A label, which may be written as a number. `name` is the argument's.
+pub(super) fn label(expr: &Expr, name: &str) -> Checked<String> {
+    match &expr.kind {
+        ExprKind::Text(text) => Ok(text.clone()),
+        ExprKind::Number(number) => Ok(number.to_string()),
+        ExprKind::Negate(inner) if let ExprKind::Number(number) = inner.kind => {
+            Ok((-number).to_string())
+        }
+        _ => error(expr.span, format!("`{name}` takes a label, such as `\"case\"`")),
+    }
+}
+
+pub(super) fn within_limit(law: Law, call: &Call) -> Checked<Law> {
     if law.arguments().len() > MAX_ARGUMENTS {
         return error(
             call.name.span,

@@ -21,7 +21,7 @@ const ACTIVATIONS: [(&str, Activation); 4] = [
     ("cos", Activation::Cos),
 ];
 
-impl Checker {
+impl Checker<'_> {
     pub(super) fn feature_map(
         &mut self,
         name: &str,
@@ -29,14 +29,8 @@ impl Checker {
         call: &Call,
     ) -> Checked<FeatureMap> {
         let names = [&["inputs"], kind.option_names()].concat();
-        let options = MapOptions::defaults(kind);
-        let mut map = FeatureMap {
-            name: name.into(),
-            kind,
-            uses_remaining: false,
-            columns: Vec::new(),
-            options,
-        };
+        let mut map = FeatureMap::new(name.into(), kind);
+        map.custom = self.registry.map(&call.name.text);
         for (option, given) in names.iter().zip(bind(call, &slots(&names), 1)?) {
             match (*option, given) {
                 (_, None) => {}
@@ -44,10 +38,13 @@ impl Checker {
                 (option, Some((_, value))) => self.option(option, value, &mut map.options)?,
             }
         }
+        if map.options.period.is_some() && (map.uses_remaining || map.terms.len() > 1) {
+            return error(call.name.span, "a `smooth` with a `period` takes one input");
+        }
         Ok(map)
     }
 
-    fn inputs(&self, inputs: &Expr, map: &mut FeatureMap) -> Checked<()> {
+    fn inputs(&mut self, inputs: &Expr, map: &mut FeatureMap) -> Checked<()> {
         let listed = match &inputs.kind {
             ExprKind::List(items) if !items.is_empty() => items.as_slice(),
             _ => std::slice::from_ref(inputs),
@@ -55,6 +52,9 @@ impl Checker {
         for input in listed {
             match self.plain_name(input)? {
                 Some(Binding::RemainingColumns) if !map.uses_remaining => map.uses_remaining = true,
+                _ if matches!(map.kind, MapKind::Terms | MapKind::Smooth) => {
+                    self.term(input, map)?
+                }
                 Some(Binding::Column(column)) if !map.columns.contains(&column) => {
                     map.columns.push(column)
                 }
@@ -86,6 +86,7 @@ impl Checker {
                 options.tolerance =
                     Some(self.setting(name, value, "zero or positive", |v| v >= 0.0)?)
             }
+            "period" => options.period = Some(self.setting(name, value, "positive", |v| v > 0.0)?),
             "scope" if word(value) == Some("auto") => options.scope = Scope::Auto,
             "scope" => {
                 options.scope = Scope::Fixed(self.setting(name, value, "positive", |v| v > 0.0)?)

@@ -1,17 +1,24 @@
 //! Resolves names, checks shapes and literals, and lowers statements to a [`Program`].
 
 mod arguments;
+mod axes;
+mod correlation;
 mod expression;
+mod function;
 mod graph;
 mod law;
+mod likelihood;
 mod map;
 mod prior;
+mod terms;
 
 use crate::diagnostic::{Checked, did_you_mean, error};
 use crate::syntax::{Expr, ExprKind, Name, Statement, StatementKind};
-use crate::{
-    Axis, Column, Factor, Law, MapKind, NodeId, Observation, Op, Program, Support, TargetTransform,
-};
+use crate::token::{SPLICE, Token};
+use crate::{Axis, Column, Factor, MapKind, NodeId, Op, Program, Registry};
+use correlation::CorrelationMatrix;
+use function::Functions;
+use graph::Restriction;
 use proc_macro2::Span;
 use std::collections::HashMap;
 
@@ -25,15 +32,29 @@ enum Binding {
     Column(usize),
     Map(usize),
     Value(NodeId),
+    /// By its position among the `LKJ` statements.
+    Correlations(usize),
 }
 
-struct Checker {
+struct Checker<'a> {
     program: Program,
+    tokens: &'a [Token],
+    registry: &'a Registry,
     names: HashMap<String, Binding>,
     interned: HashMap<Op, NodeId>,
+    /// For the nodes that the density may not read.
+    restrictions: HashMap<NodeId, Restriction>,
+    correlations: Vec<CorrelationMatrix>,
+    functions: Functions<'a>,
+    /// Whether a distribution is a Rust value, whose support is known only once it is spliced in.
+    has_unknown_law: bool,
 }
 
-pub(crate) fn check(statements: &[Statement]) -> Checked<Program> {
+pub(crate) fn check(
+    statements: &[Statement],
+    tokens: &[Token],
+    registry: &Registry,
+) -> Checked<Program> {
     if let Some(excess) = statements.get(MAX_STATEMENTS) {
         return error(excess.span, format!("a model may have at most {MAX_STATEMENTS} statements"));
     }
@@ -41,6 +62,12 @@ pub(crate) fn check(statements: &[Statement]) -> Checked<Program> {
         program: Program::default(),
         names: [("x".into(), Binding::RemainingColumns), ("y".into(), Binding::Target)].into(),
         interned: HashMap::new(),
+        restrictions: HashMap::new(),
+        correlations: Vec::new(),
+        functions: Functions::default(),
+        has_unknown_law: false,
+        tokens,
+        registry,
     };
     for statement in statements {
         checker.statement(statement)?;
@@ -48,19 +75,19 @@ pub(crate) fn check(statements: &[Statement]) -> Checked<Program> {
     checker.finish(statements)
 }
 
-impl Checker {
-    fn statement(&mut self, statement: &Statement) -> Checked<()> {
+impl<'a> Checker<'a> {
+    fn statement(&mut self, statement: &'a Statement) -> Checked<()> {
         match &statement.kind {
             StatementKind::Data(columns) => {
                 columns.iter().try_for_each(|(name, header)| self.column(name, header.as_deref()))
             }
             StatementKind::Let(name, value) => self.binding(name, value),
-            StatementKind::Prior { name, axes, law } => {
-                self.parameter(name, axes, law, &statement.text)
-            }
+            StatementKind::Function(function) => self.define(function),
+            StatementKind::Prior { declared, law } => self.prior(declared, law, statement),
             StatementKind::Observe { observed, law } => self.observation(observed, law, statement),
             StatementKind::Factor(term) => {
                 let value = self.value(term)?;
+                self.admit_to_factor(value)?;
                 self.program.factors.push(Factor { value, statement: statement.text.clone() });
                 Ok(())
             }
@@ -82,12 +109,17 @@ impl Checker {
         }
     }
 
+    fn lookup(&self, name: &str) -> Option<Binding> {
+        self.functions.locals.get(name).or_else(|| self.names.get(name)).copied()
+    }
+
     fn resolve(&self, name: &str, span: Span) -> Checked<Binding> {
-        if let Some(binding) = self.names.get(name) {
-            return Ok(*binding);
+        if let Some(binding) = self.lookup(name) {
+            return Ok(binding);
         }
-        let mut hint = did_you_mean(name, self.names.keys().map(String::as_str).chain(["classes"]));
-        if hint.is_empty() || name == "classes" {
+        let known = self.names.keys().chain(self.functions.locals.keys()).map(String::as_str);
+        let mut hint = did_you_mean(name, known.chain(["classes", "thresholds"]));
+        if hint.is_empty() || ["classes", "thresholds"].contains(&name) {
             hint = format!("; define it above this line, with `data {name};` if it is a column");
         }
         error(span, format!("unknown name `{name}`{hint}"))
@@ -97,7 +129,10 @@ impl Checker {
         let header = header.unwrap_or(&name.text).to_owned();
         if name.text == "y" {
             return match self.program.target.replace(header) {
-                Some(_) => error(name.span, "a model has one target, and it is already named"),
+                Some(_) => error(
+                    name.span,
+                    "`y` is already named; give any other target a name of its own",
+                ),
                 None => Ok(()),
             };
         }
@@ -108,7 +143,7 @@ impl Checker {
 
     fn binding(&mut self, name: &Name, value: &Expr) -> Checked<()> {
         if let ExprKind::Call(call) = &value.kind
-            && let Some(kind) = MapKind::named(&call.name.text)
+            && let Some(kind) = self.map_kind(&call.name.text)
         {
             let map = self.feature_map(&name.text, kind, call)?;
             self.program.maps.push(map);
@@ -119,31 +154,13 @@ impl Checker {
         self.declare(name, Binding::Value(node))
     }
 
-    fn observation(
-        &mut self,
-        observed: &Expr,
-        written: &Expr,
-        statement: &Statement,
-    ) -> Checked<()> {
-        if self.program.observation.is_some() {
-            return error(statement.span, "a model has one target and at most one `observe`");
+    /// The feature map that a call of this name makes, if it does.
+    fn map_kind(&self, name: &str) -> Option<MapKind> {
+        match name {
+            _ if self.functions.named(name).is_some() => None,
+            _ if name == SPLICE || self.registry.map(name).is_some() => Some(MapKind::Custom),
+            _ => MapKind::named(name),
         }
-        let transform = target_transform(observed)?;
-        let (law, event) = self.likelihood(written)?;
-        if matches!(law.support(), Support::Class | Support::Count)
-            && transform != TargetTransform::Identity
-        {
-            return error(
-                observed.span,
-                "classes and counts cannot be transformed; write `observe y ~ …`",
-            );
-        }
-        if matches!(law, Law::WithZeros(..)) && transform != TargetTransform::Identity {
-            return error(observed.span, "a transform would move the zeros; write `observe y ~ …`");
-        }
-        let statement = statement.text.clone();
-        self.program.observation = Some(Observation { transform, law, event, statement });
-        Ok(())
     }
 
     fn finish(self, statements: &[Statement]) -> Checked<Program> {
@@ -155,71 +172,34 @@ impl Checker {
                 "the model has no parameters; declare one like `a ~ Normal(0, 1);`",
             );
         }
-        let is_categorical =
-            matches!(program.observation, Some(Observation { law: Law::Categorical(_), .. }));
-        if let Some(parameter) = program.parameters.iter().find(|parameter| parameter.shape.classes)
-            && !is_categorical
-            && let Some(statement) =
-                statements.iter().find(|statement| statement.text == parameter.statement)
+        let span_of = |text: &str| {
+            statements
+                .iter()
+                .find(|own| own.text == text)
+                .map_or_else(Span::call_site, |own| own.span)
+        };
+        if let Some(parameter) =
+            program.parameters.iter().find(|own| !program.has_classes_for(own.shape))
         {
             return error(
-                statement.span,
-                "`classes` needs the likelihood `observe y ~ Categorical(logit = …);`",
+                span_of(&parameter.statement),
+                match parameter.shape.axis {
+                    Axis::Thresholds => {
+                        "`thresholds` needs the likelihood `observe y ~ OrderedLogistic(…);`"
+                    }
+                    _ => "`classes` needs the likelihood `observe y ~ Categorical(logit = …);`",
+                },
+            );
+        }
+        let reads_y = program.target.is_some() || program.nodes.iter().any(|node| node.uses_target);
+        if let Some(first) =
+            program.observations.get(program.y()).filter(|own| own.column.is_some() && reads_y)
+        {
+            return error(
+                span_of(&first.statement),
+                "the model uses `y`, but observes only other targets; use their names instead",
             );
         }
         Ok(program)
     }
-
-    /// "one value per …", for messages about shapes.
-    fn describe(&self, axis: Axis) -> String {
-        match axis {
-            Axis::Scalar => "a single value".into(),
-            Axis::Rows => "one value per row".into(),
-            Axis::Features(map) => {
-                format!("one value per feature of `{}`", self.program.maps[map].name)
-            }
-            Axis::Levels(column) => {
-                format!("one value per level of `{}`", self.program.columns[column].name)
-            }
-        }
-    }
-
-    /// How a value over `axis` becomes one per row.
-    fn advice_for_rows(&self, axis: Axis) -> String {
-        match axis {
-            Axis::Features(map) => {
-                format!("; sum over the features with `dot({}, …)`", self.program.maps[map].name)
-            }
-            Axis::Levels(column) => {
-                format!("; pick each row's own with `name[{}]`", self.program.columns[column].name)
-            }
-            Axis::Scalar | Axis::Rows => String::new(),
-        }
-    }
-}
-
-fn target_transform(observed: &Expr) -> Checked<TargetTransform> {
-    const TRANSFORMS: [(&str, TargetTransform); 3] = [
-        ("log", TargetTransform::Log),
-        ("standardize", TargetTransform::Standardize),
-        ("minmax", TargetTransform::MinMax),
-    ];
-    let is_target = |expr: &Expr| matches!(&expr.kind, ExprKind::Name(name) if name == "y");
-    let hint = match &observed.kind {
-        _ if is_target(observed) => return Ok(TargetTransform::Identity),
-        ExprKind::Call(call) if matches!(&call.arguments[..], [only] if only.name.is_none() && is_target(&only.value)) => {
-            match TRANSFORMS.iter().find(|(name, _)| *name == call.name.text) {
-                Some((_, transform)) => return Ok(*transform),
-                None => did_you_mean(&call.name.text, TRANSFORMS.map(|(name, _)| name)),
-            }
-        }
-        ExprKind::Name(name) => format!("; name the target with `data y = \"{name}\";`"),
-        _ => String::new(),
-    };
-    error(
-        observed.span,
-        format!(
-            "a model has one target: observe `y`, `log(y)`, `standardize(y)` or `minmax(y)`{hint}"
-        ),
-    )
 }

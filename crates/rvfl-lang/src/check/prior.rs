@@ -1,93 +1,131 @@
 //! Declares a parameter: its axes, its prior and its map from the real line.
 
-use super::law::Place;
+use super::law::{Place, distribution_call};
 use super::{Binding, Checker};
 use crate::diagnostic::{Checked, error};
-use crate::syntax::{Expr, Name};
+use crate::syntax::{Declared, Expr, Statement};
 use crate::{Axis, Binary, Law, NodeId, Op, Parameter, Shape, Support, Unary};
 use proc_macro2::Span;
 
-impl Checker {
+/// The ends of a support; `None` where it has none.
+type Bounds = [Option<NodeId>; 2];
+
+impl Checker<'_> {
+    pub(super) fn prior(
+        &mut self,
+        declared: &[Declared],
+        law: &Expr,
+        statement: &Statement,
+    ) -> Checked<()> {
+        // First, so that `y ~ …` is told about `observe` before anything else.
+        if let Some(known) = declared.iter().find(|own| self.names.contains_key(&own.name.text)) {
+            return self.declare(&known.name, Binding::Target);
+        }
+        let call = distribution_call(law)?;
+        let is_built_in = self.registry.law(&call.name.text).is_none();
+        match (call.name.text.as_str(), declared) {
+            ("LKJ", [only]) if is_built_in && only.axes.is_empty() => {
+                self.lkj(&only.name, call, statement)
+            }
+            ("MultiNormal", [_, _, ..]) => self.multi_normal(declared, call, statement),
+            (_, [Declared { name, axes }]) => {
+                let shape = self.declared_shape(axes)?;
+                let prior = self.law(law, &mut Place::Prior(shape))?;
+                let value = self.parameter(&name.text, shape, prior, statement, law.span)?;
+                self.declare(name, Binding::Value(value))
+            }
+            _ => error(
+                law.span,
+                "several parameters can share only the prior `MultiNormal(means, sds, rho)`",
+            ),
+        }
+    }
+
+    /// Adds one to the program, and returns its value.
     pub(super) fn parameter(
         &mut self,
-        name: &Name,
-        axes: &[Name],
-        law: &Expr,
-        statement: &str,
-    ) -> Checked<()> {
-        // Declared first, so that `y ~ …` is told about `observe` before anything else.
-        if self.names.contains_key(&name.text) {
-            return self.declare(name, Binding::Target);
-        }
-        let shape = self.declared_shape(axes)?;
-        let prior = self.law(law, &mut Place::Prior(shape))?;
+        name: &str,
+        shape: Shape,
+        prior: Law,
+        statement: &Statement,
+        span: Span,
+    ) -> Checked<NodeId> {
         let index = self.program.parameters.len();
         let free = self.node(Op::Unconstrained(index), shape);
-        let (constrained, log_jacobian) = match (prior.support(), self.bounds(&prior)) {
-            (_, Some((low, high))) => self.squash(free, low, high, law.span)?,
-            (Support::Positive, _) => (self.unary(Unary::Exp, free), Some(free)),
-            _ => (free, None),
+        let (constrained, log_jacobian) = match (shape.axis, self.bounds(&prior, span)?) {
+            (Axis::Thresholds, [None, None]) => (
+                self.node(Op::Increasing(free), shape),
+                Some(self.node(Op::AllButFirst(free), shape)),
+            ),
+            (Axis::Thresholds, _) => {
+                return error(
+                    span,
+                    "thresholds need a prior on the whole line, such as `Normal(0, 5)`",
+                );
+            }
+            (_, [None, None]) => (free, None),
+            (_, [Some(low), Some(high)]) => self.squash(free, low, high, span)?,
+            (_, [Some(low), None]) => (self.beyond(low, Binary::Add, free, span)?, Some(free)),
+            (_, [None, Some(high)]) => {
+                (self.beyond(high, Binary::Subtract, free, span)?, Some(free))
+            }
         };
         let value = self.node(Op::Parameter(index, constrained), shape);
-        let (name_text, statement) = (name.text.clone(), statement.to_owned());
         self.program.parameters.push(Parameter {
-            name: name_text,
+            name: name.to_owned(),
             shape,
             prior,
             value,
             log_jacobian,
-            statement,
+            statement: statement.text.clone(),
         });
-        self.declare(name, Binding::Value(value))
+        Ok(value)
     }
 
-    pub(super) fn declared_shape(&self, axes: &[Name]) -> Checked<Shape> {
-        let mut shape = Shape::SCALAR;
-        for name in axes {
-            if name.text == "classes" && !self.names.contains_key("classes") && !shape.classes {
-                shape.classes = true;
-                continue;
-            }
-            let axis = match self.resolve(&name.text, name.span)? {
-                Binding::Map(map) => Axis::Features(map),
-                Binding::Column(column) => Axis::Levels(column),
-                _ => {
-                    return error(
-                        name.span,
-                        format!(
-                            "`{}` is not a feature map, a `data` column or `classes`",
-                            name.text
-                        ),
-                    );
+    fn bounds(&mut self, law: &Law, span: Span) -> Checked<Bounds> {
+        Ok(match (law, law.support()) {
+            (Law::Truncated(inner, lower, upper), _) => {
+                let mut bounds = self.bounds(inner, span)?;
+                for (own, (given, tighter)) in
+                    bounds.iter_mut().zip([(*lower, Binary::Max), (*upper, Binary::Min)])
+                {
+                    if !self.program.constant(given).is_some_and(f64::is_infinite) {
+                        *own = Some(
+                            own.map_or(Ok(given), |own| self.binary(tighter, own, given, span))?,
+                        );
+                    }
                 }
-            };
-            if std::mem::replace(&mut shape.axis, axis) != Axis::Scalar {
-                return error(
-                    name.span,
-                    "a parameter can have one feature map or one column, and `classes`; for a slope that varies by group write `b[group] * column`",
-                );
+                if let [Some(low), Some(high)] = bounds.map(|own| self.program.constant(own?))
+                    && low >= high
+                {
+                    return error(span, "the distribution has no values between these bounds");
+                }
+                bounds
             }
-        }
-        Ok(shape)
+            (Law::Mixture(_, first, second), _) => {
+                let [first, second] = [self.bounds(first, span)?, self.bounds(second, span)?];
+                let mut wider = |side: usize, pick: fn(f64, f64) -> f64| {
+                    let end = pick(
+                        self.program.constant(first[side]?)?,
+                        self.program.constant(second[side]?)?,
+                    );
+                    Some(self.number(end))
+                };
+                [wider(0, f64::min), wider(1, f64::max)]
+            }
+            (Law::Family(_, ends), Support::Interval) => [Some(ends[0]), Some(ends[1])],
+            (_, Support::Unit) => [0.0, 1.0].map(|end| Some(self.number(end))),
+            (_, Support::Positive) => [Some(self.number(0.0)), None],
+            _ => [None, None],
+        })
     }
 
-    /// The ends of a bounded prior's support.
-    fn bounds(&mut self, law: &Law) -> Option<(NodeId, NodeId)> {
-        match law {
-            Law::Family(family, ends) if family.support() == Support::Interval => {
-                Some((ends[0], ends[1]))
-            }
-            Law::Family(family, _) if family.support() == Support::Unit => {
-                Some((self.number(0.0), self.number(1.0)))
-            }
-            Law::Mixture(_, first, second) => {
-                let (first, second) = (self.bounds(first)?, self.bounds(second)?);
-                let constant = |node| self.program.constant(node);
-                let low = constant(first.0)?.min(constant(second.0)?);
-                let high = constant(first.1)?.max(constant(second.1)?);
-                Some((self.number(low), self.number(high)))
-            }
-            _ => None,
+    /// bound ± exp(free).
+    fn beyond(&mut self, bound: NodeId, side: Binary, free: NodeId, span: Span) -> Checked<NodeId> {
+        let distance = self.unary(Unary::Exp, free);
+        match (side, self.program.constant(bound)) {
+            (Binary::Add, Some(0.0)) => Ok(distance),
+            _ => self.binary(side, bound, distance, span),
         }
     }
 

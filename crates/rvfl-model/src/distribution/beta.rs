@@ -36,7 +36,7 @@ impl Numerics for Beta {
 /// Of the logit of the mean, and the precision a + b.
 pub(super) struct BetaByMean;
 
-fn usual<T: Real>(arguments: &[T]) -> [T; 2] {
+pub(super) fn usual<T: Real>(arguments: &[T]) -> [T; 2] {
     let [logit, precision] = unpack(arguments);
     [logit.clone(), -logit].map(|own| precision.clone() * own.unary(rvfl_lang::Unary::Sigmoid))
 }
@@ -60,5 +60,36 @@ impl Numerics for BetaByMean {
 
     fn moments(&self, arguments: &[f64]) -> [f64; 2] {
         Beta.moments(&usual(arguments))
+    }
+}
+
+/// A symmetric Beta stretched between two bounds: the arguments are low, high and the shape.
+pub(super) struct Correlation;
+
+impl Numerics for Correlation {
+    fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
+        let [low, high, shape] = unpack(arguments);
+        let width = high - low.clone();
+        Beta.log_density((x - low) / width.clone(), &[shape.clone(), shape]) - width.ln()
+    }
+
+    fn supports<T: Real>(&self, x: &T, arguments: &[T]) -> bool {
+        let [low, high] = unpack(arguments);
+        Beta.supports(&((x.clone() - low.clone()) / (high - low)), &[])
+    }
+
+    fn tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
+        let [low, high, shape] = unpack(arguments);
+        beta_tails(shape, shape, (x - low) / (high - low), (high - x) / (high - low))
+    }
+
+    fn sample(&self, arguments: &[f64], rng: &mut Rng) -> f64 {
+        let [low, high, shape] = unpack(arguments);
+        low + (high - low) * Beta.sample(&[shape; 2], rng)
+    }
+
+    fn moments(&self, arguments: &[f64]) -> [f64; 2] {
+        let [low, high, shape] = unpack(arguments);
+        [0.5 * (low + high), (high - low).powi(2) * Beta.moments(&[shape; 2])[1]]
     }
 }

@@ -1,8 +1,10 @@
-//! A family, or a mixture or censoring of families, over one flat list of arguments.
+//! A family or a user's distribution, or a composition of those, over one flat list of arguments.
 
-use super::censored::{self, Censored};
+use super::censored::{Censored, Censoring};
+use super::custom::Custom;
+use super::truncated::Truncated;
 use super::zeros::WithZeros;
-use super::{Numerics, categorical};
+use super::{Numerics, categorical, ordered};
 use crate::number::{Entrywise, Real, Scalar, Tensor};
 use rand::RngExt;
 use rvfl_core::random::Rng;
@@ -11,49 +13,71 @@ use std::sync::Arc;
 
 /// The log density of each entry and draw of `x` under any law.
 pub fn log_density<T: Tensor>(law: &Law, x: T, arguments: &[T]) -> T {
-    match Distribution::new(law) {
-        Some(distribution) => distribution.log_density(x, arguments),
-        None => categorical::log_density(&x.array(), arguments[0].clone()),
+    match (Distribution::new(law), arguments) {
+        (Some(distribution), _) => distribution.log_density(x, arguments),
+        (None, [predictor, cuts]) => {
+            ordered::log_density(&x.array(), predictor.clone(), cuts.clone())
+        }
+        (None, _) => categorical::log_density(&x.array(), arguments[0].clone()),
     }
 }
 
-/// The numerics of a [`Law`] of one number. Arguments are in the order of [`Law::arguments`].
+/// The numerics of a [`Law`] of one number. Arguments are in the order of [`Law::arguments`], and any
+/// beyond those are ignored.
 #[derive(Debug, Clone)]
 pub struct Distribution {
-    form: Form,
+    pub(super) form: Form,
     pub arity: usize,
+    pub support: Support,
     pub is_discrete: bool,
 }
 
 #[derive(Debug, Clone)]
-enum Form {
+pub(super) enum Form {
     Family(Family),
+    Custom(Custom),
     Mixture(Arc<[Distribution; 2]>),
+    Truncated(Arc<Truncated>),
     Censored(Arc<Censored>),
     WithZeros(Arc<WithZeros>),
 }
 
 impl Distribution {
-    /// `None` for a Categorical, whose one argument is not a single number.
+    /// `None` for a Categorical or an ordered logistic, which have an argument that is not one number.
     pub fn new(law: &Law) -> Option<Self> {
+        let censored =
+            |inner, by| Some(Form::Censored(Arc::new(Censored { inner: Self::new(inner)?, by })));
         let form = match law {
             Law::Family(family, _) => Form::Family(*family),
+            Law::Custom(custom, _) => Form::Custom(Custom(custom.clone())),
             Law::Mixture(_, first, second) => {
                 Form::Mixture(Arc::new([Self::new(first)?, Self::new(second)?]))
             }
-            Law::Censored(inner, ..) => Form::Censored(Arc::new(Censored(Self::new(inner)?))),
+            Law::Truncated(inner, ..) => Form::Truncated(Arc::new(Truncated(Self::new(inner)?))),
+            Law::Censored(inner, ..) => censored(inner, Censoring::Bounds)?,
+            Law::CensoredWhere(inner, ..) => censored(inner, Censoring::Conditions)?,
             Law::WithZeros(zeros, _, inner) => {
                 Form::WithZeros(Arc::new(WithZeros { zeros: *zeros, inner: Self::new(inner)? }))
             }
-            Law::Categorical(_) => return None,
+            Law::Categorical(_) | Law::Ordered(..) => return None,
         };
-        let is_discrete = matches!(law.support(), Support::Count | Support::Class);
-        Some(Self { form, arity: law.arguments().len(), is_discrete })
+        let support = law.support();
+        Some(Self {
+            form,
+            arity: law.arguments().len(),
+            support,
+            is_discrete: support.is_discrete(),
+        })
     }
 
     pub fn of(family: Family) -> Self {
-        let is_discrete = matches!(family.support(), Support::Count | Support::Class);
-        Self { form: Form::Family(family), arity: family.arity(), is_discrete }
+        let support = family.support();
+        Self {
+            form: Form::Family(family),
+            arity: family.arity(),
+            support,
+            is_discrete: support.is_discrete(),
+        }
     }
 
     pub fn is_normal(&self) -> bool {
@@ -64,44 +88,57 @@ impl Distribution {
         matches!(self.form, Form::WithZeros(_))
     }
 
-    /// The distribution before censoring, and the bounds.
-    pub fn uncensored(&self, arguments: &[f64]) -> (&Self, [f64; 2]) {
+    /// Whether its CDF takes a sum or an integral of the density, which is slow.
+    pub fn has_numerical_tails(&self) -> bool {
         match &self.form {
-            Form::Censored(inner) => {
-                (&inner.0, [arguments[self.arity - 2], arguments[self.arity - 1]])
-            }
-            _ => (self, [f64::NEG_INFINITY, f64::INFINITY]),
+            Form::Family(_) => false,
+            Form::Custom(_) => true,
+            Form::Mixture(parts) => parts.iter().any(Self::has_numerical_tails),
+            Form::Truncated(own) => own.0.has_numerical_tails(),
+            Form::Censored(own) => own.inner.has_numerical_tails(),
+            Form::WithZeros(own) => own.inner.has_numerical_tails(),
         }
     }
 
-    /// Sums `part(family, its arguments)` over the families inside, each weighted by its share.
-    /// Censoring and added zeros are left out.
-    pub(super) fn average<S: Scalar, const N: usize>(
-        &self,
-        arguments: &[S],
-        part: &impl Fn(Family, &[S]) -> [S; N],
-    ) -> [S; N] {
+    /// The distribution before censoring, and the bounds to which its values are moved.
+    pub fn uncensored(&self, arguments: &[f64]) -> (&Self, [f64; 2]) {
+        const NONE: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
         match &self.form {
-            Form::Family(family) => part(*family, &arguments[..self.arity]),
-            Form::Censored(inner) => inner.0.average(arguments, part),
-            Form::WithZeros(own) => own.inner.average(&arguments[1..], part),
-            Form::Mixture(parts) => {
-                let first = parts[0].average(&arguments[1..], part);
-                let second = parts[1].average(&arguments[1 + parts[0].arity..], part);
-                std::array::from_fn(|i| arguments[0] * first[i] + (-arguments[0] + 1.0) * second[i])
+            Form::Censored(own) if own.by == Censoring::Bounds => {
+                (&own.inner, self.last_two(arguments))
             }
+            Form::Censored(own) => (&own.inner, NONE),
+            _ => (self, NONE),
         }
+    }
+
+    /// Whether a row is left-censored, and whether it is right-censored, by a condition.
+    pub fn conditions(&self, arguments: &[f64]) -> [bool; 2] {
+        match &self.form {
+            Form::Censored(own) if own.by == Censoring::Conditions => {
+                self.last_two(arguments).map(|own| own != 0.0)
+            }
+            _ => [false; 2],
+        }
+    }
+
+    pub(super) fn last_two(&self, arguments: &[f64]) -> [f64; 2] {
+        super::unpack(&arguments[self.arity - 2..])
+    }
+
+    /// The value whose upper tail is the probability of at least `x`.
+    pub fn just_below<S: Scalar>(&self, x: S) -> S {
+        if self.is_discrete { S::from(x.value().ceil() - 1.0) } else { x }
     }
 
     pub fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
+        let arguments = &arguments[..self.arity];
         match &self.form {
             Form::Family(family) => family.log_density(x, arguments),
-            Form::WithZeros(own) => {
-                T::entrywise(&**own, &[&[x], &arguments[..self.arity]].concat())
-            }
-            Form::Censored(inner) => {
-                T::entrywise(&**inner, &[&[x], &arguments[..self.arity]].concat())
-            }
+            Form::Truncated(own) => own.log_density(x, arguments),
+            Form::Custom(own) => T::entrywise(own, &[&[x], arguments].concat()),
+            Form::WithZeros(own) => own.log_density(x, arguments),
+            Form::Censored(own) => T::entrywise(&**own, &[&[x], arguments].concat()),
             Form::Mixture(parts) => {
                 let (first, second) = arguments[1..].split_at(parts[0].arity);
                 let first = parts[0].log_density(x.clone(), first);
@@ -115,8 +152,9 @@ impl Distribution {
     pub fn locations(&self) -> Vec<usize> {
         match &self.form {
             Form::Family(family) => family.location().into_iter().collect(),
-            Form::Censored(inner) => inner.0.locations(),
-            Form::WithZeros(_) => Vec::new(),
+            Form::Censored(own) => own.inner.locations(),
+            Form::Truncated(own) => own.0.locations(),
+            Form::Custom(_) | Form::WithZeros(_) => Vec::new(),
             Form::Mixture(parts) => {
                 let second =
                     parts[1].locations().into_iter().map(|position| position + parts[0].arity);
@@ -132,31 +170,49 @@ impl Distribution {
 
     /// The probabilities of at most `x` and of more, before any censoring.
     pub fn tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
+        let arguments = &arguments[..self.arity];
         match &self.form {
+            Form::Family(family) => family.tails(x, arguments),
+            Form::Custom(own) => own.tails(x, arguments),
+            Form::Truncated(own) => own.log_tails(x, arguments).map(|tail| tail.exp()),
+            Form::Censored(own) => own.inner.tails(x, arguments),
             Form::WithZeros(own) => own.tails(x, arguments),
-            _ => self.average(arguments, &|family, arguments| family.tails(x, arguments)),
+            Form::Mixture(parts) => mixed(parts, arguments, |part, own| part.tails(x, own)),
         }
     }
 
     pub(super) fn log_tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
+        let arguments = &arguments[..self.arity];
         match &self.form {
             Form::Family(family) => family.log_tails(x, arguments),
+            Form::Truncated(own) => own.log_tails(x, arguments),
             _ => self.tails(x, arguments).map(|tail| tail.ln()),
         }
     }
 
-    /// As [`super::Numerics::bulk`].
+    /// As [`super::Numerics::bulk`]. Censoring and added zeros are left out.
     pub fn bulk(&self, arguments: &[f64]) -> [f64; 2] {
-        self.average(arguments, &|family, arguments| family.bulk(arguments))
+        let arguments = &arguments[..self.arity];
+        match &self.form {
+            Form::Family(family) => family.bulk(arguments),
+            Form::Custom(own) => own.0.bulk(arguments),
+            Form::Truncated(own) => own.bulk(arguments),
+            Form::Censored(own) => own.inner.bulk(arguments),
+            Form::WithZeros(own) => own.inner.bulk(&arguments[1..]),
+            Form::Mixture(parts) => mixed(parts, arguments, Self::bulk),
+        }
     }
 
     pub fn sample(&self, arguments: &[f64], rng: &mut Rng) -> f64 {
+        let arguments = &arguments[..self.arity];
         match &self.form {
             Form::Family(family) => family.sample(arguments, rng),
+            Form::Custom(own) => own.sample(arguments, rng),
+            Form::Truncated(own) => own.sample(arguments, rng),
             Form::WithZeros(own) => own.sample(arguments, rng),
-            Form::Censored(inner) => {
-                let (value, [lower, upper]) =
-                    (inner.0.sample(arguments, rng), self.uncensored(arguments).1);
+            Form::Censored(_) => {
+                let (inner, [lower, upper]) = self.uncensored(arguments);
+                let value = inner.sample(arguments, rng);
                 if value.is_nan() { value } else { value.max(lower).min(upper) }
             }
             Form::Mixture(parts) if rng.random::<f64>() < arguments[0] => {
@@ -165,38 +221,17 @@ impl Distribution {
             Form::Mixture(parts) => parts[1].sample(&arguments[1 + parts[0].arity..], rng),
         }
     }
+}
 
-    /// The means of v − `origin` and of its square, where v is the value or, if `exponentiate`, its
-    /// exponential. One that does not exist is not finite.
-    pub fn moments_about(&self, origin: f64, exponentiate: bool, arguments: &[f64]) -> [f64; 2] {
-        if let Form::WithZeros(own) = &self.form {
-            return own.moments_about(origin, arguments);
-        }
-        let bounds = self.uncensored(arguments).1;
-        self.average(arguments, &|family, arguments| {
-            let [mean, variance] = if exponentiate {
-                let [once, twice] = [1.0, 2.0].map(|t| family.cumulant(t, arguments));
-                [once.exp(), (2.0 * once).exp() * (twice - 2.0 * once).exp_m1()]
-            } else {
-                family.moments(arguments)
-            };
-            let whole = [mean - origin, variance + (mean - origin).powi(2)];
-            if bounds.iter().all(|bound| bound.is_infinite()) {
-                return whole;
-            }
-            let is_bounded = bounds[1].is_finite()
-                && (bounds[0].is_finite() || exponentiate || family.support() != Support::Real);
-            let censored = censored::moments(
-                family,
-                arguments,
-                bounds,
-                &|x| if exponentiate { x.exp() } else { x } - origin,
-            );
-            std::array::from_fn(|i| {
-                if is_bounded || whole[i].is_finite() { censored[i] } else { f64::NAN }
-            })
-        })
-    }
+/// The average of `measure(part, its arguments)` over a mixture's parts.
+pub(super) fn mixed<S: Scalar>(
+    parts: &[Distribution; 2],
+    arguments: &[S],
+    measure: impl Fn(&Distribution, &[S]) -> [S; 2],
+) -> [S; 2] {
+    let first = measure(&parts[0], &arguments[1..]);
+    let second = measure(&parts[1], &arguments[1 + parts[0].arity..]);
+    std::array::from_fn(|i| arguments[0] * first[i] + (-arguments[0] + 1.0) * second[i])
 }
 
 /// ln(weight · eᵃ + (1 − weight) · eᵇ), of the weight, a and b.

@@ -1,6 +1,6 @@
 //! `Gamma(shape, rate)`, and `Exponential(rate)`, which has shape 1.
 
-use super::special::{gamma_tails, ln_gamma};
+use super::special::{gamma_tails, ln_1m_exp, ln_gamma};
 use super::{Numerics, draw, unpack};
 use crate::number::{Real, Scalar};
 use rvfl_core::random::Rng;
@@ -48,8 +48,12 @@ impl Numerics for Exponential {
     }
 
     fn tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
-        let survival = if x.value() > 0.0 { (-arguments[0] * x).exp() } else { S::from(1.0) };
-        [-survival + 1.0, survival]
+        self.log_tails(x, arguments).map(|tail| tail.exp())
+    }
+
+    fn log_tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
+        let log_survival = if x.value() > 0.0 { -arguments[0] * x } else { S::from(0.0) };
+        [ln_1m_exp(log_survival), log_survival]
     }
 
     fn sample(&self, arguments: &[f64], rng: &mut Rng) -> f64 {

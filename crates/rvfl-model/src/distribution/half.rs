@@ -1,8 +1,11 @@
-//! `HalfNormal(scale)` and `HalfCauchy(scale)`: distributions centred on zero and folded there.
+//! `HalfNormal(scale)`, `HalfCauchy(scale)` and `HalfStudentT(nu, scale)`: distributions centred on
+//! zero and folded there.
 
-use super::Numerics;
 use super::cauchy::Cauchy;
 use super::normal::Normal;
+use super::special::ln_gamma_ratio;
+use super::student_t::StudentT;
+use super::{Numerics, unpack};
 use crate::number::{Real, Scalar};
 use rvfl_core::random::Rng;
 use std::f64::consts::{FRAC_2_PI, LN_2};
@@ -71,5 +74,43 @@ impl Numerics for HalfCauchy {
 
     fn bulk(&self, arguments: &[f64]) -> [f64; 2] {
         [arguments[0]; 2]
+    }
+}
+
+pub(super) struct HalfStudentT;
+
+fn centred<T: Real>(arguments: &[T]) -> [T; 3] {
+    [arguments[0].clone(), T::from(0.0), arguments[1].clone()]
+}
+
+impl Numerics for HalfStudentT {
+    fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
+        StudentT.log_density(x, &centred(arguments)) + LN_2
+    }
+
+    fn supports<T: Real>(&self, x: &T, _: &[T]) -> bool {
+        x.all(|x| x >= 0.0)
+    }
+
+    fn tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
+        let x = if x.value() > 0.0 { x } else { S::from(0.0) };
+        let above = StudentT.tails(x, &centred(arguments))[1] * 2.0;
+        [-above + 1.0, above]
+    }
+
+    fn sample(&self, arguments: &[f64], rng: &mut Rng) -> f64 {
+        StudentT.sample(&centred(arguments), rng).abs()
+    }
+
+    fn moments(&self, arguments: &[f64]) -> [f64; 2] {
+        let [nu, scale] = unpack(arguments);
+        let [zero, square] = StudentT.moments(&centred(arguments));
+        let excess = ln_gamma_ratio(0.5 * nu, 0.5).exp() * nu / (nu - 1.0);
+        let mean = zero + scale * FRAC_2_PI.sqrt() * excess;
+        [mean, square - mean * mean]
+    }
+
+    fn bulk(&self, arguments: &[f64]) -> [f64; 2] {
+        [arguments[1]; 2]
     }
 }

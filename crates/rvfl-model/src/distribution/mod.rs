@@ -3,10 +3,12 @@
 mod asymmetric_laplace;
 mod bernoulli;
 mod beta;
+mod binomial;
 mod categorical;
 mod cauchy;
 mod censored;
 mod composite;
+mod custom;
 mod flat;
 mod gamma;
 mod half;
@@ -14,17 +16,23 @@ mod incomplete;
 mod inverse_gamma;
 mod laplace;
 mod log_normal;
+mod moments;
 mod negative_binomial;
 mod normal;
+mod ordered;
 mod poisson;
+mod quadrature;
 mod special;
 mod student_t;
 #[cfg(test)]
 mod tests;
+mod truncated;
 mod uniform;
+mod weibull;
 mod zeros;
 
 pub use composite::{Distribution, log_density};
+pub use ordered::log_probabilities as ordered_log_probabilities;
 
 use crate::number::{Entrywise, Real, Scalar};
 use rvfl_core::random::Rng;
@@ -87,12 +95,17 @@ macro_rules! dispatch {
             LogNormal: log_normal::LogNormal,
             HalfNormal: half::HalfNormal,
             HalfCauchy: half::HalfCauchy,
+            HalfStudentT: half::HalfStudentT,
+            Weibull: weibull::Weibull,
             Uniform: uniform::Uniform,
+            Correlation: beta::Correlation,
             Beta: beta::Beta,
             BetaByMean: beta::BetaByMean,
             Flat: flat::Flat { positive: false },
             HalfFlat: flat::Flat { positive: true },
             Bernoulli: bernoulli::Bernoulli,
+            Binomial: binomial::Binomial,
+            BetaBinomial: binomial::BetaBinomial,
             Poisson: poisson::Poisson,
             NegativeBinomial: negative_binomial::NegativeBinomial
         )

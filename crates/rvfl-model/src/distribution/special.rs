@@ -69,6 +69,15 @@ pub(super) fn times_log<T: Real>(count: T, log: T) -> T {
     if log.all(f64::is_finite) { count * log } else { T::entrywise(&TimesLog, &[count, log]) }
 }
 
+/// ln(1 − eˣ) for x ≤ 0, accurate at both ends (Mächler 2012).
+pub(super) fn ln_1m_exp<S: Scalar>(x: S) -> S {
+    if x.value() < -std::f64::consts::LN_2 {
+        return (-x.exp()).ln_1p();
+    }
+    let tanh = (x * -0.5).unary(rvfl_lang::Unary::Tanh);
+    (tanh * 2.0 / (tanh + 1.0)).ln()
+}
+
 pub(super) fn normal_tails<S: Scalar>(z: S) -> [S; 2] {
     by_side(z.value(), (z.abs() / SQRT_2).erfc() * 0.5)
 }

@@ -1,7 +1,8 @@
 //! `ZeroInflated(p, counts)` and `Hurdle(p, positive)`: a mass at zero beside another distribution.
 
 use super::Distribution;
-use crate::number::{Entrywise, Scalar};
+use super::truncated::Truncated;
+use crate::number::{Entrywise, Real, Scalar};
 use rand::RngExt;
 use rvfl_core::random::Rng;
 use rvfl_lang::Unary::{Sigmoid, Softplus};
@@ -24,6 +25,17 @@ impl WithZeros {
         }
     }
 
+    pub fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
+        match self.zeros {
+            // The inner density is the costly part, and is taken for all values at once.
+            Zeros::Inflated => {
+                let inner = self.inner.log_density(x.clone(), &arguments[1..]);
+                T::entrywise(&Inflated, &[x, arguments[0].clone(), inner])
+            }
+            Zeros::Hurdle => T::entrywise(self, &[&[x], arguments].concat()),
+        }
+    }
+
     pub fn tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {
         if x.value() < 0.0 {
             return [0.0, 1.0].map(S::from);
@@ -40,18 +52,8 @@ impl WithZeros {
         if value != 0.0 || self.zeros == Zeros::Inflated || !self.inner.is_discrete {
             return value;
         }
-        // Rejection could take for ever where zeros are the rule, so the tail is inverted instead.
-        let tail = |count: f64| self.inner.tails(count, &arguments[1..])[1];
-        let level = rng.random::<f64>() * tail(0.0);
-        let mut bracket = [0.0, 1.0];
-        while tail(bracket[1]) > level {
-            bracket = [bracket[1], 2.0 * bracket[1]];
-        }
-        while bracket[1] - bracket[0] > 1.0 && bracket[1] < 1e15 {
-            let middle = (0.5 * (bracket[0] + bracket[1])).floor();
-            bracket[usize::from(tail(middle) <= level)] = middle;
-        }
-        bracket[1]
+        let above_zero = [&arguments[1..=self.inner.arity], &[1.0, f64::INFINITY]].concat();
+        Truncated(self.inner.clone()).sample(&above_zero, rng)
     }
 
     /// As [`Distribution::moments_about`].
@@ -63,18 +65,27 @@ impl WithZeros {
     }
 }
 
-/// The log density, of the value and the arguments.
+/// A hurdle's log density, of the value and the arguments.
 impl Entrywise for WithZeros {
     fn at<S: Scalar>(&self, operands: &[S]) -> S {
         let (x, arguments) = (operands[0], &operands[1..]);
-        let log_chance = -(-arguments[0]).unary(Softplus);
-        match self.zeros {
-            Zeros::Hurdle if x.value() == 0.0 => log_chance,
-            Zeros::Inflated if x.value() == 0.0 => {
-                let inner = self.inner.log_density(x, &arguments[1..]);
-                log_chance + (inner - arguments[0]).unary(Softplus)
-            }
+        match x.value() {
+            0.0 => -(-arguments[0]).unary(Softplus),
             _ => self.log_share(arguments) + self.inner.log_density(x, &arguments[1..]),
+        }
+    }
+}
+
+/// A zero-inflated log density, of the value, the logit of p and the inner log density.
+#[derive(Clone)]
+struct Inflated;
+
+impl Entrywise for Inflated {
+    fn at<S: Scalar>(&self, operands: &[S]) -> S {
+        let [x, logit, inner] = super::unpack(operands);
+        match x.value() {
+            0.0 => (inner - logit).unary(Softplus) - (-logit).unary(Softplus),
+            _ => inner - logit.unary(Softplus),
         }
     }
 }

@@ -1,14 +1,15 @@
 //! A table bound to a program: everything that some nodes read from its rows.
 
-use super::{Evaluator, Space};
+use super::{Curves, Evaluator, Space};
 use crate::features::Role;
 use crate::number::Array;
-use crate::schema::Schema;
+use crate::schema::{Schema, group_labels};
 use rvfl_core::Result;
 use rvfl_core::fail;
-use rvfl_data::{Table, listed};
-use rvfl_lang::{Axis, Constant, NodeId, Op, Program};
-use rvfl_linalg::{Blocked, Precision};
+use rvfl_data::{Levels, Table, UNSEEN, listed};
+use rvfl_lang::{Axis, Constant, Grouping, NodeId, Op, Program, Reduction, Shape};
+use rvfl_linalg::{Blocked, Matrix, Precision};
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -21,6 +22,10 @@ pub struct Features {
 }
 
 impl Features {
+    pub fn of(matrix: Matrix) -> Self {
+        Self { matrix: Arc::new(Blocked::new(matrix, Precision::Double)), kept: None }
+    }
+
     /// The column that holds one of the map's features, unless it was pruned.
     pub fn column_of(&self, feature: usize) -> Option<usize> {
         match &self.kept {
@@ -30,19 +35,50 @@ impl Features {
     }
 }
 
-/// The rows are a table's, or one for each level of a column.
+/// The constant linear map that a node applies to its operand's entries.
+#[derive(Debug, Clone)]
+pub enum EntryMap {
+    /// Each entry of the result is the operand's at this index.
+    Gather(Arc<[usize]>),
+    /// A weighted sum, with the weights in one row.
+    Total(Arc<Matrix>),
+    Curves(Arc<Curves>),
+}
+
+/// The rows are a table's, or one for each level of a grouping.
 #[derive(Debug, Clone, Default)]
 pub struct Frame {
     pub len: usize,
     /// Row-wise nodes that depend on no parameter.
     pub fixed: BTreeMap<NodeId, Array>,
-    /// Each row's level, by column.
-    pub levels: BTreeMap<usize, Arc<[usize]>>,
+    /// Each row's level.
+    pub levels: BTreeMap<Grouping, Arc<[usize]>>,
     pub features: BTreeMap<usize, Features>,
+    pub entry_maps: BTreeMap<NodeId, EntryMap>,
+    /// For a node that reads all of a grouping's levels, the frame of its operand.
+    pub inner: BTreeMap<NodeId, Frame>,
+    /// The length of the `thresholds` axis.
+    pub thresholds: usize,
 }
 
-fn ancestors(program: &Program, roots: &[NodeId], space: Space) -> Vec<NodeId> {
-    program.ancestors(roots, |node| space == Space::Model && program.parameter_at(node).is_some())
+/// Whether a node's operand is computed in some other frame than its own.
+pub(super) fn leaves_frame(program: &Program, node: NodeId) -> bool {
+    program.inner_levels(node).is_some() || program.is_row_total(node)
+}
+
+/// The nodes that are computed in the same frame as `roots`, operands first.
+pub fn in_frame(program: &Program, roots: &[NodeId], space: Space) -> Vec<NodeId> {
+    let is_parameter = |node| space == Space::Model && program.parameter_at(node).is_some();
+    program.ancestors(roots, |node| is_parameter(node) || leaves_frame(program, node))
+}
+
+/// The grouping in which a node needs each row's level.
+pub fn grouping_read(program: &Program, node: NodeId) -> Option<Grouping> {
+    match (&program.nodes[node].op, program.nodes[node].shape.axis) {
+        (Op::Parameter(..) | Op::Unconstrained(_), Axis::Levels(grouping)) => Some(grouping),
+        (&Op::Dot(_, weights), _) => program.nodes[weights].shape.axis.grouping(),
+        _ => None,
+    }
 }
 
 /// The columns of a table that `roots` read.
@@ -53,16 +89,17 @@ pub fn headers_read<'a>(
     space: Space,
 ) -> BTreeSet<&'a str> {
     let mut headers = BTreeSet::new();
-    for node in ancestors(program, roots, space) {
-        match (&program.nodes[node].op, program.nodes[node].shape.axis) {
-            (&(Op::Column(column) | Op::Compare(column, ..)), _)
-            | (Op::Parameter(..), Axis::Levels(column)) => {
-                headers.insert(program.columns[column].header.as_str());
+    let header = |column: usize| program.columns[column].header.as_str();
+    for node in in_frame(program, roots, space) {
+        headers.extend(
+            grouping_read(program, node).into_iter().flat_map(Grouping::columns).map(header),
+        );
+        match program.nodes[node].op {
+            Op::Column(column) | Op::Compare(column, ..) => headers.extend([header(column)]),
+            Op::Target | Op::TargetIs(_) => {
+                headers.extend(schema.targets.get(program.y()).map(|own| own.name.as_str()))
             }
-            (Op::Target, _) => {
-                headers.extend(schema.target.iter().map(|target| target.name.as_str()))
-            }
-            (&Op::Dot(map, _), _) => headers.extend(schema.maps[map].encoder.names()),
+            Op::Dot(map, _) => headers.extend(schema.maps[map].encoder.names()),
             _ => {}
         }
     }
@@ -70,6 +107,15 @@ pub fn headers_read<'a>(
 }
 
 impl Frame {
+    /// Whether a row has a level that training never saw.
+    pub fn has_new_level(&self, row: usize) -> bool {
+        self.levels.values().any(|levels| levels[row] == UNSEEN)
+    }
+
+    pub fn has_curves(&self) -> bool {
+        self.entry_maps.values().any(|map| matches!(map, EntryMap::Curves(_)))
+    }
+
     /// For one use, with each map's features in one piece.
     pub fn bind(
         program: &Program,
@@ -91,51 +137,46 @@ impl Frame {
         role: Role,
         precision: Option<Precision>,
     ) -> Result<Self> {
-        let mut frame = Self { len: table.len(), ..Self::default() };
-        let header = |column: usize| program.columns[column].header.as_str();
-        let numbers = |name: &str| table.complete(name).and_then(|_| table.numbers(name));
-        for id in ancestors(program, roots, space) {
+        let mut frame =
+            Self { len: table.len(), thresholds: schema.thresholds(), ..Self::default() };
+        for id in in_frame(program, roots, space) {
             let node = &program.nodes[id];
-            let fixed = match (&node.op, node.shape.axis) {
-                (&Op::Column(column), _) => numbers(header(column))?.to_vec(),
-                (Op::Target, _) => numbers(&schema.observed()?.name)?.to_vec(),
-                (&Op::Compare(column, comparison, Constant::Number(constant)), _) => {
-                    let constant =
-                        program.constant(constant).expect("the checker allows only constants");
-                    numbers(header(column))?
-                        .iter()
-                        .map(|&value| f64::from(comparison.holds(value, constant)))
-                        .collect()
+            if let Some(grouping) = grouping_read(program, id)
+                && !frame.levels.contains_key(&grouping)
+            {
+                let labels = group_labels(program, grouping, table)?;
+                frame
+                    .levels
+                    .insert(grouping, schema.groups[&grouping].levels.indices(&labels).into());
+            }
+            if let Some(grouping) = program.inner_levels(id) {
+                let operands: Vec<NodeId> = node.op.operands().collect();
+                frame.inner.insert(
+                    id,
+                    Self::bind(program, schema, &schema.groups[&grouping].table, &operands, space)?,
+                );
+            }
+            if let Some(map) = entry_map(program, schema, id) {
+                frame.entry_maps.insert(id, map);
+            }
+            if let Op::Dot(map, _) = node.op {
+                if let Some(grouping) = grouping_read(program, id) {
+                    let curves = Curves {
+                        features: schema.maps[map].matrix(table, role)?,
+                        levels: frame.levels[&grouping].clone(),
+                        level_count: schema.level_count(grouping),
+                    };
+                    frame.entry_maps.insert(id, EntryMap::Curves(Arc::new(curves)));
+                } else if let Entry::Vacant(place) = frame.features.entry(map) {
+                    place.insert(schema.maps[map].features(table, role, precision)?);
                 }
-                (Op::Compare(column, comparison, Constant::Text(label)), _) => {
-                    let levels = &schema.compared[column];
-                    let (wanted, found) = (
-                        levels.position(label),
-                        levels.indices(&table.complete(header(*column))?.values),
-                    );
-                    found
-                        .into_iter()
-                        .map(|level| f64::from(comparison.holds(level, wanted)))
-                        .collect()
-                }
-                (Op::Parameter(..) | Op::Unconstrained(_), Axis::Levels(column))
-                    if !frame.levels.contains_key(&column) =>
-                {
-                    let levels = schema.groups[&column]
-                        .levels
-                        .indices(&table.complete(header(column))?.values);
-                    frame.levels.insert(column, levels.into());
-                    continue;
-                }
-                (&Op::Dot(map, _), _) if !frame.features.contains_key(&map) => {
-                    frame.features.insert(map, schema.maps[map].features(table, role, precision)?);
-                    continue;
-                }
-                (_, Axis::Rows) if !node.is_random => {
-                    Evaluator::<Array>::new(program, &frame, &[], space).value(id).into_values()
-                }
-                _ => continue,
-            };
+            }
+            if node.shape.axis != Axis::Rows || node.is_random {
+                continue;
+            }
+            let computed =
+                || Evaluator::<Array>::new(program, &frame, &[], space).value(id).into_values();
+            let fixed = read(program, schema, table, &node.op)?.unwrap_or_else(computed);
             if let Some(row) = fixed.iter().position(|value| !value.is_finite()) {
                 let columns = listed(headers_read(program, schema, &[id], space));
                 fail!(
@@ -148,5 +189,62 @@ impl Frame {
             frame.fixed.insert(id, Array::column(fixed));
         }
         Ok(frame)
+    }
+}
+
+/// The values of an operation that reads the table itself.
+fn read(program: &Program, schema: &Schema, table: &Table, op: &Op) -> Result<Option<Vec<f64>>> {
+    let header = |column: usize| program.columns[column].header.as_str();
+    let numbers = |name: &str| table.complete(name).and_then(|_| table.numbers(name));
+    let y = || schema.target(program.y()).map(|target| target.name.as_str());
+    Ok(Some(match op {
+        Op::Column(column) => numbers(header(*column))?.to_vec(),
+        Op::Target => numbers(y()?)?.to_vec(),
+        Op::TargetIs(label) => {
+            let wanted = Levels::new([label.clone()]);
+            let found = wanted.indices(&table.complete(y()?)?.values);
+            found.into_iter().map(|level| f64::from(level != UNSEEN)).collect()
+        }
+        Op::Compare(column, comparison, Constant::Number(constant)) => {
+            let constant = program.constant(*constant).expect("the checker allows only constants");
+            numbers(header(*column))?
+                .iter()
+                .map(|&value| f64::from(comparison.holds(value, constant)))
+                .collect()
+        }
+        Op::Compare(column, comparison, Constant::Text(label)) => {
+            let levels = &schema.compared[column];
+            let wanted = levels.position(label);
+            let found = levels.indices(&table.complete(header(*column))?.values);
+            found.into_iter().map(|level| f64::from(comparison.holds(level, wanted))).collect()
+        }
+        _ => return Ok(None),
+    }))
+}
+
+/// That of a node which repeats or sums entries.
+fn entry_map(program: &Program, schema: &Schema, node: NodeId) -> Option<EntryMap> {
+    let shape = |node: NodeId| -> Shape { program.nodes[node].shape };
+    match &program.nodes[node].op {
+        &Op::Repeat(operand, map, grouping) => {
+            let levels = schema.level_count(grouping);
+            let is_by_feature = shape(operand).axis == Axis::Features(map);
+            let source = |entry: usize| if is_by_feature { entry / levels } else { entry % levels };
+            Some(EntryMap::Gather((0..schema.size(shape(node))[0]).map(source).collect()))
+        }
+        Op::Reduce(reduction, operand) if !program.is_row_total(node) => {
+            let [entries, _] = schema.size(shape(*operand));
+            let mut weights = vec![0.0; entries];
+            match reduction {
+                Reduction::Sum => weights.fill(1.0),
+                Reduction::Mean => weights.fill(1.0 / entries as f64),
+                Reduction::Entry(labels) => schema
+                    .entry(shape(*operand).axis, labels)
+                    .into_iter()
+                    .for_each(|own| weights[own] = 1.0),
+            }
+            Some(EntryMap::Total(Arc::new(Matrix::new(1, entries, weights))))
+        }
+        _ => None,
     }
 }

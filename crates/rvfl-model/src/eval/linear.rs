@@ -1,11 +1,11 @@
 //! Forward-mode derivatives that keep their structure, giving a value's Jacobian row by row.
 //! The closed form's design, Newton's curvature and predictive variances all come from here.
 
-use super::{Columns, Features, Layout, Value};
+use super::{Columns, Curves, Features, Layout, Value};
 use crate::number::{Array, Elementwise, Tensor};
 use rvfl_data::UNSEEN;
 use rvfl_lang::{Binary, Unary};
-use rvfl_linalg::Design;
+use rvfl_linalg::{Design, Matrix, Operator};
 use std::sync::Arc;
 
 /// A value at one point, and how it moves with the chosen parameters.
@@ -26,8 +26,8 @@ struct Term {
 /// Which of a parameter's entries an entry of the value depends on.
 #[derive(Debug, Clone)]
 enum Route {
-    /// The parameter has one entry.
-    Single,
+    /// This one, for every entry of the value.
+    Entry(usize),
     /// The one at the same position.
     Same,
     Level(Arc<[usize]>),
@@ -38,11 +38,21 @@ enum Route {
 impl Route {
     fn is_same_as(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Single, Self::Single)
-            | (Self::Same, Self::Same)
-            | (Self::Level(_), Self::Level(_)) => true,
+            (Self::Same, Self::Same) => true,
+            (Self::Entry(a), Self::Entry(b)) => a == b,
+            (Self::Level(a), Self::Level(b)) => Arc::ptr_eq(a, b) || a == b,
             (Self::Features(_, a), Self::Features(_, b)) => a.values() == b.values(),
             _ => false,
+        }
+    }
+
+    /// The one that this entry of the value reads, if it is one.
+    fn entry(&self, position: usize) -> Option<usize> {
+        match self {
+            Self::Entry(entry) => Some(*entry),
+            Self::Same => Some(position),
+            Self::Level(levels) => Some(levels[position]).filter(|&level| level != UNSEEN),
+            Self::Features(..) => None,
         }
     }
 }
@@ -64,7 +74,7 @@ impl Linear {
         is_followed: impl Fn(usize) -> bool,
     ) -> Vec<Self> {
         let start = |(parameter, value): (usize, Array)| {
-            let route = if value.dims[0] == 1 { Route::Single } else { Route::Same };
+            let route = if value.dims[0] == 1 { Route::Entry(0) } else { Route::Same };
             let term =
                 is_followed(parameter).then(|| Term { parameter, factor: 1.0.into(), route });
             Self { value, terms: term.into_iter().collect() }
@@ -218,6 +228,10 @@ impl Linear {
         found
     }
 
+    fn plus(self, other: Self) -> Self {
+        Self { value: self.value + other.value, terms: merged(self.terms, other.terms.into_iter()) }
+    }
+
     fn scaled_terms(&self, slope: &Array) -> impl Iterator<Item = Term> {
         self.terms
             .iter()
@@ -235,16 +249,62 @@ impl Term {
         columns: &Columns,
     ) -> impl Iterator<Item = Slope> {
         rows.iter().enumerate().filter_map(move |(position, &row)| {
-            let entry = match &self.route {
-                Route::Single => 0,
-                Route::Same => row,
-                Route::Level(levels) if levels[row] != UNSEEN => levels[row],
-                Route::Level(_) | Route::Features(..) => return None,
-            };
-            let by = columns.position(first + entry)?;
+            let by = columns.position(first + self.route.entry(row)?)?;
             Some(Slope { row: position, by, value: self.factor.at(row, class, 0) })
         })
     }
+
+    /// Its share of a weighted sum of the value's entries: a term for each entry of the parameter.
+    fn totals(&self, weights: &[f64], classes: usize) -> Vec<Self> {
+        let shares = Array::from_fn([weights.len(), classes, 1], |position, class, _| {
+            weights[position] * self.factor.at(position, class, 0)
+        });
+        let term = |entry: usize, factor: Array| Self {
+            parameter: self.parameter,
+            factor,
+            route: Route::Entry(entry),
+        };
+        match &self.route {
+            Route::Entry(entry) => vec![term(*entry, shares.sum_to([1, classes, 1]))],
+            Route::Features(features, inner) => {
+                let sums = shares
+                    .with_entries(features.matrix.apply_transposed(&shares.clone().into_matrix()));
+                let share = |column: usize| {
+                    let feature = features.kept.as_ref().map_or(column, |kept| kept[column]);
+                    term(
+                        feature,
+                        Array::from_fn([1, classes, 1], |_, class, _| {
+                            sums.at(column, class, 0) * inner.at(feature, class, 0)
+                        }),
+                    )
+                };
+                (0..features.matrix.cols()).map(share).collect()
+            }
+            Route::Same | Route::Level(_) => {
+                let counted = (0..weights.len()).filter(|&position| weights[position] != 0.0);
+                counted
+                    .filter_map(|own| {
+                        Some(term(self.route.entry(own)?, shares.entries(own..own + 1)))
+                    })
+                    .collect()
+            }
+        }
+    }
+}
+
+/// Both lists, with the factors of terms that take the same route added.
+fn merged(mut terms: Vec<Term>, others: impl Iterator<Item = Term>) -> Vec<Term> {
+    let count = terms.len();
+    for term in others {
+        let is_twin = |known: &&mut Term| {
+            known.parameter == term.parameter && known.route.is_same_as(&term.route)
+        };
+        match terms[..count].iter_mut().find(is_twin) {
+            Some(known) => known.factor = term.factor + known.factor.clone(),
+            None => terms.push(term),
+        }
+    }
+    terms
 }
 
 impl From<Array> for Linear {
@@ -265,16 +325,7 @@ impl Elementwise for Linear {
             Binary::Add | Binary::Subtract => operator.slopes(0.0, 0.0)[side].into(),
             _ => self.value.zip(&other.value, |a, b| operator.slopes(a, b)[side]),
         };
-        let mut terms: Vec<Term> = self.scaled_terms(&slope(0)).collect();
-        for term in other.scaled_terms(&slope(1)) {
-            let is_twin = |known: &&mut Term| {
-                known.parameter == term.parameter && known.route.is_same_as(&term.route)
-            };
-            match terms.iter_mut().take(self.terms.len()).find(is_twin) {
-                Some(known) => known.factor = term.factor + known.factor.clone(),
-                None => terms.push(term),
-            }
-        }
+        let terms = merged(self.scaled_terms(&slope(0)).collect(), other.scaled_terms(&slope(1)));
         Self { value: self.value.binary(operator, &other.value), terms }
     }
 }
@@ -295,7 +346,40 @@ impl Value for Linear {
     }
 
     fn gather(&self, indices: &Arc<[usize]>) -> Self {
-        let by_level = |term: &Term| Term { route: Route::Level(indices.clone()), ..term.clone() };
-        Self { value: self.value.pick(indices), terms: self.terms.iter().map(by_level).collect() }
+        let gathered = |term: &Term| {
+            let route = match &term.route {
+                Route::Entry(_) if self.value.dims[0] > 1 => term.route.clone(),
+                Route::Level(levels) => Route::Level(
+                    indices.iter().map(|&own| levels.get(own).copied().unwrap_or(UNSEEN)).collect(),
+                ),
+                Route::Entry(entry) => Route::Level(
+                    indices
+                        .iter()
+                        .map(|&own| if own == UNSEEN { UNSEEN } else { *entry })
+                        .collect(),
+                ),
+                Route::Same => Route::Level(indices.clone()),
+                Route::Features(..) => unreachable!("the checker repeats no `dot`"),
+            };
+            let is_uniform = term.factor.dims[0] == 1;
+            let factor = if is_uniform { term.factor.clone() } else { term.factor.pick(indices) };
+            Term { factor, route, ..*term }
+        };
+        Self { value: self.value.pick(indices), terms: self.terms.iter().map(gathered).collect() }
+    }
+
+    fn total(&self, weights: &Arc<Matrix>) -> Self {
+        let terms =
+            self.terms.iter().flat_map(|term| term.totals(weights.values(), self.value.dims[1]));
+        Self { value: self.value.total(weights), terms: terms.collect() }
+    }
+
+    fn dot_by_level(&self, curves: &Arc<Curves>) -> Self {
+        let product = |(feature, values): (usize, &[f64])| {
+            let weights = self.gather(&curves.positions(feature).collect());
+            weights.binary(Binary::Multiply, &Array::column(values.to_vec()).into())
+        };
+        let products = curves.features.columns().enumerate().map(product);
+        products.reduce(Self::plus).expect("a map has features")
     }
 }

@@ -1,15 +1,19 @@
 //! Evaluates a program's nodes: as plain numbers, with Jacobians, or under autodiff.
 
+mod curves;
 mod frame;
 mod layout;
 mod linear;
 
-pub use frame::{Features, Frame, headers_read};
+pub use curves::Curves;
+pub use frame::{Features, Frame, grouping_read, headers_read, in_frame};
 pub use layout::{Columns, Layout};
 pub use linear::{Linear, Slope};
 
 use crate::number::{Array, Elementwise, Tensor};
-use rvfl_lang::{Axis, NodeId, Op, Program};
+use frame::{EntryMap, leaves_frame};
+use rvfl_lang::{Axis, Binary, NodeId, Op, Program, Unary};
+use rvfl_linalg::Matrix;
 use std::sync::Arc;
 
 /// Something that the language's operations can be carried out on.
@@ -18,6 +22,10 @@ pub trait Value: Elementwise + From<Array> {
     fn dot(&self, features: &Features) -> Self;
     /// The entries at these indices, and zero for an unseen level.
     fn gather(&self, indices: &Arc<[usize]>) -> Self;
+    /// The sum of the entries, weighted by one row of a matrix.
+    fn total(&self, weights: &Arc<Matrix>) -> Self;
+    /// As [`Self::dot`], for weights that are also by level.
+    fn dot_by_level(&self, curves: &Arc<Curves>) -> Self;
 }
 
 impl<T: Tensor> Value for T {
@@ -28,6 +36,14 @@ impl<T: Tensor> Value for T {
 
     fn gather(&self, indices: &Arc<[usize]>) -> Self {
         self.pick(indices)
+    }
+
+    fn total(&self, weights: &Arc<Matrix>) -> Self {
+        self.mapped_by(weights)
+    }
+
+    fn dot_by_level(&self, curves: &Arc<Curves>) -> Self {
+        self.mapped_by(curves)
     }
 }
 
@@ -65,6 +81,7 @@ impl<'a, V: Value> Evaluator<'a, V> {
         let is_given = |node: NodeId| {
             self.known[node].is_some()
                 || self.frame.fixed.contains_key(&node)
+                || leaves_frame(self.program, node)
                 || (self.space == Space::Model && self.program.parameter_at(node).is_some())
         };
         for needed in self.program.ancestors(&[node], is_given) {
@@ -91,8 +108,17 @@ impl<'a, V: Value> Evaluator<'a, V> {
             Op::Parameter(_, inner) | Op::OwnLevel(inner) => self.operand(inner).clone(),
             Op::Unary(function, a) => self.operand(a).unary(function),
             Op::Binary(operator, a, b) => self.operand(a).binary(operator, self.operand(b)),
-            Op::Dot(map, weights) => self.operand(weights).dot(&self.frame.features[&map]),
-            Op::Column(_) | Op::Target | Op::Compare(..) | Op::Splice => {
+            Op::Dot(map, weights) if !self.frame.entry_maps.contains_key(&node) => {
+                self.operand(weights).dot(&self.frame.features[&map])
+            }
+            // Whoever has the training rows must `set` it.
+            Op::Reduce(..) if self.program.is_row_total(node) => Array::from(f64::NAN).into(),
+            Op::Dot(_, a) | Op::Repeat(a, ..) | Op::Reduce(_, a) => self.mapped(node, a),
+            Op::Increasing(free) => self.increasing(self.operand(free)),
+            Op::AllButFirst(a) => {
+                self.operand(a).binary(Binary::Multiply, &self.all_but_first().into())
+            }
+            Op::Column(_) | Op::Target | Op::TargetIs(_) | Op::Compare(..) | Op::Splice => {
                 unreachable!("the frame holds the columns")
             }
         }
@@ -100,8 +126,48 @@ impl<'a, V: Value> Evaluator<'a, V> {
 
     fn parameter(&self, index: usize) -> V {
         match self.program.parameters[index].shape.axis {
-            Axis::Levels(column) => self.parameters[index].gather(&self.frame.levels[&column]),
+            Axis::Levels(grouping) => self.parameters[index].gather(&self.frame.levels[&grouping]),
             _ => self.parameters[index].clone(),
         }
+    }
+
+    /// Applies a node's [`EntryMap`].
+    fn mapped(&self, node: NodeId, operand: NodeId) -> V {
+        let value = match self.frame.inner.get(&node) {
+            Some(frame) => self.moved_to(frame).value(operand),
+            None => self.operand(operand).clone(),
+        };
+        match &self.frame.entry_maps[&node] {
+            EntryMap::Gather(indices) => value.gather(indices),
+            EntryMap::Total(weights) => value.total(weights),
+            EntryMap::Curves(curves) => value.dot_by_level(curves),
+        }
+    }
+
+    /// In another frame, keeping the scalars that are known.
+    fn moved_to(&self, frame: &'a Frame) -> Self {
+        let nodes = self.known.iter().zip(&self.program.nodes);
+        let known = nodes
+            .map(|(own, node)| own.as_ref().filter(|_| node.shape.axis == Axis::Scalar).cloned());
+        Self { frame, known: known.collect(), ..*self }
+    }
+
+    /// 0 for the first threshold, and 1 for the others.
+    fn all_but_first(&self) -> Array {
+        Array::from_fn([self.frame.thresholds, 1, 1], |entry, _, _| f64::from(entry > 0))
+    }
+
+    /// Running sums of the first entry and of the others' exponentials.
+    fn increasing(&self, free: &V) -> V {
+        let later = self.all_but_first();
+        let first = free.binary(Binary::Multiply, &later.map(|own| 1.0 - own).into());
+        let later = V::from(later);
+        let gaps = free
+            .binary(Binary::Multiply, &later)
+            .unary(Unary::Exp)
+            .binary(Binary::Multiply, &later);
+        let count = self.frame.thresholds;
+        let running_sums = Matrix::from_fn(count, count, |row, col| f64::from(col <= row));
+        first.binary(Binary::Add, &gaps).dot(&Features::of(running_sums))
     }
 }

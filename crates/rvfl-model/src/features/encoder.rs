@@ -76,16 +76,25 @@ impl Slot {
 impl Input {
     /// A number as it is, or one slot for each label.
     pub(super) fn plain(column: &ColumnSurvey, scaling: Scaling) -> Result<Self> {
-        let name = column.name.clone();
-        if !column.is_text {
-            let (numbers, range) = (&column.numbers, [column.numbers.least, column.numbers.most]);
-            let slots = vec![Slot::new(numbers.mean, numbers.spread(), range, scaling)];
-            return Ok(Self {
-                name,
-                coding: Coding::Number { warp: None, range, is_clamped: false },
-                slots,
-            });
+        if column.is_text {
+            Self::labels(column, scaling)
+        } else {
+            Ok(Self::number(column, scaling))
         }
+    }
+
+    pub(super) fn number(column: &ColumnSurvey, scaling: Scaling) -> Self {
+        let (numbers, range) = (&column.numbers, [column.numbers.least, column.numbers.most]);
+        Self {
+            name: column.name.clone(),
+            coding: Coding::Number { warp: None, range, is_clamped: false },
+            slots: vec![Slot::new(numbers.mean, numbers.spread(), range, scaling)],
+        }
+    }
+
+    /// A number column's labels must have been surveyed.
+    pub(super) fn labels(column: &ColumnSurvey, scaling: Scaling) -> Result<Self> {
+        let name = column.name.clone();
         let (levels, total) = (column.levels()?, column.labels.values().sum::<f64>());
         let slot = |label: &String| {
             let share = column.labels[label] / total;
@@ -101,6 +110,19 @@ impl Input {
             },
             slots,
         })
+    }
+
+    /// The levels of an input that has one slot for each.
+    pub fn levels(&self) -> Option<&Levels> {
+        if let Coding::Labels { levels, .. } = &self.coding { Some(levels) } else { None }
+    }
+
+    /// `age`, or `sex=male`, for each slot of a plain input.
+    pub fn slot_names(&self) -> Vec<String> {
+        match self.levels() {
+            Some(levels) => levels.iter().map(|label| format!("{}={label}", self.name)).collect(),
+            None => vec![self.name.clone()],
+        }
     }
 
     pub(super) fn cycle(name: &str, period: f64, step: f64) -> Self {
@@ -192,6 +214,15 @@ impl Encoder {
 
     pub fn width(&self) -> usize {
         self.inputs.iter().map(|input| input.slots.len()).sum()
+    }
+
+    /// The encoded inputs of a row in which all are unknown: the training means.
+    pub fn typical_row(&self) -> Vec<f64> {
+        self.inputs
+            .iter()
+            .flat_map(|input| &input.slots)
+            .map(|slot| slot.encode(f64::NAN))
+            .collect()
     }
 
     /// Each input's encoded columns.

@@ -1,10 +1,11 @@
 //! A feature map with all its weights fixed. Every kind of map ends up as one of these.
 
-use super::{Basis, Encoder, Grown, Layer};
+use super::{Basis, Derived, Encoder, Grown, Layer};
 use crate::eval::Features;
 use rayon::prelude::*;
-use rvfl_core::Result;
+use rvfl_core::{Result, fail};
 use rvfl_data::Table;
+use rvfl_lang::MapKind;
 use rvfl_linalg::{Blocked, Matrix, Precision};
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,11 +17,12 @@ pub enum Role {
     New,
 }
 
-/// The features are the grown nodes, then the basis: its nodes, the direct links and the bias.
+/// The features are the grown nodes or the derived ones, then the basis: its nodes, the direct links and the bias.
 #[derive(Debug, Clone)]
 pub struct FittedMap {
     pub encoder: Encoder,
     pub grown: Option<Grown>,
+    pub derived: Option<Derived>,
     pub basis: Basis,
     /// Whether the target had a say in the weights.
     pub is_tuned: bool,
@@ -30,7 +32,7 @@ pub struct FittedMap {
 
 impl FittedMap {
     pub fn of(encoder: Encoder, basis: Basis) -> Self {
-        Self { encoder, grown: None, basis, is_tuned: false, kept: None }
+        Self { encoder, grown: None, derived: None, basis, is_tuned: false, kept: None }
     }
 
     /// With unit gains on the links that the options ask for.
@@ -46,12 +48,54 @@ impl FittedMap {
 
     /// The number of features that are computed.
     pub fn active(&self) -> usize {
-        self.grown_nodes() + self.basis.width()
+        self.grown_nodes() + self.derived.as_ref().map_or(0, Derived::width) + self.basis.width()
     }
 
     /// The number of features that the model sees, pruned or not.
     pub fn width(&self) -> usize {
         self.kept.as_ref().map_or(self.active(), |(_, width)| *width)
+    }
+
+    /// What the summary lists a feature under.
+    pub fn feature_name(&self, feature: usize) -> String {
+        match &self.derived {
+            Some(Derived::Terms(terms)) => terms.names[feature].clone(),
+            _ => feature.to_string(),
+        }
+    }
+
+    /// What each feature is, for a map of this kind whose features are its inputs; otherwise nothing.
+    pub fn labels(&self, kind: MapKind) -> Vec<String> {
+        match (&self.derived, kind) {
+            (Some(Derived::Terms(terms)), _) => terms.names.clone(),
+            (_, MapKind::Linear) => {
+                let slots = self.encoder.inputs.iter().flat_map(super::Input::slot_names);
+                let names: Vec<String> =
+                    ["Intercept".to_owned()].into_iter().chain(slots).collect();
+                self.basis
+                    .links
+                    .iter()
+                    .filter_map(|(column, _)| names.get(*column).cloned())
+                    .collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Fails if a formula has no value in one of the table's rows from `first` on.
+    fn checked(&self, features: Matrix, table: &Table, first: usize) -> Result<Matrix> {
+        if let Some(derived) = &self.derived
+            && let Some(index) = features.values().iter().position(|own| !own.is_finite())
+        {
+            let what = derived.describe(index / features.rows());
+            fail!(
+                Data,
+                "{what} is {} in {}",
+                features.values()[index],
+                table.place(first + index % features.rows())
+            );
+        }
+        Ok(features)
     }
 
     fn folds(&self, table: &Table, role: Role) -> Result<Option<Vec<usize>>> {
@@ -61,7 +105,9 @@ impl FittedMap {
 
     /// The features of each row.
     pub fn matrix(&self, table: &Table, role: Role) -> Result<Matrix> {
-        Ok(self.apply(&self.encoder.encode(table)?, self.folds(table, role)?.as_deref()))
+        let features =
+            self.apply(&self.encoder.encode(table)?, self.folds(table, role)?.as_deref());
+        self.checked(features, table, 0)
     }
 
     /// In one piece or, to be kept in some precision, in blocks.
@@ -76,33 +122,38 @@ impl FittedMap {
         let folds = self.folds(table, role)?;
         let block = |rows: Range<usize>| {
             let folds = folds.as_ref().map(|folds| &folds[rows.clone()]);
-            Blocked::new(self.apply(&encoded.view().rows(rows).to_matrix(), folds), precision)
+            let features = self.apply(&encoded.view().rows(rows.clone()).to_matrix(), folds);
+            Ok(Blocked::new(self.checked(features, table, rows.start)?, precision))
         };
         let ranges: Vec<_> =
             rvfl_core::pass::ranges(table.len(), Blocked::block_rows(self.active())).collect();
-        let matrix = Blocked::stacked(ranges.into_par_iter().map(block).collect(), self.active());
+        let matrix = Blocked::stacked(
+            ranges.into_par_iter().map(block).collect::<Result<_>>()?,
+            self.active(),
+        );
         Ok(Features { matrix: Arc::new(matrix), ..self.wrap(Matrix::default()) })
     }
 
     /// What [`Self::apply`] gave, as a value that weights can multiply.
     pub fn wrap(&self, matrix: Matrix) -> Features {
-        Features {
-            matrix: Arc::new(Blocked::new(matrix, Precision::Double)),
-            kept: self.kept.as_ref().map(|(kept, _)| kept.clone()),
-        }
+        Features { kept: self.kept.as_ref().map(|(kept, _)| kept.clone()), ..Features::of(matrix) }
     }
 
     /// Training rows come with their `folds`.
     pub fn apply(&self, encoded: &Matrix, folds: Option<&[usize]>) -> Matrix {
         let basis = self.basis.apply(encoded, Precision::Double);
-        match &self.grown {
-            Some(grown) => Matrix::beside(grown.apply(encoded, folds).view(), basis.view()),
-            None => basis,
+        match (&self.grown, &self.derived) {
+            (Some(grown), _) => Matrix::beside(grown.apply(encoded, folds).view(), basis.view()),
+            (_, Some(derived)) => Matrix::beside(derived.apply(encoded).view(), basis.view()),
+            _ => basis,
         }
     }
 
-    /// A copy that computes only these features, given in increasing order.
+    /// A copy that computes only these features, given in increasing order. Derived ones are all kept.
     pub fn pruned(&self, kept: Vec<usize>) -> Self {
+        if self.derived.is_some() {
+            return self.clone();
+        }
         let (of_grown, of_basis) =
             kept.split_at(kept.partition_point(|&own| own < self.grown_nodes()));
         let grown = self.grown.as_ref().filter(|_| !of_grown.is_empty()).map(|grown| Grown {
@@ -113,6 +164,7 @@ impl FittedMap {
         Self {
             encoder: self.encoder.clone(),
             grown,
+            derived: None,
             basis: self.basis.pick(&of_basis),
             is_tuned: self.is_tuned,
             kept: Some((kept.into(), self.width())),
@@ -121,6 +173,9 @@ impl FittedMap {
 
     /// At most `most` nodes of the basis and as many links, with the last: enough for a rough fit.
     pub fn rough_features(&self, table: &Table, most: usize) -> Result<Matrix> {
+        if self.derived.is_some() {
+            return self.matrix(table, Role::New);
+        }
         let nodes = self.basis.nodes();
         let count = nodes.min(most);
         let spaced = (0..count).map(|pick| pick * nodes / count);
@@ -132,13 +187,16 @@ impl FittedMap {
 
     /// As [`Basis::work`], for a new row.
     pub fn work(&self) -> usize {
-        self.basis.work() + self.grown.as_ref().map_or(0, Grown::work)
+        self.basis.work()
+            + self.grown.as_ref().map_or(0, Grown::work)
+            + self.derived.as_ref().map_or(0, |own| own.width() * self.encoder.width())
     }
 
     /// Whether the sizes agree, as they may not in a damaged file.
     pub fn is_consistent(&self) -> bool {
         let width = self.encoder.width();
         self.width() > 0
+            && (self.grown.is_none() || self.derived.is_none())
             && self.encoder.inputs.iter().all(super::Input::is_consistent)
             && self.basis.is_consistent(width)
             && self.grown.as_ref().is_none_or(|grown| grown.is_consistent(width))

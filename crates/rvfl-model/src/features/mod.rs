@@ -1,6 +1,7 @@
 //! Feature maps: from what the model asks for and the training rows to fixed weights.
 
 mod classic;
+mod derived;
 mod draw;
 mod encoder;
 mod map;
@@ -12,6 +13,7 @@ mod screening;
 mod tuned;
 mod warp;
 
+pub use derived::{Custom, Derived, Smooth, SmoothShape, Terms};
 pub use encoder::{Coding, Encoder, Input, Slot, near};
 pub use map::{FittedMap, Role};
 pub use nodes::{
@@ -19,7 +21,7 @@ pub use nodes::{
     Metric, Ramp, Remote, Tree,
 };
 pub use pilot::{LeftOut, Pilot};
-pub use response::{Response, is_linked};
+pub use response::{Response, is_linked, served_target};
 pub use tuned::{HeldOut, HeldOutError};
 pub use warp::Warp;
 
@@ -28,13 +30,14 @@ use rvfl_core::fail;
 use rvfl_core::random::{Rng, stream};
 use rvfl_core::{Context, Result};
 use rvfl_data::{ColumnSurvey, Survey};
-use rvfl_lang::{FeatureMap, MapKind};
+use rvfl_lang::{FeatureMap, MapKind, Program};
 
 /// The most encoded inputs of a map that uses each as it is.
 const MAX_PLAIN_WIDTH: usize = 10_000;
 
 /// Everything that fitting one map draws on.
 pub struct Request<'a> {
+    pub program: &'a Program,
     pub map: &'a FeatureMap,
     /// Its position among the model's maps, which picks its random stream.
     pub index: usize,
@@ -84,6 +87,7 @@ pub fn fit(request: &Request) -> Result<Fitted> {
                 if request.map.options.standardize { Scaling::Standard } else { Scaling::None };
             FittedMap::new(request.plain_encoder(scaling)?, Vec::new(), &request.map.options).into()
         }
+        MapKind::Terms | MapKind::Smooth | MapKind::Custom => derived::fit(request)?.into(),
         MapKind::Classic => classic::fit(request)?.into(),
         MapKind::Configured => scn::fit(request)?.into(),
         MapKind::Tuned => tuned::fit(request)?,

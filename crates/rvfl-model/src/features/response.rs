@@ -1,6 +1,7 @@
 //! What a feature map is there to explain, recast as a weighted least-squares problem.
 
 use super::{HeldOut, LeftOut};
+use crate::number::Array;
 use crate::plan::{linked, locations};
 use crate::schema::Schema;
 use rvfl_core::Result;
@@ -43,14 +44,29 @@ fn expects_outliers(law: &Law) -> bool {
             Family::StudentT | Family::Cauchy | Family::Laplace | Family::AsymmetricLaplace
         ),
         Law::Mixture(..) => true,
-        Law::Censored(inner, ..) | Law::WithZeros(_, _, inner) => expects_outliers(inner),
-        Law::Categorical(_) => false,
+        _ => law.inner().is_some_and(expects_outliers),
+    }
+}
+
+/// The target that a map is there to explain. One that several share adapts to none of them.
+pub fn served_target(program: &Program, map: usize) -> Option<usize> {
+    let reads = |&target: &usize| {
+        program.observations[target]
+            .law
+            .arguments()
+            .into_iter()
+            .any(|own| reads_map(program, own, map))
+    };
+    match (0..program.observations.len()).filter(reads).collect::<Vec<_>>()[..] {
+        [] => (program.observations.len() == 1).then_some(0),
+        [only] => Some(only),
+        _ => None,
     }
 }
 
 /// Whether the likelihood reads a map through anything but a location on the real line.
 pub fn is_linked(program: &Program, map: usize) -> bool {
-    program.observation.as_ref().is_some_and(|Observation { law, transform, .. }| {
+    program.observations.iter().any(|Observation { law, transform, .. }| {
         let is_plain = |node: NodeId| {
             matches!(law.support(), Support::Real | Support::Class)
                 && *transform != TargetTransform::Log
@@ -78,17 +94,22 @@ impl Response {
             MapKind::Tuned => options.tune,
             MapKind::Classic => options.scope == Scope::Auto,
             MapKind::Configured => true,
-            MapKind::Linear => false,
+            MapKind::Linear | MapKind::Terms | MapKind::Smooth | MapKind::Custom => false,
         };
-        let Some(observation) = program.observation.as_ref().filter(|_| adapts) else {
+        let Some(served) = served_target(program, map).filter(|_| adapts) else { return Ok(None) };
+        let (observation, target) = (&program.observations[served], schema.target(served)?);
+        let mut observed = schema.observe(program, served, sample)?;
+        let mut weights = sample.row_weights(schema.weights.as_deref())?;
+        // A row that lacks this target stands in with another's, and has no say.
+        let Some(stand_in) = observed.iter().copied().find(|own| !own.is_nan()) else {
             return Ok(None);
         };
-        let target = schema.observed()?;
-        let observed = target.observe(sample, observation)?;
-        let mut weights = sample.row_weights(schema.weights.as_deref())?;
+        for (y, weight) in observed.iter_mut().zip(&mut weights).filter(|(y, _)| y.is_nan()) {
+            (*y, *weight) = (stand_in, 0.0);
+        }
         let is_read =
             |nodes: Vec<NodeId>, map| nodes.into_iter().any(|own| reads_map(program, own, map));
-        let mut law = &observation.law;
+        let mut law = observation.law.predicted();
         if let Law::WithZeros(zeros, chance, inner) = law {
             if is_read(vec![*chance], map) && !is_read(inner.arguments(), map) {
                 let labels = observed.iter().map(|&value| usize::from(value == 0.0)).collect();
@@ -99,9 +120,19 @@ impl Response {
             }
             law = inner;
         }
-        if law.support() == Support::Class {
-            let labels = observed.into_iter().map(|class| class as usize).collect();
-            return Ok(Some(Self::of_classes(labels, schema.classes().len(), weights)));
+        match law {
+            Law::Ordered(..) | Law::Custom(..) => {
+                return Ok(Some(Self::plain(Matrix::column(observed), weights).standardized()));
+            }
+            Law::Family(Family::Binomial | Family::BetaBinomial, arguments) => {
+                let trials = schema.known(program, arguments[0], sample)?;
+                return Ok(Some(Self::of_proportions(&observed, &trials, weights)));
+            }
+            _ if law.support() == Support::Class => {
+                let labels = observed.into_iter().map(|class| class as usize).collect();
+                return Ok(Some(Self::of_classes(labels, target.classes.len(), weights)));
+            }
+            _ => {}
         }
         let mut response = Self::of_numbers(observed, weights, law);
         response.unit =
@@ -141,6 +172,22 @@ impl Response {
             f64::from(labels[row] == first + own)
         });
         Self { classes, labels, unit: Some(1.0), ..Self::plain(indicators, weights).standardized() }
+    }
+
+    /// Empirical logits (Gart and Zweifel 1967), weighted by how many trials each rests on.
+    fn of_proportions(successes: &[f64], trials: &Array, weights: Vec<f64>) -> Self {
+        let trials = |row: usize| trials.at(row, 0, 0);
+        let logit = |row: usize, _| {
+            ((successes[row] + 0.5) / (trials(row) - successes[row] + 0.5).max(0.5)).ln()
+        };
+        let mut response = Self::plain(Matrix::from_fn(successes.len(), 1, logit), weights);
+        // As for counts, a logit has some variance of its own beside that of the sampling.
+        response
+            .weights
+            .iter_mut()
+            .enumerate()
+            .for_each(|(row, own)| *own *= trials(row) / (trials(row) + 40.0));
+        response.standardized()
     }
 
     /// On the scale of the law's usual link.

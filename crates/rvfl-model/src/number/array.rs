@@ -165,7 +165,7 @@ impl Array {
             Binary::Subtract => self.zip(other, |a, b| a - b),
             Binary::Multiply => self.zip(other, |a, b| a * b),
             Binary::Divide => self.zip(other, |a, b| a / b),
-            Binary::Power => self.zip(other, f64::powf),
+            _ => self.zip(other, |a, b| operator.apply(a, b)),
         }
     }
 

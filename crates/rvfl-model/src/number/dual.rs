@@ -58,8 +58,12 @@ impl Scalar for Dual {
         self.value
     }
 
-    fn magnitude(self) -> f64 {
-        self.value.abs() + self.slope.abs()
+    fn slope(self) -> f64 {
+        self.slope
+    }
+
+    fn with_slope(value: f64, slope: f64) -> Self {
+        Self { value, slope }
     }
 
     fn ln_gamma(self) -> Self {

@@ -77,8 +77,16 @@ pub trait Real:
 /// One number, which code may branch on.
 pub trait Scalar: Real + Copy {
     fn value(self) -> f64;
+    /// Its derivative, which is zero for a plain number.
+    fn slope(self) -> f64;
+
+    /// A number with this derivative, if it can carry one.
+    fn with_slope(value: f64, slope: f64) -> Self;
+
     /// The size of the value and of any derivative together, for stopping a series.
-    fn magnitude(self) -> f64;
+    fn magnitude(self) -> f64 {
+        self.value().abs() + self.slope().abs()
+    }
     fn ln_gamma(self) -> Self;
     fn erfc(self) -> Self;
     fn atan(self) -> Self;
@@ -148,8 +156,12 @@ impl Scalar for f64 {
         self
     }
 
-    fn magnitude(self) -> f64 {
-        self.abs()
+    fn slope(self) -> f64 {
+        0.0
+    }
+
+    fn with_slope(value: f64, _: f64) -> Self {
+        value
     }
 
     fn ln_gamma(self) -> Self {

@@ -123,7 +123,7 @@ pub fn binary_by_rule<T: Tensor>(left: &T, operator: Binary, right: &T) -> T {
             (Binary::Multiply, _) => gradient * a.clone(),
             (Binary::Divide, 0) => gradient / b.clone(),
             (Binary::Divide, _) => (gradient * a.clone()).summed(b.dims) / -b.squared(),
-            (Binary::Power, _) => gradient * a.zip(&b, |a, b| operator.slopes(a, b)[side]),
+            _ => gradient * a.zip(&b, |a, b| operator.slopes(a, b)[side]),
         }
     })
 }

@@ -1,8 +1,10 @@
 //! Groups the weights into blocks, each with a joint Gaussian.
 
 use super::Term;
+use super::graph::read_through;
 use crate::eval::{Columns, Layout};
-use rvfl_lang::{Axis, Program};
+use crate::schema::Schema;
+use rvfl_lang::{Grouping, Op, Program};
 use rvfl_linalg::Partition;
 use std::collections::BTreeMap;
 
@@ -29,12 +31,12 @@ fn size(layout: &Layout, parameters: &[usize]) -> usize {
     parameters.iter().map(|&parameter| layout.range(parameter).len()).sum()
 }
 
-/// The parameters of each column that has levels, the column with most weights first.
-fn by_column(program: &Program, layout: &Layout, parameters: &[usize]) -> Vec<Vec<usize>> {
-    let mut sets = BTreeMap::<usize, Vec<usize>>::new();
+/// The parameters of each grouping, the one with most weights first.
+fn by_grouping(program: &Program, layout: &Layout, parameters: &[usize]) -> Vec<Vec<usize>> {
+    let mut sets = BTreeMap::<Grouping, Vec<usize>>::new();
     for &parameter in parameters {
-        if let Axis::Levels(column) = program.parameters[parameter].shape.axis {
-            sets.entry(column).or_default().push(parameter);
+        if let Some(grouping) = program.parameters[parameter].shape.axis.grouping() {
+            sets.entry(grouping).or_default().push(parameter);
         }
     }
     let mut sets: Vec<_> = sets.into_values().collect();
@@ -42,17 +44,37 @@ fn by_column(program: &Program, layout: &Layout, parameters: &[usize]) -> Vec<Ve
     sets
 }
 
+/// Parameters of one grouping, whose levels are eliminated.
+#[derive(Default)]
+pub(super) struct Sparse {
+    parameters: Vec<usize>,
+    levels: usize,
+}
+
 /// Those of `parameters` whose levels are best eliminated.
-pub(super) fn sparse(program: &Program, layout: &Layout, parameters: &[usize]) -> Vec<usize> {
-    let largest = by_column(program, layout, parameters).into_iter().next();
-    largest.filter(|set| size(layout, set) > MANY_LEVELS).unwrap_or_default()
+pub(super) fn sparse(
+    program: &Program,
+    schema: &Schema,
+    layout: &Layout,
+    parameters: &[usize],
+) -> Sparse {
+    // A sum over levels ties them to one another.
+    let summed = read_through(program, &program.density_terms(), |op| matches!(op, Op::Reduce(..)));
+    let apart: Vec<usize> =
+        parameters.iter().copied().filter(|own| !summed.contains(own)).collect();
+    let largest = by_grouping(program, layout, &apart).into_iter().next();
+    let sparse = largest.filter(|set| size(layout, set) > MANY_LEVELS).and_then(|parameters| {
+        let grouping = program.parameters[parameters[0]].shape.axis.grouping()?;
+        Some(Sparse { parameters, levels: schema.level_count(grouping) })
+    });
+    sparse.unwrap_or_default()
 }
 
 /// The weights of `parameters`, for one class or all.
 pub(super) fn columns(
     layout: &Layout,
     parameters: &[usize],
-    sparse: &[usize],
+    sparse: &Sparse,
     class: Option<usize>,
 ) -> Columns {
     let vectors = |parameter: &usize| {
@@ -61,20 +83,20 @@ pub(super) fn columns(
         let classes = class.map_or(0..classes, |class| class..class + 1);
         classes.map(move |class| first + class * entries..first + (class + 1) * entries)
     };
-    let dense = parameters.iter().filter(|parameter| !sparse.contains(parameter));
+    let dense = parameters.iter().filter(|parameter| !sparse.parameters.contains(parameter));
     let mut coordinates: Vec<usize> = dense.flat_map(vectors).flatten().collect();
-    let by_level: Vec<_> = sparse.iter().flat_map(vectors).collect();
-    let levels = by_level.first().map_or(0, |vector| vector.len());
-    let partition = Partition { dense: coordinates.len(), levels, per_level: by_level.len() };
-    coordinates.extend(
-        (0..levels).flat_map(|level| by_level.iter().map(move |vector| vector.start + level)),
-    );
+    let levels = sparse.levels;
+    let starts: Vec<usize> =
+        sparse.parameters.iter().flat_map(vectors).flat_map(|own| own.step_by(levels)).collect();
+    let partition = Partition { dense: coordinates.len(), levels, per_level: starts.len() };
+    coordinates.extend((0..levels).flat_map(|level| starts.iter().map(move |start| start + level)));
     Columns::new(coordinates, partition, layout)
 }
 
 /// One block for each set of weights that meet in a predictor, where that is affordable.
 pub(super) fn for_newton(
     program: &Program,
+    schema: &Schema,
     layout: &Layout,
     terms: &[Term],
     weights: &[usize],
@@ -85,7 +107,12 @@ pub(super) fn for_newton(
         .flat_map(|set| split_levels(program, layout, set))
     {
         let block = |parameters: &[usize], class| Block {
-            columns: columns(layout, parameters, &sparse(program, layout, parameters), class),
+            columns: columns(
+                layout,
+                parameters,
+                &sparse(program, schema, layout, parameters),
+                class,
+            ),
             parameters: parameters.to_vec(),
             class,
         };
@@ -105,7 +132,7 @@ pub(super) fn for_newton(
 /// Parts large sets of levels from the other weights, where they cannot be eliminated beside them.
 fn split_levels(program: &Program, layout: &Layout, mut parameters: Vec<usize>) -> Vec<Vec<usize>> {
     let mut apart = Vec::new();
-    for (rank, set) in by_column(program, layout, &parameters).into_iter().enumerate().rev() {
+    for (rank, set) in by_grouping(program, layout, &parameters).into_iter().enumerate().rev() {
         let own = size(layout, &set);
         let is_too_large = match rank {
             0 => own * (size(layout, &parameters) - own) > MOST_CROSS_TERMS,

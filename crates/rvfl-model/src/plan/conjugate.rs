@@ -3,6 +3,7 @@
 use super::blocks::{self, MOST_CROSS_TERMS};
 use super::graph::degree;
 use crate::eval::{Columns, Layout};
+use crate::schema::Schema;
 use rvfl_lang::{Axis, Family, Law, NodeId, Op, Program, Shape, Unary};
 
 /// The most dense weights: the closed form keeps a few square matrices of this size.
@@ -47,8 +48,16 @@ pub struct Conjugate {
 
 impl Conjugate {
     /// The error says what rules the closed form out.
-    pub(super) fn recognize(program: &Program, layout: &Layout) -> Result<Self, String> {
-        let observation = program.observation.as_ref().ok_or("there is no likelihood")?;
+    pub(super) fn recognize(
+        program: &Program,
+        schema: &Schema,
+        layout: &Layout,
+    ) -> Result<Self, String> {
+        let observation = match &program.observations[..] {
+            [] => return Err("there is no likelihood".into()),
+            [only] => only,
+            _ => return Err("there are several targets".into()),
+        };
         let Law::Family(Family::Normal, arguments) = &observation.law else {
             return Err("the likelihood is not Normal".into());
         };
@@ -82,8 +91,11 @@ impl Conjugate {
         let has_ard = weights.iter().any(|weight| {
             matches!(weight.spread, Spread::Learned(own) if program.parameters[own.parameter].shape != Shape::SCALAR)
         });
-        let sparse =
-            if has_ard { Vec::new() } else { blocks::sparse(program, layout, &parameters) };
+        let sparse = if has_ard {
+            blocks::Sparse::default()
+        } else {
+            blocks::sparse(program, schema, layout, &parameters)
+        };
         let columns = blocks::columns(layout, &parameters, &sparse, None);
         let partition = columns.partition;
         if partition.dense > MAX_DENSE || partition.dense * partition.sparse() > MOST_CROSS_TERMS {
@@ -93,7 +105,7 @@ impl Conjugate {
             ));
         }
         let is_level = |coordinate: &&usize| {
-            matches!(program.parameters[layout.owner(**coordinate)].shape.axis, Axis::Levels(_))
+            program.parameters[layout.owner(**coordinate)].shape.axis.grouping().is_some()
         };
         let crossed = columns.coordinates[..partition.dense].iter().filter(is_level).count();
         let drawback = (crossed > MOST_DENSE_LEVELS)

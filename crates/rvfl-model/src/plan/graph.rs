@@ -22,7 +22,11 @@ fn degrees(program: &Program, last: NodeId, among: &[usize]) -> Vec<u8> {
         degrees.push(match node.op {
             Op::Parameter(parameter, _) => u8::from(among.contains(&parameter)),
             _ if node.op.operands().all(|operand| degrees[operand] == 0) => 0,
-            Op::Unary(Unary::Negate, a) | Op::Dot(_, a) | Op::OwnLevel(a) => degrees[a],
+            Op::Unary(Unary::Negate, a)
+            | Op::Dot(_, a)
+            | Op::OwnLevel(a)
+            | Op::Repeat(a, ..)
+            | Op::Reduce(_, a) => degrees[a],
             Op::Binary(Binary::Add | Binary::Subtract, a, b) => degrees[a].max(degrees[b]),
             Op::Binary(Binary::Multiply, a, b) => (degrees[a] + degrees[b]).min(2),
             Op::Binary(Binary::Divide, a, b) if degrees[b] == 0 => degrees[a],
@@ -93,4 +97,15 @@ pub(super) fn multipliers(program: &Program) -> Vec<bool> {
         }
     }
     multiplies
+}
+
+/// The parameters that `roots` read by way of a node that `is_wanted`.
+pub(super) fn read_through(
+    program: &Program,
+    roots: &[NodeId],
+    is_wanted: fn(&Op) -> bool,
+) -> Vec<usize> {
+    let mut nodes = program.ancestors(roots, |_| false);
+    nodes.retain(|&node| is_wanted(&program.nodes[node].op));
+    program.parameters_in(&nodes)
 }

@@ -24,9 +24,9 @@ pub struct Plan {
     pub schema: Schema,
     pub layout: Layout,
     pub frames: Frames,
-    /// The priors in the order of their parameters, then the likelihood, then the factors.
+    /// The priors in the order of their parameters, then the likelihoods, then the factors.
     pub terms: Vec<Term>,
-    /// Scales without a feature or level axis, one coordinate each.
+    /// Scales that many weights share, one coordinate each.
     pub globals: Vec<Scale>,
     /// Vectors of scales, with one entry for each of some weights.
     pub locals: Vec<Scale>,
@@ -41,7 +41,7 @@ pub struct Plan {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Site {
     Prior(usize),
-    Observation,
+    Observation(usize),
     Factor(usize),
 }
 
@@ -90,8 +90,8 @@ impl Plan {
         let terms = terms(&program, &weights);
         Ok(Self {
             frames: schema.frames(&program)?,
-            blocks: blocks::for_newton(&program, &layout, &terms, &weights),
-            conjugate: Conjugate::recognize(&program, &layout),
+            blocks: blocks::for_newton(&program, &schema, &layout, &terms, &weights),
+            conjugate: Conjugate::recognize(&program, &schema, &layout),
             program,
             schema,
             layout,
@@ -120,8 +120,9 @@ impl Plan {
         self.terms.iter().any(Term::is_by_row)
     }
 
-    pub fn likelihood(&self) -> Option<&Law> {
-        self.program.observation.as_ref().map(|observation| &observation.law)
+    /// That of each target.
+    pub fn likelihoods(&self) -> impl Iterator<Item = &Law> {
+        self.program.observations.iter().map(|observation| &observation.law)
     }
 
     /// `sigma`, `beta[0]`, `a[AITKIN]` or `w[0,setosa]`.
@@ -196,15 +197,16 @@ fn terms(program: &Program, weights: &[usize]) -> Vec<Term> {
         );
         terms.push(prior);
     }
-    if let Some(observation) = &program.observation {
+    for (index, observation) in program.observations.iter().enumerate() {
         let arguments = observation.law.arguments();
         let locations = locations(&observation.law);
         // A scale's curvature is steadier in what lies behind its link, such as its log.
         let behind =
             |&node| if locations.contains(&node) { node } else { linked(program, node).inner };
-        let predictors = arguments.iter().map(behind).collect();
+        let is_by_row = |&&node: &&NodeId| program.nodes[node].shape.axis != Axis::Thresholds;
+        let predictors = arguments.iter().filter(is_by_row).map(behind).collect();
         terms.push(term(
-            Site::Observation,
+            Site::Observation(index),
             &observation.statement,
             Axis::Rows,
             &arguments,

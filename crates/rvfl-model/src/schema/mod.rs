@@ -1,33 +1,37 @@
 //! What a model learns from its training rows before any engine runs: levels, the target's scale
 //! and the feature maps. With the program, it fixes the meaning of every parameter.
 
+mod entries;
 mod group;
+mod limits;
 mod target;
 mod training;
 
-pub use group::{Group, level_roots};
+pub use group::{Group, group_labels, level_roots, shown_label};
 pub use target::{MAX_CLASSES, Scale, Target};
-pub use training::{Training, target_name};
+pub use training::{Training, target_names};
 
-use crate::eval::{Frame, Layout, Space};
+use crate::eval::{Evaluator, Frame, Layout, Space};
 use crate::features::{FittedMap, Role};
+use crate::number::Array;
 use rvfl_core::Result;
 use rvfl_core::fail;
 use rvfl_data::{Data, Source};
 use rvfl_data::{Labelled, Levels, Table};
-use rvfl_lang::{Axis, Program, Shape};
+use rvfl_lang::{Axis, Grouping, NodeId, Program, Shape};
 use rvfl_linalg::Precision;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 #[derive(Debug, Clone, Default)]
 pub struct Schema {
-    pub target: Option<Target>,
+    /// One for each `observe`; without any, `y` if it is named.
+    pub targets: Vec<Target>,
     /// The column of row weights.
     pub weights: Option<String>,
     /// What all row weights are divided by, where `auto` has made the rows count once on average.
     pub weight_unit: Option<f64>,
-    /// By the column's position among those that `data` names.
-    pub groups: BTreeMap<usize, Group>,
+    pub groups: BTreeMap<Grouping, Arc<Group>>,
     /// The labels of each column that is compared with text.
     pub compared: BTreeMap<usize, Levels>,
     pub maps: Vec<FittedMap>,
@@ -37,13 +41,14 @@ pub struct Schema {
 #[derive(Debug, Clone)]
 pub struct Rows {
     pub frame: Frame,
-    pub observed: Vec<f64>,
+    /// For each `observe`; NaN where a row lacks that target.
+    pub observed: Vec<Vec<f64>>,
     pub weights: Vec<f64>,
 }
 
 impl Schema {
-    pub fn observed(&self) -> Result<&Target> {
-        match &self.target {
+    pub fn target(&self, index: usize) -> Result<&Target> {
+        match self.targets.get(index) {
             Some(target) => Ok(target),
             None => fail!(
                 Usage,
@@ -52,8 +57,21 @@ impl Schema {
         }
     }
 
+    /// What the `classes` axis runs over: unordered classes before any others.
     pub fn classes(&self) -> &[String] {
-        self.target.as_ref().map_or(&[], |target| &target.classes)
+        let with_classes = self.targets.iter().filter(|target| !target.classes.is_empty());
+        let best = with_classes.min_by_key(|target| target.is_ordered || target.event.is_some());
+        best.map_or(&[], |target| &target.classes)
+    }
+
+    /// The length of the `thresholds` axis.
+    pub fn thresholds(&self) -> usize {
+        let ordered = self.targets.iter().find(|target| target.is_ordered);
+        ordered.map_or(0, |target| target.classes.len().saturating_sub(1))
+    }
+
+    pub fn level_count(&self, grouping: Grouping) -> usize {
+        self.groups[&grouping].levels.len()
     }
 
     /// Entries and classes.
@@ -61,7 +79,9 @@ impl Schema {
         let entries = match shape.axis {
             Axis::Scalar | Axis::Rows => 1,
             Axis::Features(map) => self.maps[map].width(),
-            Axis::Levels(column) => self.groups[&column].levels.len(),
+            Axis::Levels(grouping) => self.level_count(grouping),
+            Axis::Curves(map, grouping) => self.maps[map].width() * self.level_count(grouping),
+            Axis::Thresholds => self.thresholds(),
         };
         [entries, if shape.classes { self.classes().len() } else { 1 }]
     }
@@ -70,31 +90,16 @@ impl Schema {
         Layout::new(program.parameters.iter().map(|parameter| self.size(parameter.shape)).collect())
     }
 
-    /// `sigma`, `beta[0]`, `a[AITKIN]` or `w[0,setosa]`, for a value's entry at `index`.
-    pub fn entry_name(&self, name: &str, shape: Shape, index: usize) -> String {
-        let entries = self.size(shape)[0];
-        let entry = match shape.axis {
-            Axis::Scalar | Axis::Rows => None,
-            Axis::Features(_) => Some((index % entries).to_string()),
-            Axis::Levels(column) => Some(self.groups[&column].levels[index % entries].clone()),
-        };
-        let class = shape.classes.then(|| self.classes()[index / entries].clone());
-        match entry.into_iter().chain(class).collect::<Vec<_>>() {
-            indices if indices.is_empty() => name.to_owned(),
-            indices => format!("{name}[{}]", indices.join(",")),
-        }
-    }
-
     /// The number of features in all maps.
     pub fn width(&self) -> usize {
         self.maps.iter().map(FittedMap::width).sum()
     }
 
-    /// The rows of `data` that have this schema's target.
+    /// The rows of `data` that have any of this schema's targets.
     pub fn labelled<'a>(&'a self, data: &'a Data) -> Labelled<'a> {
         let trained = self.weights.as_deref().filter(|name| data.head().column(name).is_ok());
-        let target = self.target.as_ref().map(|target| target.name.as_str());
-        Labelled { data, target, weights: data.roles().weights.as_deref().or(trained) }
+        let targets = self.targets.iter().map(|target| target.name.as_str()).collect();
+        Labelled { data, targets, weights: data.roles().weights.as_deref().or(trained) }
     }
 
     pub fn rows(
@@ -105,10 +110,8 @@ impl Schema {
         space: Space,
         kept_as: Option<Precision>,
     ) -> Result<Rows> {
-        let observed = match &program.observation {
-            Some(observation) => self.observed()?.observe(table, observation)?,
-            None => Vec::new(),
-        };
+        let observe = |target| self.observe(program, target, table);
+        let observed = (0..program.observations.len()).map(observe).collect::<Result<_>>()?;
         Ok(Rows {
             frame: Frame::bind_as(
                 program,
@@ -124,6 +127,19 @@ impl Schema {
         })
     }
 
+    /// The left side of one `observe` for each row, and NaN where it is missing.
+    pub fn observe(&self, program: &Program, target: usize, table: &Table) -> Result<Vec<f64>> {
+        let observed = self.target(target)?.observe(table, &program.observations[target])?;
+        self.check_limits(program, target, table, &observed)?;
+        Ok(observed)
+    }
+
+    /// A value that depends on no parameter.
+    pub fn known(&self, program: &Program, node: NodeId, table: &Table) -> Result<Array> {
+        let frame = Frame::bind(program, self, table, &[node], Space::Model)?;
+        Ok(Evaluator::new(program, &frame, &[], Space::Model).value(node))
+    }
+
     /// As the likelihood counts them.
     pub fn row_weights(&self, table: &Table, column: Option<&str>) -> Result<Vec<f64>> {
         let unit = self.weight_unit.unwrap_or(1.0);
@@ -131,37 +147,35 @@ impl Schema {
     }
 
     /// Frames for the values that have no row axis.
-    pub fn frames(&self, program: &Program) -> Result<Frames> {
-        let bind = |(&column, group): (&usize, &Group)| {
-            Ok((
-                column,
-                Frame::bind(
-                    program,
-                    self,
-                    &group.table,
-                    &level_roots(program, column),
-                    Space::Unconstrained,
-                )?,
-            ))
+    pub fn frames<'a>(&'a self, program: &Program) -> Result<Frames> {
+        let bind = |table, roots: &[NodeId]| {
+            Frame::bind(program, self, table, roots, Space::Unconstrained)
         };
+        let by_level = |(&grouping, group): (&Grouping, &'a Arc<Group>)| {
+            Ok((grouping, bind(&group.table, &level_roots(program, grouping))?))
+        };
+        let is_plain = |&node: &NodeId| {
+            !matches!(program.nodes[node].shape.axis, Axis::Rows | Axis::Levels(_))
+        };
+        let plain: Vec<NodeId> = (0..program.nodes.len()).filter(is_plain).collect();
         Ok(Frames {
-            plain: Frame::default(),
-            levels: self.groups.iter().map(bind).collect::<Result<_>>()?,
+            plain: Frame::bind(program, self, &Table::default(), &plain, Space::Unconstrained)?,
+            levels: self.groups.iter().map(by_level).collect::<Result<_>>()?,
         })
     }
 }
 
-/// A frame for each column's levels, and an empty one for the rest.
+/// A frame for each grouping's levels, and one without rows for the rest.
 #[derive(Debug, Clone)]
 pub struct Frames {
     plain: Frame,
-    levels: BTreeMap<usize, Frame>,
+    levels: BTreeMap<Grouping, Frame>,
 }
 
 impl Frames {
     pub fn of(&self, axis: Axis) -> &Frame {
         match axis {
-            Axis::Levels(column) => &self.levels[&column],
+            Axis::Levels(grouping) => &self.levels[&grouping],
             _ => &self.plain,
         }
     }

@@ -6,7 +6,7 @@ use rvfl_core::fail;
 use rvfl_core::{Context, Result};
 use rvfl_data::{ColumnSurvey, Labelled, Repeats, Survey, UNSEEN, listed};
 use rvfl_data::{Data, Source};
-use rvfl_lang::{Axis, Constant, Op, Program, Support, did_you_mean};
+use rvfl_lang::{Constant, Grouping, Law, Op, Program, Support, TermFactor, did_you_mean};
 use std::collections::BTreeSet;
 
 /// The most numbers that a model may have to infer.
@@ -23,10 +23,30 @@ pub struct Training<'a> {
     pub warnings: Vec<String>,
 }
 
-/// The target's column, from the model or from the data.
-pub fn target_name(program: &Program, data: &Data) -> Result<Option<String>> {
-    let is_needed =
-        program.observation.is_some() || program.nodes.iter().any(|node| node.uses_target);
+/// The columns of [`Schema::targets`], from the model or from the data.
+pub fn target_names(program: &Program, data: &Data) -> Result<Vec<String>> {
+    let y = y_name(program, data)?;
+    let name = |column: Option<usize>| match (column, &y) {
+        (Some(column), _) => Ok(data.head().column(&program.columns[column].header)?.name.clone()),
+        (None, Some(y)) => Ok(y.clone()),
+        (None, None) => fail!(
+            Usage,
+            "no target was named; give --target, or call `Data::target`, with one of {}",
+            listed(data.names())
+        ),
+    };
+    let mut columns: Vec<_> = program.observations.iter().map(|own| own.column).collect();
+    if columns.is_empty() && (y.is_some() || program.nodes.iter().any(|node| node.uses_target)) {
+        columns.push(None);
+    }
+    let names: Vec<String> = columns.into_iter().map(name).collect::<Result<_>>()?;
+    if let Some(y) = y.filter(|y| !names.contains(y)) {
+        fail!(Usage, "the model observes {}, and has no use for the target `{y}`", listed(&names));
+    }
+    Ok(names)
+}
+
+fn y_name(program: &Program, data: &Data) -> Result<Option<String>> {
     let named = program
         .target
         .as_deref()
@@ -36,13 +56,6 @@ pub fn target_name(program: &Program, data: &Data) -> Result<Option<String>> {
     match (named, &data.roles().target) {
         (Some(named), Some(given)) if named != given => {
             fail!(Usage, "the model names `{named}` as its target, but `{given}` was given")
-        }
-        (None, None) if is_needed => {
-            fail!(
-                Usage,
-                "no target was named; give --target, or call `Data::target`, with one of {}",
-                listed(data.names())
-            )
         }
         (named, given) => Ok(named.or(given.as_ref()).cloned()),
     }
@@ -56,13 +69,15 @@ impl<'a> Training<'a> {
         index: usize,
         context: &'b Context,
     ) -> Result<(Request<'b>, Vec<String>)> {
+        let served = features::served_target(self.program, index);
         let mut request = Request {
+            program: self.program,
             map: &self.program.maps[index],
             index,
             inputs: self.inputs(index)?,
             survey: &self.survey,
             response: None,
-            target: self.schema.target.as_ref().map(|target| target.name.as_str()),
+            target: self.schema.targets.get(served.unwrap_or(0)).map(|target| target.name.as_str()),
             weights: self.schema.weights.as_deref(),
             is_linked: features::is_linked(self.program, index),
             is_alone: self.program.columns.is_empty(),
@@ -86,6 +101,7 @@ impl<'a> Training<'a> {
             self.warnings.extend(warnings);
         }
         self.add_groups()?;
+        self.schema.check_entries(program)?;
         let size = self.schema.layout(program).size();
         if size > MAX_PARAMETERS {
             fail!(
@@ -96,36 +112,41 @@ impl<'a> Training<'a> {
         Ok(())
     }
 
-    /// Surveys the rows and settles the target.
+    /// Surveys the rows and settles the targets.
     pub fn survey(program: &'a Program, data: &'a Data, context: &Context) -> Result<Self> {
-        let target = target_name(program, data)?;
+        let targets = target_names(program, data)?;
         let headers = program
             .columns
             .iter()
             .map(|column| Ok(data.head().column(&column.header)?.name.as_str()))
             .collect::<Result<Vec<_>>>()?;
-        if let Some(target) = &target
-            && (headers.contains(&target.as_str()) || data.roles().weights.as_ref() == Some(target))
-        {
-            fail!(
-                Usage,
-                "`{target}` is the target, so it cannot also be a `data` column or the row weights"
-            );
+        let observation = |target: usize| program.observations.get(target);
+        for (index, target) in targets.iter().enumerate() {
+            let own = observation(index).and_then(|own| own.column);
+            let is_named_otherwise =
+                (0..headers.len()).any(|column| headers[column] == target && Some(column) != own);
+            if is_named_otherwise || data.roles().weights.as_ref() == Some(target) {
+                fail!(
+                    Usage,
+                    "`{target}` is the target, so it cannot also be a `data` column or the row weights"
+                );
+            }
         }
-        let has_classes = program
-            .observation
-            .as_ref()
-            .is_some_and(|observation| observation.law.support() == Support::Class);
-        let labelled_columns =
-            grouped(program).into_iter().chain(compared(program).map(|(column, _)| column));
-        let as_labels: Vec<&str> = labelled_columns
+        let has_classes = |&target: &usize| {
+            observation(target).is_some_and(|own| own.law.support() == Support::Class)
+        };
+        let as_labels: Vec<&str> = label_columns(program)
             .map(|column| headers[column])
-            .chain(target.as_deref().filter(|_| has_classes))
+            .chain((0..targets.len()).filter(has_classes).map(|target| targets[target].as_str()))
             .collect();
-        let labelled =
-            Labelled { data, target: target.as_deref(), weights: data.roles().weights.as_deref() };
+        let labelled = Labelled {
+            data,
+            targets: targets.iter().map(String::as_str).collect(),
+            weights: data.roles().weights.as_deref(),
+        };
         let survey = Survey::new(&labelled, &as_labels, context.seed)?;
-        if survey.rows == 0 && (target.is_some() || !headers.is_empty() || !program.maps.is_empty())
+        if survey.rows == 0
+            && (!targets.is_empty() || !headers.is_empty() || !program.maps.is_empty())
         {
             let origin = data.head().origin.as_deref().unwrap_or("the table");
             fail!(
@@ -135,16 +156,19 @@ impl<'a> Training<'a> {
         }
         let mut schema = Schema { weights: data.roles().weights.clone(), ..Schema::default() };
         let mut warnings = Vec::new();
-        if let Some(name) = &target {
-            schema.target = Some(Target::new(survey.column(name)?, program.observation.as_ref())?);
-            if survey.unlabelled > 0 {
-                warnings.push(format!(
-                    "left out {} of the rows, where the target `{name}` is missing",
-                    survey.unlabelled
-                ));
+        for (index, name) in targets.iter().enumerate() {
+            schema.targets.push(Target::new(survey.column(name)?, observation(index))?);
+        }
+        check_class_counts(program, &schema)?;
+        match (&targets[..], survey.unlabelled) {
+            (_, 0) => {}
+            ([name], rows) => warnings
+                .push(format!("left out {rows} of the rows, where the target `{name}` is missing")),
+            (_, rows) => {
+                warnings.push(format!("left out {rows} of the rows, where every target is missing"))
             }
         }
-        for header in &headers {
+        for header in headers.iter().filter(|header| !labelled.targets.contains(header)) {
             if survey.column(header)?.missing > 0.0 {
                 labelled.for_each(&mut |table| table.complete(header).map(|_| ()))?;
             }
@@ -171,11 +195,11 @@ impl<'a> Training<'a> {
         for map in 0..self.program.maps.len() {
             names.extend(self.inputs(map)?.into_iter().map(|column| column.name.as_str()));
         }
-        let target = self.schema.target.as_ref().map(|target| target.name.as_str());
+        let target = self.schema.targets.first().map(|target| target.name.as_str());
         Repeats::new(&self.survey.sample, names, target, self.schema.weights.as_deref())
     }
 
-    /// The columns that a map reads.
+    /// The columns that a map reads, apart from those in its terms.
     pub fn inputs(&self, map: usize) -> Result<Vec<&ColumnSurvey>> {
         let map = &self.program.maps[map];
         let named = self
@@ -187,7 +211,7 @@ impl<'a> Training<'a> {
         let is_remaining = |column: &&ColumnSurvey| {
             let roles = self
                 .schema
-                .target
+                .targets
                 .iter()
                 .map(|target| &target.name)
                 .chain(&self.data.roles().weights)
@@ -197,27 +221,23 @@ impl<'a> Training<'a> {
                     .chain(named.iter().map(|named| &named.name))
                     .any(|name| *name == column.name)
         };
-        let inputs = self
-            .survey
-            .columns
-            .iter()
-            .filter(is_remaining)
-            .chain(map.columns.iter().map(|&column| named[column]));
+        let inputs = self.survey.columns.iter().filter(is_remaining).chain(
+            map.columns.iter().filter(|_| map.terms.is_empty()).map(|&column| named[column]),
+        );
         inputs
             .map(|column| self.survey.column(&column.name).and_then(ColumnSurvey::readable))
             .collect()
     }
 
     fn add_groups(&mut self) -> Result<()> {
-        let columns = grouped(self.program);
-        if columns.is_empty() {
+        let groupings = groupings(self.program);
+        if groupings.is_empty() {
             return Ok(());
         }
         let rows = self.labelled().table()?;
-        for column in columns {
-            let levels = self.survey.column(&self.program.columns[column].header)?.levels()?;
-            let group = Group::new(self.program, &self.schema, column, levels, &rows)?;
-            self.schema.groups.insert(column, group);
+        for grouping in groupings {
+            let group = Group::new(self.program, &self.schema, grouping, &self.survey, &rows)?;
+            self.schema.groups.insert(grouping, group.into());
         }
         Ok(())
     }
@@ -227,10 +247,40 @@ impl<'a> Training<'a> {
     }
 }
 
-/// The columns whose levels have parameters.
-fn grouped(program: &Program) -> BTreeSet<usize> {
-    let column = |axis| if let Axis::Levels(column) = axis { Some(column) } else { None };
-    program.parameters.iter().filter_map(|parameter| column(parameter.shape.axis)).collect()
+/// Those whose levels have parameters.
+fn groupings(program: &Program) -> BTreeSet<Grouping> {
+    program.parameters.iter().filter_map(|parameter| parameter.shape.axis.grouping()).collect()
+}
+
+/// The columns that are read as labels, even if they hold numbers.
+fn label_columns(program: &Program) -> impl Iterator<Item = usize> {
+    let factors = program.maps.iter().flat_map(|map| &map.terms).flatten();
+    let in_terms = factors.filter_map(|factor| match factor {
+        TermFactor::Labels(column, _) => Some(*column),
+        _ => None,
+    });
+    let grouped = groupings(program).into_iter().flat_map(Grouping::columns);
+    grouped.chain(compared(program).map(|(column, _)| column)).chain(in_terms)
+}
+
+/// `classes` and `thresholds` each have one length, whichever target uses them.
+fn check_class_counts(program: &Program, schema: &Schema) -> Result<()> {
+    for (observation, target) in program.observations.iter().zip(&schema.targets) {
+        let (axis, expected) = match observation.law {
+            Law::Categorical(_) => ("classes", schema.classes().len()),
+            Law::Ordered(..) => ("thresholds", schema.thresholds() + 1),
+            _ => continue,
+        };
+        if target.classes.len() != expected {
+            fail!(
+                Data,
+                "the targets that share `{axis}` must have equally many classes, but `{}` has {} and another has {expected}",
+                target.name,
+                target.classes.len()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Each comparison of a column with a label.

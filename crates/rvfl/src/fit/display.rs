@@ -6,6 +6,8 @@ use std::fmt::{Display, Formatter, Result};
 
 /// A longer vector is shown by its first few entries.
 const LONGEST_IN_FULL: usize = 12;
+/// A regression's coefficients are what its reader came for, so they may fill a screen.
+const MOST_COEFFICIENTS: usize = 60;
 const SHOWN_OF_LONG: usize = 3;
 const SHOWN_INPUTS: usize = 20;
 
@@ -66,7 +68,8 @@ impl Summary {
         let stem =
             |parameter: &ParameterSummary| parameter.name.split('[').next().map(str::to_owned);
         for vector in self.parameters.chunk_by(|a, b| stem(a) == stem(b)) {
-            let shown = if vector.len() > LONGEST_IN_FULL { SHOWN_OF_LONG } else { vector.len() };
+            let most = if vector[0].label.is_some() { MOST_COEFFICIENTS } else { LONGEST_IN_FULL };
+            let shown = if vector.len() > most { SHOWN_OF_LONG } else { vector.len() };
             for parameter in &vector[..shown] {
                 let values = [
                     Some(parameter.mean),
@@ -75,7 +78,11 @@ impl Summary {
                     parameter.q50,
                     parameter.q95,
                 ];
-                let mut row = vec![parameter.name.clone()];
+                let name = &parameter.name;
+                let label =
+                    parameter.label.as_ref().filter(|label| !name.contains(&format!("[{label}")));
+                let mut row =
+                    vec![label.map_or_else(|| name.clone(), |label| format!("{name} {label}"))];
                 row.extend(values.map(|value| {
                     value.map_or_else(String::new, |value| figure(value, parameter.sd))
                 }));
@@ -100,9 +107,9 @@ impl Display for Summary {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         write!(f, "model    {}", self.model)?;
         self.choice.iter().try_for_each(|choice| write!(f, " (chosen by auto; {choice})"))?;
-        self.target
-            .iter()
-            .try_for_each(|target| write!(f, "\ntarget   {target}, {} rows", self.rows))?;
+        if !self.targets.is_empty() {
+            write!(f, "\ntarget   {}, {} rows", self.targets.join(", "), self.rows)?;
+        }
         writeln!(f, "\nengine   {} ({})", self.diagnostics.engine, self.diagnostics.reason)?;
         writeln!(f, "verdict  {}", self.verdict())?;
         if let Some(error) = &self.held_out {

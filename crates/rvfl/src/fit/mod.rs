@@ -3,22 +3,27 @@
 mod display;
 mod relevance;
 mod summary;
+mod totals;
 mod update;
 
 pub(crate) use display::figure;
 pub use summary::{InputSummary, MapSummary, ParameterSummary, Summary};
+pub(crate) use totals::RowTotals;
 pub use update::Statistics;
 
 use crate::model::Resolved;
 use crate::predict::Forecaster;
-use crate::{Diagnostics, HeldOutError};
+use crate::{Data, Diagnostics, HeldOutError, Result};
 use rvfl_core::stats::evenly_spaced;
-use rvfl_data::{Survey, Table};
+use rvfl_core::{Context, fail};
+use rvfl_data::{Source, Survey, Table, listed};
 use rvfl_infer::Outcome;
 use rvfl_infer::posterior::Posterior;
-use rvfl_lang::Program;
+use rvfl_lang::{Law, NodeId, Program};
+use rvfl_model::eval::{Space, headers_read};
+use rvfl_model::features::Role;
 use rvfl_model::plan::Plan;
-use rvfl_model::schema::Schema;
+use rvfl_model::schema::{Schema, Target};
 use std::sync::Arc;
 
 /// Training rows kept for input relevance.
@@ -27,7 +32,11 @@ const KEPT_CELLS: usize = 100_000;
 
 /// A model with its posterior. It is self-contained, and cheap to clone and to share between threads.
 #[derive(Clone)]
-pub struct Fit(pub(crate) Arc<Fitted>);
+pub struct Fit(
+    pub(crate) Arc<Fitted>,
+    /// The target that [`Fit::for_target`] chose.
+    Option<usize>,
+);
 
 pub(crate) struct Fitted {
     pub model: Resolved,
@@ -52,17 +61,26 @@ pub(crate) struct Record {
     pub design: u32,
     /// Some training rows, with only the columns that feature maps read.
     pub sample: Table,
+    pub totals: RowTotals,
 }
 
 impl Fit {
     pub(crate) fn new(
         model: Resolved,
         plan: Plan,
+        data: &Data,
         survey: Survey,
         outcome: Outcome,
         held_out: Option<HeldOutError>,
-        seed: u64,
-    ) -> Self {
+        context: &Context,
+    ) -> Result<Self> {
+        let totals = RowTotals::new(
+            &plan,
+            &outcome.posterior,
+            &plan.schema.labelled(data),
+            survey.rows,
+            context,
+        )?;
         let mut sample = survey.sample;
         let inputs = || plan.schema.maps.iter().flat_map(|map| map.encoder.names());
         sample.columns.retain(|column| inputs().any(|name| name == column.name));
@@ -73,18 +91,19 @@ impl Fit {
             warnings: outcome.warnings,
             held_out,
             integrates_noise: model.choice.is_some(),
-            seed,
+            totals,
+            seed: context.seed,
             rows: survey.rows,
             digest: survey.digest,
             design: crate::format::design(&model.source, &plan.schema),
             sample: sample.take(evenly_spaced(sample.len(), kept)),
         };
-        Self::assemble(model, plan.into(), record)
+        Ok(Self::assemble(model, plan.into(), record))
     }
 
     pub(crate) fn assemble(model: Resolved, plan: Arc<Plan>, record: Record) -> Self {
         let forecaster = Forecaster::new(&plan, &record.posterior);
-        Self(Arc::new(Fitted { model, plan, record, forecaster }))
+        Self(Arc::new(Fitted { model, plan, record, forecaster }), None)
     }
 
     /// The text of the model that was fitted; for `auto`, that of the preset that it chose.
@@ -92,22 +111,69 @@ impl Fit {
         &self.0.model.source
     }
 
-    /// The target's column, if the model has one.
+    /// The target's column, if the model has one. Of several, it is the chosen one's or the first's.
     pub fn target(&self) -> Option<&str> {
-        self.schema().target.as_ref().map(|target| target.name.as_str())
+        self.own_target().map(|target| target.name.as_str())
     }
 
-    /// The columns that the model names or its feature maps read, in sorted order.
+    /// What the model calls each thing that it observes: `y`, or a name from `data`.
+    pub fn targets(&self) -> Vec<&str> {
+        (0..self.program().observations.len())
+            .map(|target| self.program().target_name(target))
+            .collect()
+    }
+
+    /// The same fit, which predicts and scores only this one of its [`Self::targets`].
+    pub fn for_target(&self, name: &str) -> Result<Self> {
+        match self.targets().iter().position(|own| *own == name) {
+            Some(target) => Ok(Self(self.0.clone(), Some(target))),
+            None => {
+                fail!(Usage, "the model has no target `{name}`; it has {}", listed(self.targets()))
+            }
+        }
+    }
+
+    /// The columns that the model names or its feature maps read, in sorted order. Targets and the
+    /// conditions for censoring them are left out, unless predictions need them.
     pub fn columns(&self) -> Vec<&str> {
-        let named = self.program().columns.iter().map(|column| column.header.as_str());
-        let all: std::collections::BTreeSet<&str> =
-            named.chain(self.schema().maps.iter().flat_map(|map| map.encoder.names())).collect();
+        let program = self.program();
+        let mut observing = Vec::new();
+        for observation in &program.observations {
+            observing.extend(observation.column);
+            if let Law::CensoredWhere(_, left, right) = observation.law {
+                observing.extend([left, right].into_iter().flat_map(|own| program.columns_in(own)));
+            }
+        }
+        let predicted: Vec<NodeId> =
+            self.plan().likelihoods().flat_map(|law| law.predicted().arguments()).collect();
+        let mut all = headers_read(program, self.schema(), &predicted, Space::Model);
+        let named = (0..program.columns.len()).filter(|column| !observing.contains(column));
+        all.extend(named.map(|column| program.columns[column].header.as_str()));
+        all.extend(self.schema().maps.iter().flat_map(|map| map.encoder.names()));
         all.into_iter().collect()
     }
 
-    /// The target's classes in sorted order; empty unless it is a class.
+    /// The target's classes, sorted or in their own order; empty unless it is a class.
     pub fn classes(&self) -> &[String] {
-        self.schema().classes()
+        self.own_target().map_or(&[], |target| &target.classes)
+    }
+
+    /// Whether predictions of the target have means and quantiles: it is a number, or ordered classes
+    /// whose labels are numbers.
+    pub fn predicts_numbers(&self) -> bool {
+        self.own_target()
+            .is_some_and(|target| target.classes.is_empty() || target.class_values().is_some())
+    }
+
+    /// For each row of `data`, the features of the map that the model calls `map`, in the order of
+    /// its weights.
+    pub fn features(&self, map: &str, data: &Data) -> Result<Vec<Vec<f64>>> {
+        let names = || self.program().maps.iter().map(|own| own.name.as_str());
+        let Some(index) = names().position(|own| own == map) else {
+            fail!(Usage, "the model has no feature map `{map}`; it has {}", listed(names()))
+        };
+        let features = self.schema().maps[index].matrix(&data.table()?, Role::New)?;
+        Ok(features.t().to_matrix().columns().map(<[f64]>::to_vec).collect())
     }
 
     /// Whether predictions have intervals or probabilities; a baseline's do not.
@@ -123,6 +189,34 @@ impl Fit {
     /// What to know before relying on the fit, each with what to try.
     pub fn warnings(&self) -> &[String] {
         &self.0.record.warnings
+    }
+
+    fn own_target(&self) -> Option<&Target> {
+        self.schema().targets.get(self.1.unwrap_or(0))
+    }
+
+    /// The one that was chosen, or else all that the model observes. There is at least one.
+    pub(crate) fn chosen_targets(&self) -> Result<std::ops::Range<usize>> {
+        match (self.1, self.program().observations.len()) {
+            (_, 0) => fail!(
+                Usage,
+                "the model has no `observe` statement, so it has no target to predict or score; a `let` can still be predicted by name"
+            ),
+            (Some(target), _) => Ok(target..target + 1),
+            (None, count) => Ok(0..count),
+        }
+    }
+
+    pub(crate) fn only_target(&self) -> Result<usize> {
+        let chosen = self.chosen_targets()?;
+        if chosen.len() > 1 {
+            fail!(
+                Usage,
+                "the model has several targets ({}); choose one with `Fit::for_target`",
+                listed(self.targets())
+            );
+        }
+        Ok(chosen.start)
     }
 
     pub(crate) fn program(&self) -> &Program {

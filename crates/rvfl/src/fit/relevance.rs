@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use rvfl_core::random::stream;
-use rvfl_lang::Op;
+use rvfl_lang::{Axis, Op};
 use rvfl_linalg::Matrix;
-use rvfl_model::eval::{Evaluator, Frame, Space, Value};
+use rvfl_model::eval::{Evaluator, Space, Value};
 use rvfl_model::number::Array;
 
 /// Multiply-adds that relevance aims to cost, about a tenth of a second, and the most that it may.
@@ -17,18 +17,25 @@ const MOST_WORK: usize = 40_000_000_000;
 const LEAST_ROWS: usize = 32;
 
 impl Fit {
-    /// Each input's share, for the first `dot` that uses the map.
+    /// Each input's share, for the first `dot` whose weights all rows share.
     pub(super) fn relevances(&self, index: usize) -> Option<Vec<f64>> {
         let (record, program) = (&self.0.record, self.program());
         let map = &self.pruned_schema().maps[index];
         let weights = program.nodes.iter().find_map(|node| match node.op {
-            Op::Dot(read, weights) if read == index => Some(weights),
+            Op::Dot(_, weights) if program.nodes[weights].shape.axis == Axis::Features(index) => {
+                Some(weights)
+            }
             _ => None,
         })?;
         let parameters =
             self.plan().layout.split(&Array::column(record.posterior.mean(self.plan())));
-        let weights =
-            Evaluator::new(program, &Frame::default(), &parameters, Space::Model).value(weights);
+        let weights = Evaluator::new(
+            program,
+            self.plan().frames.of(Axis::Features(index)),
+            &parameters,
+            Space::Model,
+        )
+        .value(weights);
         let mut slots = IndexMap::<&str, Vec<usize>>::new();
         for (input, range) in map.encoder.inputs.iter().zip(map.encoder.ranges()) {
             slots.entry(&input.name).or_default().extend(range);

@@ -7,7 +7,7 @@ use rvfl_core::stats::{mean, normal_quantile, quantile, sd, sorted};
 use rvfl_infer::posterior::Posterior;
 use rvfl_lang::{Axis, MapKind, NodeId, did_you_mean};
 use rvfl_linalg::Matrix;
-use rvfl_model::eval::{Evaluator, Space};
+
 use rvfl_model::number::Array;
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -22,6 +22,8 @@ pub struct Summary {
     pub choice: Option<String>,
     /// The target's column.
     pub target: Option<String>,
+    /// Every target's column.
+    pub targets: Vec<String>,
     /// How many rows were fitted.
     pub rows: usize,
     /// The engine's account of its work.
@@ -43,6 +45,8 @@ pub struct Summary {
 pub struct ParameterSummary {
     /// Such as `sigma`, `beta[0]`, `a[AITKIN]` or `w[0,setosa]`.
     pub name: String,
+    /// For a weight of `linear` or `terms`, what it multiplies: `age`, `sex=male` or `Intercept`.
+    pub label: Option<String>,
     /// Infinite for the precision of a pruned weight.
     pub mean: f64,
     /// The standard deviation.
@@ -97,6 +101,7 @@ impl ParameterSummary {
     fn point(name: String, mean: f64) -> Self {
         Self {
             name,
+            label: None,
             mean,
             sd: None,
             q05: None,
@@ -142,6 +147,7 @@ impl Fit {
             model: self.0.model.name.clone(),
             choice: self.0.model.choice.clone(),
             target: self.target().map(str::to_owned),
+            targets: self.schema().targets.iter().map(|target| target.name.clone()).collect(),
             rows: record.rows,
             diagnostics: record.diagnostics.clone(),
             held_out: record.held_out,
@@ -161,7 +167,9 @@ impl Fit {
         let named: Vec<(&str, NodeId)> = parameters
             .chain(program.lets.iter().map(|(name, node)| (name.as_str(), *node)))
             .collect();
-        let Some(&(_, node)) = named.iter().find(|(known, _)| *known == stem) else {
+        // A correlation's name has its brackets in it.
+        let Some(&(stem, node)) = named.iter().find(|(known, _)| [name, stem].contains(known))
+        else {
             fail!(
                 Usage,
                 "the model has no parameter or `let` called `{stem}`{}",
@@ -188,13 +196,8 @@ impl Fit {
 
     fn entries(&self, name: &str, node: NodeId, parameters: &[Array]) -> Vec<(String, Vec<f64>)> {
         let shape = self.program().nodes[node].shape;
-        let values = Evaluator::new(
-            self.program(),
-            self.plan().frames.of(shape.axis),
-            parameters,
-            Space::Model,
-        )
-        .value(node);
+        let frame = self.plan().frames.of(shape.axis);
+        let values = self.0.record.totals.evaluator(self.program(), frame, parameters).value(node);
         let [entries, classes] = self.schema().size(shape);
         let draws = |index: usize| {
             (0..parameters[0].dims[2])
@@ -248,6 +251,14 @@ impl Fit {
         for (coordinate, summary) in summaries.iter_mut().enumerate() {
             summary.r_hat = self.diagnostics().r_hats.get(coordinate).copied();
             summary.effective_size = self.diagnostics().effective_sizes.get(coordinate).copied();
+        }
+        for (index, parameter) in self.program().parameters.iter().enumerate() {
+            if let Axis::Features(map) = parameter.shape.axis {
+                let labels = self.schema().maps[map].labels(self.program().maps[map].kind);
+                let own = summaries[self.plan().layout.range(index)].iter_mut();
+                own.zip(labels.iter().cycle())
+                    .for_each(|(summary, label)| summary.label = Some(label.clone()));
+            }
         }
         summaries
     }

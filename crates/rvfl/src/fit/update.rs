@@ -66,7 +66,7 @@ impl Fit {
         let mut count = 0;
         let mut digest = 0_u64;
         let mut novelty = crate::predict::Novelty::default();
-        let target = &self.schema().observed()?.name;
+        let target = &self.schema().target(0)?.name;
         let unlabelled = rows.for_each(&mut |table| {
             count += table.len();
             digest = digest.wrapping_add(table.digest(target)?);
@@ -117,6 +117,7 @@ impl Fit {
             digest,
             design,
             sample: record.sample.clone(),
+            totals: Default::default(),
         };
         Ok(Self::assemble(self.0.model.clone(), self.0.plan.clone(), record))
     }
@@ -129,6 +130,12 @@ impl Fit {
                 self.diagnostics().engine
             );
         };
+        if !self.0.record.totals.0.is_empty() {
+            fail!(
+                Model,
+                "the model takes a `mean` or a `sum` over the training rows, which are not kept; fit again on all rows"
+            );
+        }
         Ok((Regression::new(self.plan())?, &closed.statistics))
     }
 }

@@ -5,15 +5,16 @@ use crate::Fit;
 use crate::fit::Record;
 use crate::model::Resolved;
 use rvfl_infer::posterior::{Mixture, Posterior};
-use rvfl_lang::{Axis, Constant, Law, Op, Program, Support};
+use rvfl_lang::{Constant, Law, Observation, Op, Program, Support};
 use rvfl_model::features::FittedMap;
 use rvfl_model::plan::Plan;
-use rvfl_model::schema::Schema;
+use rvfl_model::schema::{Schema, Target};
 
 pub fn plan(model: &Resolved, schema: Schema) -> Read<Plan> {
     if !schema_fits(&model.program, &schema) {
         return Err(MISFIT.into());
     }
+    schema.check_entries(&model.program)?;
     Ok(Plan::new(model.program.clone(), schema)?)
 }
 
@@ -25,7 +26,12 @@ pub fn fit(model: Resolved, plan: Plan, record: Record) -> Read<Fit> {
         // It was solved again from parts that were checked first.
         Posterior::ClosedForm(_) => true,
     };
-    if !(posterior_fits && record.sample.is_consistent()) {
+    let total_fits = |node: usize| {
+        record.totals.0.get(&node).is_some_and(|own| own.dims[0] == 1 && !own.values().is_empty())
+    };
+    let totals_fit = (0..plan.program.nodes.len())
+        .all(|node| plan.program.is_row_total(node) == total_fits(node));
+    if !(posterior_fits && totals_fit && record.sample.is_consistent()) {
         return Err(MISFIT.into());
     }
     Ok(Fit::assemble(model, plan.into(), record))
@@ -34,24 +40,27 @@ pub fn fit(model: Resolved, plan: Plan, record: Record) -> Read<Fit> {
 fn schema_fits(program: &Program, schema: &Schema) -> bool {
     let has_column = |node: &rvfl_lang::Node| match (&node.op, node.shape.axis) {
         (Op::Compare(column, _, Constant::Text(_)), _) => schema.compared.contains_key(column),
-        (_, Axis::Levels(column)) => schema.groups.contains_key(&column),
-        _ => true,
+        (_, axis) => axis.grouping().is_none_or(|own| schema.groups.contains_key(&own)),
     };
-    let classes = schema.classes().len();
-    let target_fits = program.observation.as_ref().is_none_or(|observation| {
-        schema.target.as_ref().is_some_and(|target| match (&observation.law, target.event) {
-            (Law::Categorical(_), event) => classes >= 2 && event.is_none(),
-            (law, event) if law.support() == Support::Class => {
-                classes == 2 && event.is_some_and(|event| event < 2)
+    let target_fits = |(observation, target): (&Observation, &Target)| {
+        let classes = target.classes.len();
+        target.is_ordered == matches!(observation.law, Law::Ordered(..))
+            && match (&observation.law, target.event) {
+                (Law::Categorical(_), None) => classes >= 2 && classes == schema.classes().len(),
+                (Law::Ordered(..), None) => classes >= 2 && classes == schema.thresholds() + 1,
+                (Law::Categorical(_) | Law::Ordered(..), Some(_)) => false,
+                (law, event) if law.support() == Support::Class => {
+                    classes == 2 && event.is_some_and(|event| event < 2)
+                }
+                _ => classes == 0,
             }
-            _ => classes == 0,
-        })
-    });
-    target_fits
+    };
+    program.observations.len() <= schema.targets.len()
+        && program.observations.iter().zip(&schema.targets).all(target_fits)
         && schema.maps.len() == program.maps.len()
         && schema.maps.iter().all(FittedMap::is_consistent)
-        && schema.groups.iter().all(|(column, group)| {
-            *column < program.columns.len()
+        && schema.groups.iter().all(|(grouping, group)| {
+            grouping.columns().all(|column| column < program.columns.len())
                 && group.table.is_consistent()
                 && group.table.len() == group.levels.len()
                 && !group.levels.is_empty()
@@ -66,7 +75,7 @@ fn mixture_fits(plan: &Plan, mixture: &Mixture) -> bool {
     coordinates.sort_unstable();
     // Features multiply only dense weights.
     let is_level = |&own: &usize| {
-        matches!(plan.program.parameters[plan.layout.owner(own)].shape.axis, Axis::Levels(_))
+        plan.program.parameters[plan.layout.owner(own)].shape.axis.grouping().is_some()
     };
     let points = 1 + 2 * scales.len();
     coordinates.into_iter().eq(0..plan.size())

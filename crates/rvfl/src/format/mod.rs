@@ -8,7 +8,7 @@ mod v2;
 
 pub(crate) use v2::design;
 
-use crate::{Error, Fit, Result};
+use crate::{Error, Fit, Parts, Result};
 use rvfl_core::{fail, io_error};
 use std::io::Write;
 use std::path::Path;
@@ -36,8 +36,13 @@ impl Fit {
 
     /// Reads a file written by [`Self::save`], in this or any earlier release.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with(path, &Parts::new())
+    }
+
+    /// As [`Self::load`], for a fit that uses these parts. It saved only their names.
+    pub fn load_with(path: impl AsRef<Path>, parts: &Parts) -> Result<Self> {
         let path = path.as_ref();
-        decode(&std::fs::read(path).map_err(io_error(path))?, &path.display().to_string())
+        decode(&std::fs::read(path).map_err(io_error(path))?, &path.display().to_string(), parts)
     }
 
     /// The bytes that [`Self::save`] writes.
@@ -56,11 +61,16 @@ impl Fit {
 
     /// Reads what [`Self::to_bytes`] gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        decode(bytes, "the data")
+        Self::from_bytes_with(bytes, &Parts::new())
+    }
+
+    /// As [`Self::from_bytes`], for a fit that uses these parts.
+    pub fn from_bytes_with(bytes: &[u8], parts: &Parts) -> Result<Self> {
+        decode(bytes, "the data", parts)
     }
 }
 
-fn decode(bytes: &[u8], origin: &str) -> Result<Fit> {
+fn decode(bytes: &[u8], origin: &str, parts: &Parts) -> Result<Fit> {
     let Some(rest) = bytes.strip_prefix(MAGIC) else {
         fail!(Saved, "{origin} is not a saved fit; `rvfl fit --out` writes one")
     };
@@ -86,7 +96,7 @@ fn decode(bytes: &[u8], origin: &str) -> Result<Fit> {
             if version == 1 {
                 v1::read(body)
             } else {
-                v2::read(body)
+                v2::read(body, &parts.registry)
             }
         }
         Some((_, length, _, body)) if body.len() as u64 >= length => {
@@ -94,5 +104,10 @@ fn decode(bytes: &[u8], origin: &str) -> Result<Fit> {
         }
         _ => fail!(Saved, "{origin} is truncated"),
     };
-    read.map_err(|cause| Error::Saved(format!("{origin} is corrupt: {cause}")))
+    read.map_err(|cause| match cause.downcast::<Error>().map(|own| *own) {
+        // These two are about the parts given, and the file is sound.
+        Ok(error @ (Error::MissingPart { .. } | Error::Usage(_))) => error,
+        Ok(cause) => Error::Saved(format!("{origin} is corrupt: {cause}")),
+        Err(cause) => Error::Saved(format!("{origin} is corrupt: {cause}")),
+    })
 }

@@ -220,6 +220,7 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
         digest: record.digest,
         design: crc32fast::hash(&design),
         sample: record.sample.convert(),
+        totals: Default::default(),
     };
     consistency::fit(model, plan, record)
 }
@@ -249,18 +250,29 @@ impl Diagnostics {
 
 impl Schema {
     fn convert(self) -> Read<schema::Schema> {
-        let target = |Target { name, scale: Scale { shift, scale, log }, classes, event }| {
-            schema::Target { name, scale: schema::Scale { shift, scale, log }, classes, event }
-        };
+        let target =
+            |Target { name, scale: Scale { shift, scale, log }, classes, event }| schema::Target {
+                name,
+                scale: schema::Scale { shift, scale, log },
+                classes,
+                event,
+                is_ordered: false,
+            };
         let group = |Group { levels, table }| schema::Group {
             levels: levels.into_iter().collect(),
             table: table.convert(),
         };
         Ok(schema::Schema {
-            target: self.target.map(target),
+            targets: self.target.map(target).into_iter().collect(),
             weights: self.weights,
             weight_unit: None,
-            groups: self.groups.into_iter().map(|(column, own)| (column, group(own))).collect(),
+            groups: self
+                .groups
+                .into_iter()
+                .filter_map(|(column, own)| {
+                    Some((rvfl_lang::Grouping::new(&[column])?, group(own).into()))
+                })
+                .collect(),
             compared: self
                 .compared
                 .into_iter()
@@ -303,6 +315,7 @@ impl Map {
             Ok(features::Layer { activation, weights: weights.convert()?, gains })
         };
         Ok(features::FittedMap {
+            derived: None,
             encoder: features::Encoder {
                 inputs: self.encoder.inputs.into_iter().map(Input::convert).collect(),
             },

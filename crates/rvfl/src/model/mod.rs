@@ -3,8 +3,11 @@
 mod auto;
 mod copies;
 mod presets;
+mod splice;
 
-use crate::{Baseline, Data, Error, Fit, Options, Result};
+pub use splice::Splicer;
+
+use crate::{Baseline, Data, Error, Fit, Options, Parts, Result};
 use presets::PRESETS;
 use rvfl_core::fail;
 use rvfl_data::Source;
@@ -12,7 +15,7 @@ use rvfl_infer::{Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
 use rvfl_model::features::{Fitted, HeldOutError};
 use rvfl_model::plan::Plan;
-use rvfl_model::schema::{Training, target_name};
+use rvfl_model::schema::{Training, target_names};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -62,7 +65,12 @@ pub(crate) struct Begun {
 
 impl Resolved {
     pub fn parse(name: &str, source: &str) -> Result<Self> {
-        let program = Arc::new(rvfl_lang::check_text(source, name).map_err(Error::Model)?);
+        Self::parse_with(name, source, &Parts::new())
+    }
+
+    fn parse_with(name: &str, source: &str, parts: &Parts) -> Result<Self> {
+        let program =
+            Arc::new(rvfl_lang::check_text(source, name, &parts.registry).map_err(Error::Model)?);
         Ok(Self {
             name: name.to_owned(),
             source: source.to_owned(),
@@ -94,7 +102,7 @@ impl Resolved {
             context,
         })?;
         outcome.warnings.splice(..0, warnings);
-        Ok(Fit::new(self, plan, survey, outcome, error, context.seed))
+        Fit::new(self, plan, data, survey, outcome, error, context)
     }
 
     fn preset(name: &str) -> Result<Self> {
@@ -120,6 +128,11 @@ impl Model {
     /// Checks model text. The error shows the line and the token at fault.
     pub fn parse(source: &str) -> Result<Self> {
         Resolved::parse("model", source).map(Self::from)
+    }
+
+    /// As [`Self::parse`], for text that calls these parts by name.
+    pub fn parse_with(source: &str, parts: &Parts) -> Result<Self> {
+        Resolved::parse_with("model", source, parts).map(Self::from)
     }
 
     /// Reads and checks a `.rvfl` file.
@@ -210,7 +223,7 @@ impl Model {
         let Training { schema, survey, warnings, .. } = training;
         outcome.warnings.splice(..0, warnings);
         let plan = Plan::new(model.program.clone(), schema)?;
-        Ok(Fit::new(model, plan, survey, outcome, None, options.context.seed))
+        Fit::new(model, plan, data, survey, outcome, None, &options.context)
     }
 
     /// Simulates targets from the priors, for the rows of `data`: a list of `draws` for each row.
@@ -245,23 +258,24 @@ impl Model {
         }
     }
 
-    pub(crate) fn target(&self, data: &Data) -> Result<Option<String>> {
+    /// The targets' columns.
+    pub(crate) fn targets(&self, data: &Data) -> Result<Vec<String>> {
         match &self.kind {
-            Kind::Written(program) => target_name(program, data),
+            Kind::Written(program) => target_names(program, data),
             Kind::Invalid(message) => fail!(Model, "{message}"),
-            _ => target_name(&Resolved::preset("gaussian")?.program, data),
+            _ => target_names(&Resolved::preset("gaussian")?.program, data),
         }
     }
 
-    /// Whether the target will be treated as classes, as far as that is known before fitting.
+    /// Whether the first target will be treated as classes, as far as that is known before fitting.
     pub(crate) fn has_classes(&self, data: &Data) -> Result<bool> {
-        let Some(target) = self.target(data)? else { return Ok(false) };
+        let [target, ..] = &self.targets(data)?[..] else { return Ok(false) };
         match &self.kind {
             Kind::Written(program) => Ok(program
-                .observation
-                .as_ref()
-                .is_some_and(|observation| observation.law.support() == rvfl_lang::Support::Class)),
-            _ => data.is_text(&target),
+                .observations
+                .first()
+                .is_some_and(|own| own.law.support() == rvfl_lang::Support::Class)),
+            _ => data.is_text(target),
         }
     }
 
@@ -292,29 +306,4 @@ fn baseline_program(baseline: Baseline, features: &str, has_classes: bool) -> Re
         "// A baseline without intervals: weights by {method}, not from this text.\nlet h = {features};\n{rest}\n"
     );
     Ok(Resolved { baseline: Some(baseline), ..Resolved::parse(name, &source)? })
-}
-
-/// Joins the text of a `model!` with the values of its Rust expressions.
-pub fn splice((pieces, values): (&[&str], &[f64])) -> Model {
-    let written = values.iter().map(|value| {
-        if value.is_sign_negative() { format!("({value:?})") } else { format!("{value:?}") }
-    });
-    let source: String = pieces
-        .iter()
-        .zip(written.chain([String::new()]))
-        .map(|(piece, value)| format!("{piece}{value}"))
-        .collect();
-    let parsed = match values.iter().position(|value| !value.is_finite()) {
-        Some(index) => Err(format!(
-            "the Rust value after `{}` is {}, not a finite number",
-            pieces[index].lines().last().unwrap_or_default().trim(),
-            values[index]
-        )),
-        None => Model::parse(&source).map_err(|error| error.to_string()),
-    };
-    parsed.unwrap_or_else(|message| Model {
-        name: "model".into(),
-        source,
-        kind: Kind::Invalid(message),
-    })
 }

@@ -13,6 +13,7 @@ presets!(
     "heteroscedastic",
     "classify",
     "binary",
+    "ordinal",
     "count",
     "zero_inflated",
     "positive",

@@ -4,18 +4,21 @@ use super::predictive::Predictive;
 use super::quadrature::Gaussians;
 use crate::{Fit, Result};
 use rvfl_core::fail;
-use rvfl_core::random::{scramble, stream};
-use rvfl_data::{Table, UNSEEN};
+use rvfl_data::Table;
 use rvfl_infer::posterior::{PREDICTIVE_DRAWS, Posterior};
 use rvfl_lang::{Axis, Family, Law, NodeId, Op};
 use rvfl_linalg::Matrix;
-use rvfl_model::distribution::Distribution;
-use rvfl_model::eval::{Evaluator, Frame, Space};
+use rvfl_model::distribution::{Distribution, ordered_log_probabilities};
+use rvfl_model::eval::{Frame, Space};
 use rvfl_model::features::Role;
-use rvfl_model::number::{Array, broadcast, lanes};
+use rvfl_model::number::{Array, broadcast};
 use rvfl_model::plan::Plan;
 use rvfl_model::schema::{Scale, Schema};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+
+/// Where each draw's quantiles and moments take an integral, this many stand for them all. Their mean
+/// is then off by a fourteenth of the function's own sd.
+const INTEGRATED_DRAWS: usize = 200;
 
 /// What prediction derives from a fit once.
 pub(crate) struct Forecaster {
@@ -28,7 +31,9 @@ pub(crate) struct Forecaster {
 /// What is being predicted.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Subject {
-    Target,
+    Target(usize),
+    /// A target as it was recorded, with any censoring by a condition.
+    Recorded(usize),
     /// A node, for one class.
     Value(NodeId, usize),
 }
@@ -75,7 +80,10 @@ fn prune(plan: &Plan, posterior: &Posterior) -> Option<Schema> {
     let mut pruned = None;
     for (index, map) in plan.schema.maps.iter().enumerate() {
         let weights = plan.program.nodes.iter().filter_map(|node| match node.op {
-            Op::Dot(read, weights) if read == index => Some(plan.program.parameter_at(weights)),
+            Op::Dot(read, weights) if read == index => {
+                let is_by_feature = plan.program.nodes[weights].shape.axis == Axis::Features(index);
+                Some(plan.program.parameter_at(weights).filter(|_| is_by_feature))
+            }
             _ => None,
         });
         let Some(parameters) = weights.collect::<Option<Vec<_>>>() else { continue };
@@ -111,7 +119,7 @@ impl Fit {
 
     /// Rows to forecast at a time, so that a block's draws stay small.
     pub(crate) fn block_rows(&self) -> usize {
-        (512 / self.classes().len().max(1)).max(16)
+        (512 / self.schema().classes().len().max(1)).max(16)
     }
 
     pub(crate) fn forecast(
@@ -120,18 +128,7 @@ impl Fit {
         subject: Subject,
         purpose: Purpose,
     ) -> Result<Vec<Predictive>> {
-        let request = match (subject, self.plan().likelihood(), self.schema().observed()) {
-            (Subject::Value(node, class), ..) => {
-                Request { nodes: vec![node], law: None, scale: Scale::IDENTITY, class }
-            }
-            (Subject::Target, Some(law), Ok(target)) => {
-                Request { nodes: law.arguments(), law: Some(law), scale: target.scale, class: 0 }
-            }
-            _ => fail!(
-                Usage,
-                "the model has no `observe` statement, so it has no target to predict or score; a `let` can still be predicted by name"
-            ),
-        };
+        let request = self.request(subject);
         let role = if purpose == Purpose::LeaveOneOut { Role::Training } else { Role::New };
         let frame = Frame::bind_as(
             self.program(),
@@ -150,26 +147,39 @@ impl Fit {
             .gaussians
             .as_ref()
             .filter(|_| is_closed || purpose == Purpose::Marginal);
-        let mut rows =
-            match gaussians.and_then(|own| Some((own, own.recipe(self.plan(), &request)?))) {
-                None => self.by_draws(&request, frame, table)?,
-                Some((gaussians, recipe)) => {
-                    let mut rows = gaussians.forecast(self, &recipe, &request, &frame, table)?;
-                    let is_new = |&row: &usize| {
-                        !is_closed && frame.levels.values().any(|levels| levels[row] == UNSEEN)
-                    };
-                    let new: Vec<usize> = (0..table.len()).filter(is_new).collect();
-                    if !new.is_empty() {
-                        let table = table.take(new.iter().copied());
-                        let drawn =
-                            self.by_draws(&request, self.bind(&table, &request.nodes)?, &table)?;
-                        new.into_iter().zip(drawn).for_each(|(row, own)| rows[row] = own);
-                    }
-                    rows
+        let by_quadrature =
+            gaussians.map_or(Ok(None), |own| own.forecast(self, &request, &frame, table))?;
+        let mut rows = match by_quadrature {
+            None => self.by_draws(&request, &frame, table, purpose)?,
+            Some(mut rows) => {
+                // The closed form integrates over a new level's effects, but not over its curve.
+                let is_drawn = !is_closed || frame.has_curves();
+                let new: Vec<usize> =
+                    (0..table.len()).filter(|&row| is_drawn && frame.has_new_level(row)).collect();
+                if !new.is_empty() {
+                    let table = table.take(new.iter().copied());
+                    let frame = Frame::bind(
+                        self.program(),
+                        self.pruned_schema(),
+                        &table,
+                        &request.nodes,
+                        Space::Model,
+                    )?;
+                    let drawn = self.by_draws(&request, &frame, &table, purpose)?;
+                    new.into_iter().zip(drawn).for_each(|(row, own)| rows[row] = own);
                 }
-            };
-        if request.law.is_some() && purpose != Purpose::LeaveOneOut {
-            self.integrate_noise(&mut rows);
+                rows
+            }
+        };
+        if let Subject::Target(target) | Subject::Recorded(target) = subject {
+            if let Some(values) =
+                self.schema().targets[target].class_values().map(Arc::<[f64]>::from)
+            {
+                rows.iter_mut().for_each(|row| row.class_values = Some(values.clone()));
+            }
+            if purpose != Purpose::LeaveOneOut {
+                self.integrate_noise(&mut rows);
+            }
         }
         match rows.iter().position(|row| !row.is_valid(request.law.is_some())) {
             Some(row) => fail!(
@@ -181,6 +191,23 @@ impl Fit {
         }
     }
 
+    fn request(&self, subject: Subject) -> Request<'_> {
+        let law_of = |target: usize| &self.program().observations[target].law;
+        let (target, law) = match subject {
+            Subject::Value(node, class) => {
+                return Request { nodes: vec![node], law: None, scale: Scale::IDENTITY, class };
+            }
+            Subject::Target(target) => (target, law_of(target).predicted()),
+            Subject::Recorded(target) => (target, law_of(target)),
+        };
+        Request {
+            nodes: law.arguments(),
+            law: Some(law),
+            scale: self.schema().targets[target].scale,
+            class: 0,
+        }
+    }
+
     /// A Normal with an unknown sd predicts by a Student-t, where that matters.
     fn integrate_noise(&self, rows: &mut [Predictive]) {
         /// Beyond so many degrees of freedom, a Normal's 90% interval is short by under 2%.
@@ -188,7 +215,8 @@ impl Fit {
         /// Keeps the variance finite.
         const LEAST_FREEDOM: f64 = 2.2;
         let Posterior::ClosedForm(closed) = self.posterior() else { return };
-        let is_normal = matches!(self.plan().likelihood(), Some(Law::Family(Family::Normal, _)));
+        let is_normal =
+            matches!(self.plan().likelihoods().next(), Some(Law::Family(Family::Normal, _)));
         // One more is spent on the precision of the weights, and the noise's variance grows to match.
         let freedom = (closed.residual_freedom - 1.0).max(LEAST_FREEDOM);
         if self.0.record.integrates_noise && is_normal && freedom < AS_GOOD_AS_NORMAL {
@@ -197,98 +225,45 @@ impl Fit {
         }
     }
 
-    fn bind(&self, table: &Table, nodes: &[NodeId]) -> Result<Frame> {
-        Frame::bind(self.program(), self.pruned_schema(), table, nodes, Space::Model)
-    }
-
-    pub(super) fn no_prior_for_new_level(
+    fn by_draws(
         &self,
-        parameter: usize,
+        request: &Request,
+        frame: &Frame,
         table: &Table,
-        row: usize,
-    ) -> crate::Error {
-        let statement = &self.program().parameters[parameter].statement;
-        crate::Error::Data(format!(
-            "{} has a level that training never saw, and `{statement}` is improper, so it says nothing of new levels",
-            table.place(row)
-        ))
-    }
-
-    fn by_draws(&self, request: &Request, frame: Frame, table: &Table) -> Result<Vec<Predictive>> {
-        let values = self.drawn_values(frame, table, &request.nodes)?;
-        let [_, classes, draws] = broadcast(values.iter().map(|own| own.dims));
+        purpose: Purpose,
+    ) -> Result<Vec<Predictive>> {
+        let values = match (0..table.len()).any(|row| frame.has_new_level(row)) {
+            true => self.values_with_new_levels(table, &request.nodes)?,
+            false => self
+                .0
+                .record
+                .totals
+                .evaluator(self.program(), frame, self.parameter_draws())
+                .values(&request.nodes),
+        };
+        let [_, classes, mut draws] = broadcast(values.iter().map(|own| own.dims));
         let distribution = request.law.and_then(Distribution::new);
+        if purpose == Purpose::Marginal
+            && distribution.as_ref().is_some_and(Distribution::has_numerical_tails)
+        {
+            draws = draws.min(INTEGRATED_DRAWS);
+        }
         let arguments = |row: usize| match request.law {
             Some(Law::Categorical(_)) => {
                 Matrix::from_fn(classes, draws, |class, draw| values[0].at(row, class, draw))
+            }
+            Some(Law::Ordered(..)) => {
+                let of_draw = |draw| {
+                    ordered_log_probabilities(values[0].at(row, 0, draw), values[1].lane(0, draw))
+                };
+                Matrix::new(1 + values[1].dims[0], draws, (0..draws).flat_map(of_draw).collect())
             }
             _ => Matrix::from_fn(values.len(), draws, |own, draw| {
                 values[own].at(row, request.class, draw)
             }),
         };
-        let predictive = |arguments| Predictive {
-            distribution: distribution.clone(),
-            arguments,
-            probabilities: None,
-            scale: request.scale,
-            latent_variance: 0.0,
-        };
+        let predictive =
+            |arguments| Predictive::new(distribution.clone(), arguments, request.scale);
         Ok((0..table.len()).map(arguments).map(predictive).collect())
-    }
-
-    /// The nodes' values for each draw. A level that training never saw is drawn from its prior,
-    /// from a stream seeded by its label, so that no row depends on the others.
-    fn drawn_values(
-        &self,
-        mut frame: Frame,
-        table: &Table,
-        nodes: &[NodeId],
-    ) -> Result<Vec<Array>> {
-        let program = self.program();
-        let mut roots = nodes.to_vec();
-        let mut renewed = Vec::new();
-        for (index, parameter) in program.parameters.iter().enumerate().rev() {
-            if let Axis::Levels(column) = parameter.shape.axis
-                && program.parameters_in(&roots).contains(&index)
-                && frame.levels[&column].contains(&UNSEEN)
-            {
-                roots.extend(parameter.prior.arguments());
-                frame = self.bind(table, &roots)?;
-                renewed.push((index, column));
-            }
-        }
-        let mut evaluator = Evaluator::new(program, &frame, self.parameter_draws(), Space::Model);
-        for (index, column) in renewed.into_iter().rev() {
-            let parameter = &program.parameters[index];
-            let levels = &frame.levels[&column];
-            let new = (0..frame.len).filter(|&row| levels[row] == UNSEEN);
-            let is_proper = !parameter.prior.is_improper();
-            let Some(prior) = Distribution::new(&parameter.prior).filter(|_| is_proper) else {
-                return Err(self.no_prior_for_new_level(index, table, new.min().unwrap_or(0)));
-            };
-            let seen = evaluator.value(parameter.value);
-            let arguments = evaluator.values(&parameter.prior.arguments());
-            let dims = [
-                frame.len,
-                seen.dims[1],
-                if seen.dims[2] == 1 { PREDICTIVE_DRAWS } else { seen.dims[2] },
-            ];
-            let labels = &table.column(&program.columns[column].header)?.values;
-            let mut values = seen.expanded(dims).into_matrix();
-            for row in new {
-                let seed = labels
-                    .label(row)
-                    .bytes()
-                    .fold(self.0.record.seed, |hash, byte| scramble(hash ^ u64::from(byte)));
-                let mut rng = stream(seed, "level", index);
-                for (lane, (class, draw)) in lanes(dims).enumerate() {
-                    let own: Vec<f64> =
-                        arguments.iter().map(|argument| argument.at(row, class, draw)).collect();
-                    values[(row, lane)] = prior.sample(&own, &mut rng);
-                }
-            }
-            evaluator.set(parameter.value, Array::new(dims, values.into_values()));
-        }
-        Ok(evaluator.values(nodes))
     }
 }

@@ -20,6 +20,7 @@ pub struct LeaveOneOut {
     /// Its standard error.
     pub standard_error: f64,
     /// The log density of each row that has a target. One copy of a weighted row is left out.
+    /// Several targets follow one another in the order of their columns' names.
     pub pointwise: Vec<f64>,
     /// Reasons to doubt the estimate.
     pub warnings: Vec<String>,
@@ -58,11 +59,16 @@ impl Fit {
         let ask =
             if matches!(posterior, Posterior::ClosedForm(_)) { exact } else { importance_sampled };
         let (mut pointwise, mut weights, mut doubtful) = (Vec::new(), Vec::new(), 0);
-        self.judge(data, Purpose::LeaveOneOut, &ask, &mut |(log_density, is_doubtful), weight| {
-            pointwise.push(log_density);
-            weights.push(weight);
-            doubtful += usize::from(is_doubtful);
-        })?;
+        self.judge_all(
+            data,
+            Purpose::LeaveOneOut,
+            &ask,
+            &mut |(log_density, is_doubtful), weight| {
+                pointwise.push(log_density);
+                weights.push(weight);
+                doubtful += usize::from(is_doubtful);
+            },
+        )?;
         let mut warnings = Vec::new();
         if doubtful > 0 {
             warnings.push(format!("leave-one-out is unreliable for {doubtful} of {} rows, which weigh too much in the fit; cross-validate instead", pointwise.len()));
@@ -78,9 +84,15 @@ impl Fit {
     }
 
     pub(crate) fn was_trained_on(&self, data: &Data) -> Result<bool> {
-        let (target, mut digest) = (&self.schema().observed()?.name, 0_u64);
-        self.schema().labelled(data).for_each(&mut |table| {
-            digest = digest.wrapping_add(table.digest(target)?);
+        self.chosen_targets()?;
+        let (rows, mut digest) = (self.schema().labelled(data), 0_u64);
+        if rows.targets.len() > 1 && rows.targets.iter().any(|name| data.is_text(name).is_err()) {
+            return Ok(false);
+        }
+        rows.for_each(&mut |table| {
+            for target in &rows.targets {
+                digest = digest.wrapping_add(table.digest(target)?);
+            }
             Ok(())
         })?;
         Ok(digest == self.0.record.digest)

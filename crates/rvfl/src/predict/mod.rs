@@ -2,15 +2,18 @@
 
 mod forecast;
 mod leave_one_out;
+mod new_levels;
 mod novelty;
 mod predictive;
 mod quadrature;
+mod row;
 mod scores;
 
 pub(crate) use forecast::Forecaster;
 pub use leave_one_out::LeaveOneOut;
 pub(crate) use leave_one_out::total;
 pub(crate) use novelty::Novelty;
+pub use row::RowPredictor;
 pub use scores::Scores;
 
 use crate::{Data, Fit, Result};
@@ -20,7 +23,7 @@ use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_core::random::stream;
 use rvfl_core::stats::arg_max;
-use rvfl_data::{Source, Table, UNSEEN, listed};
+use rvfl_data::{Levels, Source, Table, UNSEEN, listed};
 use rvfl_lang::{Axis, did_you_mean};
 
 /// Beyond this many numbers, forecasts are made again for each question instead of kept.
@@ -57,8 +60,9 @@ pub struct Prediction {
 
 impl Fit {
     /// Predicts the target. Columns are matched by name, and the target need not be among them.
+    /// Of several targets, choose one with [`Self::for_target`].
     pub fn predict(&self, data: &Data) -> Result<Prediction> {
-        Prediction::new(self, &data.table()?, Subject::Target)
+        Prediction::new(self, &data.table()?, Subject::Target(self.only_target()?))
     }
 
     /// Predicts a `let`, without noise and on the scale where the model has it. One with a value
@@ -74,22 +78,24 @@ impl Fit {
                 did_you_mean(stem, names())
             );
         };
-        let (shape, classes) = (
-            program.nodes[node].shape,
-            self.schema().target.as_ref().map(|target| target.levels()),
-        );
+        let shape = program.nodes[node].shape;
+        let classes =
+            shape.classes.then(|| self.schema().classes().iter().cloned().collect::<Levels>());
         let class = match classes
-            .filter(|_| shape.classes)
             .map(|classes| classes.position(label.strip_suffix(']').unwrap_or(label)))
         {
-            _ if matches!(shape.axis, Axis::Features(_)) => fail!(
+            _ if shape.axis == Axis::Thresholds => fail!(
+                Usage,
+                "`{stem}` has a value for each threshold, not each row; the summary lists it"
+            ),
+            _ if shape.axis.map().is_some() => fail!(
                 Usage,
                 "`{stem}` has a value for each feature, not each row; the summary lists it"
             ),
             Some(UNSEEN) => fail!(
                 Usage,
                 "`{stem}` has a value for each class; name one, as in `{stem}[{}]`",
-                self.classes()[0]
+                self.schema().classes()[0]
             ),
             None if stem != name => fail!(Usage, "`{stem}` has no classes to pick from"),
             class => class.unwrap_or(0),
@@ -99,7 +105,7 @@ impl Fit {
 
     /// For each row, a simulated target under each of the first `count` draws.
     pub(crate) fn simulate(&self, table: &Table, count: usize, seed: u64) -> Result<Vec<Vec<f64>>> {
-        Prediction::new(self, table, Subject::Target)?.draws(count, seed)
+        Prediction::new(self, table, Subject::Target(self.only_target()?))?.draws(count, seed)
     }
 }
 
@@ -124,18 +130,18 @@ impl Prediction {
             probabilities: Vec::new(),
             warnings,
         };
-        let (is_class, event) =
-            (prediction.is_class(), fit.schema().target.as_ref().and_then(|target| target.event));
+        let (is_class, is_number, event) =
+            (prediction.is_class(), prediction.is_number(), prediction.event());
         let share = KEPT_NUMBERS / prediction.blocks.len().max(1);
         let describe = |(block, kept): &mut (Table, Option<Vec<Predictive>>)| {
             let forecast = fit.forecast(block, subject, Purpose::Marginal)?;
-            let describe = |row: &Predictive| match is_class {
-                true => ((None, None), row.class_probabilities(event)),
-                false => (row.moments(), Vec::new()),
+            let describe = |row: &Predictive| {
+                let moments = if is_number { row.moments() } else { (None, None) };
+                (moments, if is_class { row.class_probabilities(event) } else { Vec::new() })
             };
             let rows: Vec<_> = forecast.iter().map(describe).collect();
             let numbers: usize = forecast.iter().map(|row| row.arguments.values().len()).sum();
-            *kept = (numbers <= share && !is_class).then_some(forecast);
+            *kept = (numbers <= share && is_number).then_some(forecast);
             Ok(rows)
         };
         for block in prediction.blocks.par_iter_mut().map(describe).collect::<Vec<Result<_>>>() {
@@ -149,7 +155,21 @@ impl Prediction {
     }
 
     fn is_class(&self) -> bool {
-        matches!(self.subject, Subject::Target) && !self.fit.classes().is_empty()
+        matches!(self.subject, Subject::Target(_)) && !self.fit.classes().is_empty()
+    }
+
+    /// Ordered classes can be both.
+    fn is_number(&self) -> bool {
+        !self.is_class() || self.fit.predicts_numbers()
+    }
+
+    /// The class that a Bernoulli counts as 1.
+    fn event(&self) -> Option<usize> {
+        if let Subject::Target(target) = self.subject {
+            self.fit.schema().targets[target].event
+        } else {
+            None
+        }
     }
 
     fn require_uncertainty(&self) -> Result<()> {
@@ -225,7 +245,7 @@ impl Prediction {
         probabilities
             .iter()
             .try_for_each(|&probability| check_probability("probability", probability))?;
-        if self.is_class() {
+        if !self.is_number() {
             fail!(Usage, "classes have probabilities, not quantiles");
         }
         self.require_uncertainty()?;
@@ -257,13 +277,13 @@ impl Prediction {
     }
 
     /// For each row, `count` draws from its predictive distribution. A class is drawn as its
-    /// position in [`Fit::classes`].
+    /// position in [`Fit::classes`], unless the fit [predicts numbers](Fit::predicts_numbers).
     pub fn draws(&self, count: usize, seed: u64) -> Result<Vec<Vec<f64>>> {
         self.require_uncertainty()?;
-        let event = self.fit.schema().target.as_ref().and_then(|target| target.event);
+        let (is_class, event) = (!self.is_number(), self.event());
         self.map_rows(Purpose::Draws, &|row, number| {
             let rng = &mut stream(seed, "predictive", number);
-            let draw = |draw: usize| match self.is_class() {
+            let draw = |draw: usize| match is_class {
                 true => row.sample_class(draw, event, rng) as f64,
                 false => row.sample(draw, rng),
             };

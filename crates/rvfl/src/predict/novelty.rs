@@ -4,7 +4,7 @@ use crate::Result;
 use rvfl_data::{Levels, Table, UNSEEN};
 use rvfl_lang::Program;
 use rvfl_model::features::{Coding, near};
-use rvfl_model::schema::Schema;
+use rvfl_model::schema::{Schema, group_labels, shown_label};
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,13 +50,23 @@ impl Novelty {
                 found.insert((name, Kind::Missing), rows.collect());
             }
         }
-        let groups =
-            schema.groups.iter().map(|(column, group)| (column, &group.levels, Kind::NewGroup));
-        for (column, levels, kind) in groups
-            .chain(schema.compared.iter().map(|(column, levels)| (column, levels, Kind::NewLabel)))
-        {
+        for (column, levels) in &schema.compared {
             if let Some(column) = program.columns.get(*column) {
-                found.insert((&column.header, kind), new_labels(&column.header, levels));
+                found.insert((&column.header, Kind::NewLabel), new_labels(&column.header, levels));
+            }
+        }
+        for (&grouping, group) in &schema.groups {
+            // A table without these columns is refused later, if the prediction reads them.
+            let Ok(labels) = group_labels(program, grouping, table) else { continue };
+            let levels = group.levels.indices(&labels);
+            let rows: Vec<usize> = (0..table.len()).filter(|&row| levels[row] == UNSEEN).collect();
+            if let Some(&row) = rows.first() {
+                let first =
+                    format!("`{}` in {}", shown_label(&labels.label(row)), table.place(row));
+                self.0
+                    .entry((program.grouping_name(grouping), Kind::NewGroup))
+                    .or_insert((0, first))
+                    .0 += rows.len();
             }
         }
         for ((name, kind), rows) in found.into_iter().filter(|(_, rows)| !rows.is_empty()) {
@@ -66,7 +76,7 @@ impl Novelty {
             } else {
                 format!("`{value}` in {place}")
             };
-            self.0.entry((name.to_owned(), kind)).or_insert((0, first)).0 += rows.len();
+            self.0.entry((format!("`{name}`"), kind)).or_insert((0, first)).0 += rows.len();
         }
         Ok(())
     }
@@ -90,7 +100,7 @@ impl Novelty {
                     "its parameters are drawn from their prior",
                 ),
             };
-            format!("`{name}` {fault} in {count} of the rows, first {first}; {effect}")
+            format!("{name} {fault} in {count} of the rows, first {first}; {effect}")
         };
         self.0.iter().map(warning).collect()
     }

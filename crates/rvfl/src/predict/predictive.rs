@@ -5,10 +5,11 @@ use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rvfl_core::random::Rng;
 use rvfl_core::stats::{log_sum_exp, mean, normal_quantile, quantile, sd, softmax, sorted};
-use rvfl_lang::{Family, Law};
+use rvfl_lang::{Family, Law, Support};
 use rvfl_linalg::{Matrix, add_scaled};
 use rvfl_model::distribution::Distribution;
 use rvfl_model::schema::Scale;
+use std::sync::Arc;
 
 /// Among many draws, a quantile is first found from this many, then polished on all.
 const ROUGH_DRAWS: usize = 24;
@@ -16,7 +17,7 @@ const MAX_ITERATIONS: usize = 200;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Predictive {
-    /// Without one, each column is a plain value or a Categorical's logits.
+    /// Without one, each column is a plain value or the classes' logits.
     pub distribution: Option<Distribution>,
     /// A column for each component.
     pub arguments: Matrix,
@@ -25,9 +26,45 @@ pub(crate) struct Predictive {
     pub scale: Scale,
     /// What the weights add to a Normal's variance, where that is found exactly.
     pub latent_variance: f64,
+    /// For ordered classes that are numbers. Such a target is observed as its number.
+    pub class_values: Option<Arc<[f64]>>,
 }
 
 impl Predictive {
+    /// With equally likely components.
+    pub fn new(distribution: Option<Distribution>, arguments: Matrix, scale: Scale) -> Self {
+        Self {
+            distribution,
+            arguments,
+            probabilities: None,
+            scale,
+            latent_variance: 0.0,
+            class_values: None,
+        }
+    }
+
+    /// For ordered classes that are numbers, each number with its probability, lowest first.
+    fn numbered_classes(&self) -> Option<Vec<(f64, f64)>> {
+        let mut classes: Vec<_> = self
+            .class_values
+            .as_ref()?
+            .iter()
+            .copied()
+            .zip(self.class_probabilities(None))
+            .collect();
+        classes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Some(classes)
+    }
+
+    /// The mean or, where there is none, the median.
+    pub fn point(&self) -> f64 {
+        self.moments().0.unwrap_or_else(|| self.quantile(0.5))
+    }
+
+    /// Whether a condition censors this row on the left, and whether one does on the right.
+    pub fn censoring(&self) -> [bool; 2] {
+        self.distribution.as_ref().map_or([false; 2], |own| own.conditions(self.arguments.col(0)))
+    }
     /// Turns Normal components into Student-t ones, whose scales are `stretch` times the sds.
     pub fn studentize(&mut self, nu: f64, stretch: f64) {
         let student = |normal: &[f64]| [nu, normal[0], stretch * normal[1]];
@@ -64,6 +101,14 @@ impl Predictive {
 
     /// The mean and sd in the target's units, where they exist.
     pub fn moments(&self) -> (Option<f64>, Option<f64>) {
+        if let Some(classes) = self.numbered_classes() {
+            let mean: f64 = classes.iter().map(|(value, probability)| probability * value).sum();
+            let variance: f64 = classes
+                .iter()
+                .map(|(value, probability)| probability * (value - mean).powi(2))
+                .sum();
+            return (Some(mean), Some(variance.sqrt()));
+        }
         let Some(distribution) = &self.distribution else {
             return (Some(mean(self.arguments.values())), Some(sd(self.arguments.values())));
         };
@@ -84,11 +129,17 @@ impl Predictive {
 
     /// Under each component, in the target's units.
     pub fn log_densities(&self, observed: f64) -> Vec<f64> {
+        let class = match &self.class_values {
+            Some(values) => values.iter().position(|value| *value == observed),
+            None => Some(observed as usize),
+        };
         let of = |arguments: &[f64]| match &self.distribution {
             Some(distribution) => {
                 distribution.log_density(observed, arguments) + self.scale.log_jacobian(observed)
             }
-            None => arguments[observed as usize] - log_sum_exp(arguments),
+            None => {
+                class.map_or(f64::NEG_INFINITY, |class| arguments[class] - log_sum_exp(arguments))
+            }
         };
         self.arguments.columns().map(of).collect()
     }
@@ -125,6 +176,12 @@ impl Predictive {
 
     /// The probabilities of less than `observed`, and of at most that.
     pub fn probabilities_below(&self, observed: f64) -> [f64; 2] {
+        if let Some(classes) = self.numbered_classes() {
+            let total = |holds: fn(&f64, &f64) -> bool| {
+                classes.iter().filter(|own| holds(&own.0, &observed)).map(|own| own.1).sum()
+            };
+            return [total(f64::lt), total(f64::le)];
+        }
         let Some(distribution) = &self.distribution else { return [f64::NAN; 2] };
         let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
         let cdf = |x: f64| self.tail(inner, x, 0, self.arguments.cols());
@@ -145,6 +202,14 @@ impl Predictive {
 
     /// In the target's units.
     pub fn quantile(&self, probability: f64) -> f64 {
+        if let Some(classes) = self.numbered_classes() {
+            let mut total = 0.0;
+            let reaching = classes.iter().find(|(_, own)| {
+                total += own;
+                total >= probability
+            });
+            return reaching.unwrap_or(&classes[classes.len() - 1]).0;
+        }
         let Some(distribution) = &self.distribution else {
             return quantile(&sorted(self.arguments.values().to_vec()), probability);
         };
@@ -188,9 +253,10 @@ impl Predictive {
         count: usize,
     ) -> f64 {
         let is_count = distribution.is_discrete;
-        let mut low = if is_count { -1.0 } else { f64::NEG_INFINITY };
+        let least = if distribution.support == Support::Integer { f64::NEG_INFINITY } else { 0.0 };
+        let mut low = if is_count { least - 1.0 } else { f64::NEG_INFINITY };
         let mut high = f64::INFINITY;
-        let mut x = if is_count { start.round().max(0.0) } else { start };
+        let mut x = if is_count { start.round().max(least) } else { start };
         let mut reach = if is_count { width.max(1.0) } else { width };
         for _ in 0..MAX_ITERATIONS {
             let excess = match probability < 0.5 {
@@ -225,6 +291,9 @@ impl Predictive {
 
     /// A value in the target's units, under one of its draws.
     pub fn sample(&self, draw: usize, rng: &mut Rng) -> f64 {
+        if let Some(values) = &self.class_values {
+            return values[self.sample_class(draw, None, rng)];
+        }
         let arguments = self.arguments.col(draw % self.arguments.cols());
         self.distribution.as_ref().map_or(arguments[0], |distribution| {
             self.scale.restore(distribution.sample(arguments, rng))

@@ -9,10 +9,11 @@ use rvfl_data::Table;
 use rvfl_infer::posterior::{GaussianBlock, Posterior};
 use rvfl_lang::{Family, Law, NodeId, Support, Unary};
 use rvfl_linalg::{Matrix, add_scaled};
-use rvfl_model::distribution::Distribution;
+use rvfl_model::distribution::{Distribution, ordered_log_probabilities};
 use rvfl_model::eval::{Evaluator, Frame, Linear, Slope, Space};
 use rvfl_model::number::Array;
 use rvfl_model::plan::{Plan, Spread, degree, linked};
+use rvfl_model::schema::Scale;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -44,7 +45,7 @@ fn blocks(posterior: &Posterior) -> &[GaussianBlock] {
 }
 
 /// How a request's arguments depend on the weights.
-pub(super) struct Recipe {
+struct Recipe {
     distribution: Distribution,
     /// For each argument that reads weights: its predictor's position, and the links on that.
     arguments: Vec<Option<(usize, Vec<Unary>)>>,
@@ -96,14 +97,24 @@ impl Gaussians {
 
     /// `None` unless each argument is free of weights or a link of a value affine in them, and those
     /// values are few and independent.
-    pub fn recipe(&self, plan: &Plan, request: &Request) -> Option<Recipe> {
+    fn recipe(&self, plan: &Plan, request: &Request) -> Option<Recipe> {
+        let program = &plan.program;
+        if program
+            .ancestors(&request.nodes, |_| false)
+            .into_iter()
+            .any(|node| program.is_row_total(node))
+        {
+            return None;
+        }
         let plain = Law::Family(Family::Normal, vec![0; 2]);
         let law = request.law.unwrap_or(&plain);
-        let distribution = Distribution::new(law)?;
-        let (Law::Censored(inner, ..) | Law::WithZeros(_, _, inner)) = law else {
-            return self.recipe_of(plan, request, law, distribution);
+        let inner = match law {
+            Law::Censored(inner, ..)
+            | Law::CensoredWhere(inner, ..)
+            | Law::WithZeros(_, _, inner) => inner,
+            _ => law,
         };
-        self.recipe_of(plan, request, inner, distribution)
+        self.recipe_of(plan, request, inner, Distribution::new(law)?)
     }
 
     /// `inner` is the likelihood before any censoring or added zeros.
@@ -162,14 +173,18 @@ impl Gaussians {
         is_usable.then_some(Recipe { distribution, arguments, predictors, is_convolved, shift })
     }
 
+    /// `None` if quadrature does not apply.
     pub fn forecast(
         &self,
         fit: &Fit,
-        recipe: &Recipe,
         request: &Request,
         frame: &Frame,
         table: &Table,
-    ) -> Result<Vec<Predictive>> {
+    ) -> Result<Option<Vec<Predictive>>> {
+        if let Some(&Law::Ordered(predictor, cuts)) = request.law {
+            return self.ordered(fit, predictor, cuts, frame, table);
+        }
+        let Some(recipe) = &self.recipe(fit.plan(), request) else { return Ok(None) };
         let mut at_points = Evaluator::new(fit.program(), frame, &self.parameters, Space::Model);
         let mut linear = Evaluator::new(fit.program(), frame, &self.linear, Space::Model);
         let mut latents = Vec::new();
@@ -186,7 +201,58 @@ impl Gaussians {
             if argument.is_some() { 0.0.into() } else { at_points.value(*node) }
         };
         let fixed: Vec<Array> = request.nodes.iter().zip(&recipe.arguments).map(value).collect();
-        Ok((0..table.len()).map(|row| self.row(recipe, request, &latents, &fixed, row)).collect())
+        Ok(Some(
+            (0..table.len()).map(|row| self.row(recipe, request, &latents, &fixed, row)).collect(),
+        ))
+    }
+
+    /// Each component holds the classes' log probabilities.
+    fn ordered(
+        &self,
+        fit: &Fit,
+        predictor: NodeId,
+        cuts: NodeId,
+        frame: &Frame,
+        table: &Table,
+    ) -> Result<Option<Vec<Predictive>>> {
+        let program = fit.program();
+        let is_weight = |parameter: &usize| self.owners.iter().any(|own| own.contains(parameter));
+        let is_unbounded = |&own: &usize| program.parameters[own].log_jacobian.is_none();
+        let read = program.parameters_in(&[predictor]);
+        if degree(program, predictor, &read) > 1
+            || !read.iter().all(is_unbounded)
+            || program.parameters_in(&[cuts]).iter().any(is_weight)
+        {
+            return Ok(None);
+        }
+        let mut at_points = Evaluator::new(program, frame, &self.parameters, Space::Model);
+        let jacobian = Evaluator::new(program, frame, &self.linear, Space::Model).value(predictor);
+        let Latent { means, variances } =
+            self.latent(fit, &at_points.value(predictor), &jacobian, 0, table)?;
+        let cuts = at_points.value(cuts);
+        let predictive = |row: usize| {
+            let (mut logs, mut probabilities) = (Vec::new(), Vec::new());
+            let nodes = rule(variances[(row, 0)].sqrt());
+            for (point, probability) in self.points() {
+                for node in nodes.iter() {
+                    let value =
+                        means[(row, point)] + node.position * variances[(row, point)].sqrt();
+                    logs.extend(ordered_log_probabilities(value, cuts.lane(0, point)));
+                    probabilities.push(probability * node.probability);
+                }
+            }
+            let logs = Matrix::new(1 + cuts.dims[0], probabilities.len(), logs);
+            Predictive {
+                probabilities: Some(probabilities),
+                ..Predictive::new(None, logs, Scale::IDENTITY)
+            }
+        };
+        Ok(Some((0..table.len()).map(predictive).collect()))
+    }
+
+    /// Those that have any probability, each with it.
+    fn points(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.probabilities.iter().copied().enumerate().filter(|(_, own)| *own > 0.0)
     }
 
     /// Equations (13) and (14) of Scardapane, Wang and Uncini, at each point.
@@ -278,9 +344,7 @@ impl Gaussians {
         let arity = recipe.distribution.arity;
         let mut arguments = Matrix::zeros(arity, 0);
         let mut probabilities = Vec::new();
-        for (point, probability) in
-            self.probabilities.iter().enumerate().filter(|(_, own)| **own > 0.0)
-        {
+        for (point, probability) in self.points() {
             for (first, second) in
                 rules[0].iter().flat_map(|first| rules[1].iter().map(move |second| (first, second)))
             {
@@ -298,11 +362,9 @@ impl Gaussians {
             }
         }
         Predictive {
-            distribution: Some(recipe.distribution.clone()),
-            arguments,
             probabilities: Some(probabilities),
-            scale: request.scale,
             latent_variance: latents.first().map_or(0.0, |latent| latent.variances[(row, 0)]),
+            ..Predictive::new(Some(recipe.distribution.clone()), arguments, request.scale)
         }
     }
 }

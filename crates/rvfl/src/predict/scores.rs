@@ -6,7 +6,8 @@ use crate::{Data, Fit, Result};
 use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_core::stats::{Running, arg_max};
-use rvfl_data::Table;
+use rvfl_data::{Labelled, Table};
+use rvfl_model::schema::Target;
 
 /// Row-weighted scores in the target's own units. One that does not apply is `None`.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -15,24 +16,96 @@ pub struct Scores {
     /// How many rows had a target.
     pub rows: usize,
     /// The root mean squared error of the predictive mean, or of the median where there is no mean.
+    /// Like the next two, it leaves out rows that a condition censors.
     pub rmse: Option<f64>,
     /// One minus the mean squared error over the target's variance.
     pub r2: Option<f64>,
     /// One minus the errors' variance over the target's.
     pub explained_variance: Option<f64>,
-    /// The mean log predictive density per row.
+    /// The mean log predictive density per row; that of several targets is summed.
     pub log_likelihood: Option<f64>,
-    /// The share of targets inside their central interval.
+    /// The share of targets inside their central interval. A censored row counts by its chance.
     pub coverage: Option<f64>,
     /// The share of rows whose most probable class is right.
     pub accuracy: Option<f64>,
 }
 
+/// What one row adds to the scores.
+struct Judged {
+    log_density: f64,
+    /// The target, and it less its prediction; `None` if it is a class or censored.
+    number: Option<[f64; 2]>,
+    /// The chance that the target is inside its interval.
+    covered: Option<f64>,
+    is_classified_right: Option<bool>,
+}
+
+impl Judged {
+    fn new(predictive: &Predictive, observed: f64, target: &Target, level: f64) -> Self {
+        let (is_class, values) = (!target.classes.is_empty(), &predictive.class_values);
+        let is_classified_right = is_class.then(|| {
+            let guess = arg_max(&predictive.class_probabilities(target.event));
+            observed
+                == match (values, target.event) {
+                    (Some(values), _) => values[guess],
+                    (_, Some(event)) => f64::from(guess == event),
+                    _ => guess as f64,
+                }
+        });
+        let is_number = !is_class || values.is_some();
+        let y = target.scale.restore(observed);
+        Self {
+            log_density: predictive.log_density(observed),
+            number: (is_number && predictive.censoring() == [false; 2])
+                .then(|| [y, y - predictive.point()]),
+            covered: is_number.then(|| chance_of_cover(predictive, observed, level)),
+            is_classified_right,
+        }
+    }
+}
+
+fn chance_of_cover(predictive: &Predictive, observed: f64, level: f64) -> f64 {
+    let (lower, upper) = (0.5 - 0.5 * level, 0.5 + 0.5 * level);
+    let [less, at_most] = predictive.probabilities_below(observed);
+    // The probabilities between which a censored value's own is uniform.
+    let [from, to] = match predictive.censoring() {
+        [true, _] => [0.0, at_most],
+        [_, true] => [less, 1.0],
+        _ => return f64::from(at_most >= lower && less < upper),
+    };
+    (to.min(upper) - from.max(lower)).max(0.0) / (to - from).max(f64::MIN_POSITIVE)
+}
+
+fn no_rows() -> crate::Error {
+    crate::Error::Data(
+        "there are no rows to score: none has both a target and a positive weight".into(),
+    )
+}
+
 impl Fit {
+    /// Those of the chosen targets that `data` has a column for. One alone must have it.
+    fn scored_targets(&self, data: &Data) -> Result<Vec<usize>> {
+        let chosen = self.chosen_targets()?;
+        let is_present =
+            |&target: &usize| data.is_text(&self.schema().targets[target].name).is_ok();
+        let present: Vec<usize> = chosen.clone().filter(is_present).collect();
+        Ok(if present.is_empty() { chosen.collect() } else { present })
+    }
+
+    /// As a forecast takes it: ordered numbers are themselves, whether training had them or not.
+    fn observed(&self, target: usize, table: &Table) -> Result<Vec<f64>> {
+        let own = &self.schema().targets[target];
+        match own.class_values() {
+            Some(_) => Ok(table.numbers(&own.name)?.to_vec()),
+            None => self.schema().observe(self.program(), target, table),
+        }
+    }
+
     /// Judges the rows of `data` that have a target, block by block, and hands `collect` the answers
-    /// of `ask(distribution, observed)` in order, each with its row's weight.
-    pub(super) fn judge<T: Send>(
+    /// of `ask(distribution, observed)` in order, each with its row's weight. Returns their number.
+    fn judge<T: Send>(
         &self,
+        target: usize,
         data: &Data,
         purpose: Purpose,
         ask: &(dyn Fn(&Predictive, f64) -> T + Sync),
@@ -44,95 +117,118 @@ impl Fit {
                 "a `factor` on each row leaves the predictive density unknown, so this model has no scores or leave-one-out"
             );
         }
-        let (rows, mut count) = (self.schema().labelled(data), 0);
+        let targets = vec![self.schema().targets[target].name.as_str()];
+        let (rows, mut count) = (Labelled { targets, ..self.schema().labelled(data) }, 0);
         let block = |table: Table| {
-            let forecast = self.forecast(&table, Subject::Target, purpose)?;
-            let observation = self.program().observation.as_ref().expect("a forecast needs one");
-            let observed = self.schema().observed()?.observe(&table, observation)?;
-            let answers = forecast.iter().zip(observed).map(|(row, observed)| ask(row, observed));
+            let forecast = self.forecast(&table, Subject::Recorded(target), purpose)?;
+            let answers = forecast
+                .iter()
+                .zip(self.observed(target, &table)?)
+                .map(|(row, observed)| ask(row, observed));
             Ok(answers.zip(table.row_weights(rows.weights)?).collect::<Vec<_>>())
         };
         rows.for_each(&mut |table| {
             count += table.len();
-            for answers in table
-                .blocks(self.block_rows())
-                .collect::<Vec<_>>()
-                .into_par_iter()
-                .map(block)
-                .collect::<Vec<Result<_>>>()
-            {
+            let blocks: Vec<Table> = table.blocks(self.block_rows()).collect();
+            for answers in blocks.into_par_iter().map(block).collect::<Vec<Result<_>>>() {
                 answers?.into_iter().for_each(|(answer, weight)| collect(answer, weight));
             }
             Ok(())
         })?;
-        if count == 0 {
-            fail!(Data, "there are no rows to score: none has both a target and a positive weight");
-        }
         Ok(count)
     }
 
+    /// As [`Self::judge`] for each chosen target, in an order that every fit of them shares.
+    pub(super) fn judge_all<T: Send>(
+        &self,
+        data: &Data,
+        purpose: Purpose,
+        ask: &(dyn Fn(&Predictive, f64) -> T + Sync),
+        collect: &mut dyn FnMut(T, f64),
+    ) -> Result<()> {
+        let (mut targets, mut count) = (self.scored_targets(data)?, 0);
+        targets.sort_by_key(|&target| &self.schema().targets[target].name);
+        for target in targets {
+            count += self.judge(target, data, purpose, ask, collect)?;
+        }
+        if count == 0 { Err(no_rows()) } else { Ok(()) }
+    }
+
     /// Scores the rows of `data` that have a target, with intervals at this `level`, such as 0.9.
+    /// Several targets have only a log likelihood in common; see [`Self::score_each`].
     pub fn score(&self, data: &Data, level: f64) -> Result<Scores> {
         check_probability("level", level)?;
-        let (target, is_class) = (self.schema().observed()?, !self.classes().is_empty());
-        // The target, its error, its log density, and whether it was covered or classified right.
+        let chosen = self.chosen_targets()?;
+        if chosen.len() == 1 {
+            return self.score_target(chosen.start, data, level)?.ok_or_else(no_rows);
+        }
+        let (log_densities, weights) = self.log_densities(data)?;
+        let names = self
+            .scored_targets(data)?
+            .into_iter()
+            .map(|own| self.schema().targets[own].name.as_str());
+        let labelled = Labelled { targets: names.collect(), ..self.schema().labelled(data) };
+        let (mut rows, mut weight) = (0, 0.0);
+        labelled.for_each(&mut |table| {
+            rows += table.len();
+            weight += table.row_weights(labelled.weights)?.iter().sum::<f64>();
+            Ok(())
+        })?;
+        Ok(Scores {
+            rows,
+            log_likelihood: Some(rvfl_linalg::dot(&log_densities, &weights) / weight),
+            ..Scores::default()
+        })
+    }
+
+    /// As [`Self::score`], for each of the [`Self::targets`] that some row of `data` has.
+    pub fn score_each(&self, data: &Data, level: f64) -> Result<Vec<(String, Scores)>> {
+        check_probability("level", level)?;
+        let mut found = Vec::new();
+        for target in self.scored_targets(data)? {
+            let name = self.program().target_name(target).to_owned();
+            found.extend(self.score_target(target, data, level)?.map(|scores| (name, scores)));
+        }
+        Ok(found)
+    }
+
+    /// `None` if no row has it.
+    fn score_target(&self, target: usize, data: &Data, level: f64) -> Result<Option<Scores>> {
         let ask = |predictive: &Predictive, observed: f64| {
-            let log_density = predictive.log_density(observed);
-            if is_class {
-                let guess = arg_max(&predictive.class_probabilities(target.event));
-                return [
-                    0.0,
-                    0.0,
-                    log_density,
-                    f64::from(
-                        target.event.map_or(guess as f64, |event| f64::from(guess == event))
-                            == observed,
-                    ),
-                ];
-            }
-            let y = target.scale.restore(observed);
-            let [less, at_most] = predictive.probabilities_below(observed);
-            let is_covered = at_most >= 0.5 - 0.5 * level && less < 0.5 + 0.5 * level;
-            [
-                y,
-                y - predictive.moments().0.unwrap_or_else(|| predictive.quantile(0.5)),
-                log_density,
-                f64::from(is_covered),
-            ]
+            Judged::new(predictive, observed, &self.schema().targets[target], level)
         };
-        let (mut totals, mut log_likelihood) = ([Running::default(); 3], 0.0);
-        let rows = self.judge(
-            data,
-            Purpose::Marginal,
-            &ask,
-            &mut |[y, error, log_density, hit], weight| {
-                totals
-                    .iter_mut()
-                    .zip([y, error, hit])
-                    .for_each(|(total, value)| total.add(value, weight));
-                log_likelihood += weight * log_density;
-            },
-        )?;
-        let ([targets, errors, hits], is_bayesian) = (totals, self.has_uncertainty());
+        let [mut targets, mut errors, mut covered, mut right] = [Running::default(); 4];
+        let (mut log_likelihood, mut total_weight) = (0.0, 0.0);
+        let rows = self.judge(target, data, Purpose::Marginal, &ask, &mut |row, weight| {
+            if let Some([y, error]) = row.number {
+                targets.add(y, weight);
+                errors.add(error, weight);
+            }
+            row.covered.into_iter().for_each(|chance| covered.add(chance, weight));
+            row.is_classified_right.into_iter().for_each(|own| right.add(f64::from(own), weight));
+            log_likelihood += weight * row.log_density;
+            total_weight += weight;
+        })?;
         let squared_error = errors.variance() + errors.mean.powi(2);
         let explained = |unexplained: f64| {
             (targets.most > targets.least).then(|| 1.0 - unexplained / targets.variance())
         };
-        Ok(Scores {
+        let share = |hits: Running| (hits.weight > 0.0).then_some(hits.mean);
+        Ok((rows > 0).then(|| Scores {
             rows,
-            rmse: (!is_class).then(|| squared_error.sqrt()),
+            rmse: (errors.weight > 0.0).then(|| squared_error.sqrt()),
             r2: explained(squared_error),
             explained_variance: explained(errors.variance()),
-            log_likelihood: is_bayesian.then(|| log_likelihood / targets.weight),
-            coverage: (is_bayesian && !is_class).then_some(hits.mean),
-            accuracy: is_class.then_some(hits.mean),
-        })
+            log_likelihood: self.has_uncertainty().then(|| log_likelihood / total_weight),
+            coverage: share(covered).filter(|_| self.has_uncertainty()),
+            accuracy: share(right),
+        }))
     }
 
     /// The log predictive density and the weight of each row that has a target.
     pub(crate) fn log_densities(&self, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
         let mut rows = (Vec::new(), Vec::new());
-        self.judge(
+        self.judge_all(
             data,
             Purpose::Marginal,
             &Predictive::log_density,

@@ -1,9 +1,11 @@
 //! Feature maps. Each part's arrays are named by its path, such as `map0.grown.layer2.weights`.
 
 use super::arrays::Arrays;
+use super::derived::Derived;
 use super::names::Named;
 use super::schema::labels;
 use crate::format::{MISFIT, Read};
+use rvfl_lang::Program;
 use rvfl_linalg::Matrix;
 use rvfl_model::features::{self as own, Branch, Coding, FittedMap, Ramp, Slot, Warp};
 use serde::{Deserialize, Serialize};
@@ -12,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub struct Map {
     inputs: Vec<Input>,
     grown: Option<Grown>,
+    derived: Option<Derived>,
     basis: Basis,
     is_tuned: bool,
 }
@@ -76,14 +79,22 @@ impl Map {
                 .grown
                 .as_ref()
                 .map(|grown| Grown::new(grown, &format!("{path}.grown"), arrays)),
+            derived: map.derived.as_ref().map(|own| Derived::new(own, path, arrays)),
             basis: Basis::new(&map.basis, path, arrays),
             is_tuned: map.is_tuned,
         }
     }
 
-    pub fn convert(self, path: &str, arrays: &mut Arrays) -> Read<FittedMap> {
+    pub fn convert(self, program: &Program, index: usize, arrays: &mut Arrays) -> Read<FittedMap> {
+        let path = &format!("map{index}");
+        let encoder =
+            own::Encoder { inputs: self.inputs.into_iter().map(Input::convert).collect() };
         Ok(FittedMap {
-            encoder: own::Encoder { inputs: self.inputs.into_iter().map(Input::convert).collect() },
+            derived: self
+                .derived
+                .map(|own| own.convert(program, index, &encoder, arrays))
+                .transpose()?,
+            encoder,
             grown: self
                 .grown
                 .map(|grown| grown.convert(&format!("{path}.grown"), arrays))

@@ -1,6 +1,7 @@
 //! Format version 2: a manifest, and named arrays.
 
 mod arrays;
+mod derived;
 mod map;
 mod names;
 mod posterior;
@@ -8,11 +9,14 @@ mod program;
 mod schema;
 
 use super::{Read, consistency};
-use crate::fit::Record;
+use crate::fit::{Record, RowTotals};
 use crate::model::Resolved;
 use crate::{Engine, Fit};
 use arrays::Arrays;
 use names::Named;
+use rvfl_lang::Registry;
+use rvfl_linalg::Matrix;
+use rvfl_model::number::Array;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +44,8 @@ struct Manifest {
     digest: u64,
     design: u32,
     sample: schema::Table,
+    /// The nodes that are totals over the training rows. The array `totalN` has a column for each draw.
+    totals: Vec<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,7 +98,14 @@ impl Body {
             crate::Baseline::Scn => Baseline::Scn,
             _ => Baseline::Ridge,
         });
+        for (node, total) in &record.totals.0 {
+            arrays.put(
+                format!("total{node}"),
+                &Matrix::new(total.dims[1], total.dims[2], total.values().to_vec()),
+            );
+        }
         let manifest = Manifest {
+            totals: record.totals.0.keys().copied().collect(),
             program: program::Program::new(&model.program),
             posterior: posterior::Posterior::new(fit.plan(), &record.posterior, &mut arrays),
             schema: schema::Schema::new(fit.schema(), &mut arrays),
@@ -121,14 +134,14 @@ impl Body {
     }
 }
 
-pub fn read(bytes: &[u8]) -> Read<Fit> {
+pub fn read(bytes: &[u8], registry: &Registry) -> Read<Fit> {
     let Body { manifest, mut arrays } = ciborium::from_reader(bytes)?;
     let baseline = manifest.baseline.map(|baseline| match baseline {
         Baseline::Ridge => crate::Baseline::Ridge,
         Baseline::Lasso(least_exponent) => crate::Baseline::Lasso { least_exponent },
         Baseline::Scn => crate::Baseline::Scn,
     });
-    let program = manifest.program.convert()?.into();
+    let program = manifest.program.convert(registry)?.into();
     let model = Resolved {
         name: manifest.name,
         source: manifest.source,
@@ -136,8 +149,13 @@ pub fn read(bytes: &[u8]) -> Read<Fit> {
         baseline,
         choice: manifest.choice,
     };
-    let plan = consistency::plan(&model, manifest.schema.convert(&mut arrays)?)?;
+    let plan = consistency::plan(&model, manifest.schema.convert(&model.program, &mut arrays)?)?;
+    let total = |node: usize| {
+        let values = arrays.take(&format!("total{node}"))?;
+        Ok((node, Array::new([1, values.rows(), values.cols()], values.into_values())))
+    };
     let record = Record {
+        totals: RowTotals(manifest.totals.into_iter().map(total).collect::<Read<_>>()?),
         posterior: manifest.posterior.convert(&plan, &mut arrays)?,
         diagnostics: manifest.diagnostics.convert(&mut arrays)?,
         warnings: manifest.warnings,

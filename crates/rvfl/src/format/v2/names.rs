@@ -32,19 +32,25 @@ named! {
     Engine { ClosedForm "closed-form", Map "map", Advi "advi", Nuts "nuts" }
     Unary {
         Negate "negate", Exp "exp", Log "log", Log1p "log1p", Sqrt "sqrt", Abs "abs", Sigmoid "sigmoid",
-        Softplus "softplus", Tanh "tanh", Sin "sin", Cos "cos", Logit "logit", InverseSqrt "inverse-sqrt"
+        Softplus "softplus", Tanh "tanh", Sin "sin", Cos "cos", Logit "logit", InverseSqrt "inverse-sqrt",
+        LnGamma "lgamma", NormalCdf "normal-cdf", ProbitToLogit "probit-to-logit"
     }
-    Binary { Add "+", Subtract "-", Multiply "*", Divide "/", Power "pow" }
+    Binary { Add "+", Subtract "-", Multiply "*", Divide "/", Power "pow", Min "min", Max "max" }
     Comparison { Equal "==", NotEqual "!=", Less "<", LessOrEqual "<=", Greater ">", GreaterOrEqual ">=" }
     Family {
         Normal "normal", StudentT "student-t", Laplace "laplace", Cauchy "cauchy",
         AsymmetricLaplace "asymmetric-laplace", Gamma "gamma", GammaByMean "gamma-by-mean", BetaByMean "beta-by-mean", InverseGamma "inverse-gamma",
         Exponential "exponential", LogNormal "log-normal", HalfNormal "half-normal",
         HalfCauchy "half-cauchy", Uniform "uniform", Beta "beta", Flat "flat", HalfFlat "half-flat",
-        Bernoulli "bernoulli", Poisson "poisson", NegativeBinomial "negative-binomial"
+        Bernoulli "bernoulli", Poisson "poisson", NegativeBinomial "negative-binomial",
+        HalfStudentT "half-student-t", Weibull "weibull", Correlation "correlation",
+        Binomial "binomial", BetaBinomial "beta-binomial"
     }
     Zeros { Inflated "inflated", Hurdle "hurdle" }
-    MapKind { Tuned "rvfl", Classic "classic_rvfl", Configured "scn", Linear "linear" }
+    MapKind {
+        Tuned "rvfl", Classic "classic_rvfl", Configured "scn", Linear "linear", Terms "terms",
+        Smooth "smooth", Custom "custom"
+    }
     TargetTransform { Identity "identity", Log "log", Standardize "standardize", MinMax "minmax" }
     Activation { Sigmoid "sigmoid", Tanh "tanh", Relu "relu", Cos "cos", Bump "bump" }
 }

@@ -1,8 +1,9 @@
 //! The lowered model, so that loading needs no parser. Shapes are worked out again on the way in.
 
 use super::names::Named;
-use crate::format::Read;
-use rvfl_lang::{self as lang, Axis, Constant, MapOptions, Op, Shape};
+use crate::format::{MISFIT, Read};
+use rvfl_core::missing_part;
+use rvfl_lang::{self as lang, Axis, Binary, Constant, Grouping, Op, Reduction, Registry, Shape};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -10,21 +11,42 @@ pub struct Program {
     /// Each column's name in the model, and in the table.
     columns: Vec<(String, String)>,
     target: Option<String>,
-    /// Each map's name and constructor.
-    maps: Vec<(String, String)>,
+    maps: Vec<Map>,
     parameters: Vec<Parameter>,
     nodes: Vec<Node>,
     lets: Vec<(String, usize)>,
-    observation: Option<Observation>,
+    observations: Vec<Observation>,
     /// Each factor's node and statement.
     factors: Vec<(usize, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Map {
+    name: String,
+    /// Its constructor.
+    kind: String,
+    bias: bool,
+    /// Each term's factors.
+    terms: Vec<Vec<TermFactor>>,
+    /// The name of a user's map.
+    custom: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum TermFactor {
+    Column(usize),
+    Labels(usize, Option<String>),
+    Value(usize, String),
 }
 
 #[derive(Serialize, Deserialize)]
 struct Parameter {
     name: String,
     features: Option<usize>,
-    levels: Option<usize>,
+    /// The columns by whose levels it varies.
+    levels: Vec<usize>,
+    thresholds: bool,
     classes: bool,
     prior: Law,
     value: usize,
@@ -44,8 +66,17 @@ enum Node {
     Parameter(usize, usize),
     Unary(String, usize),
     Binary(String, usize, usize),
+    CompareValues(String, usize, usize),
     Dot(usize, usize),
     OwnLevel(usize),
+    TargetIs(String),
+    /// The operand, the map, and the grouping's columns.
+    Repeat(usize, usize, Vec<usize>),
+    Sum(usize),
+    Mean(usize),
+    Entry(usize, Vec<String>),
+    Increasing(usize),
+    AllButFirst(usize),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,10 +87,15 @@ enum Law {
     Censored(Box<Law>, usize, usize),
     WithZeros(String, usize, Box<Law>),
     Categorical(usize),
+    Custom(String, Vec<usize>),
+    Truncated(Box<Law>, usize, usize),
+    CensoredWhere(Box<Law>, usize, usize),
+    Ordered(usize, usize),
 }
 
 #[derive(Serialize, Deserialize)]
 struct Observation {
+    column: Option<usize>,
     transform: String,
     law: Law,
     event: Option<String>,
@@ -70,8 +106,9 @@ impl Program {
     pub fn new(program: &lang::Program) -> Self {
         let parameter = |own: &lang::Parameter| Parameter {
             name: own.name.clone(),
-            features: if let Axis::Features(map) = own.shape.axis { Some(map) } else { None },
-            levels: if let Axis::Levels(column) = own.shape.axis { Some(column) } else { None },
+            features: own.shape.axis.map(),
+            levels: own.shape.axis.grouping().into_iter().flat_map(Grouping::columns).collect(),
+            thresholds: own.shape.axis == Axis::Thresholds,
             classes: own.shape.classes,
             prior: Law::new(&own.prior),
             value: own.value,
@@ -79,6 +116,7 @@ impl Program {
             statement: own.statement.clone(),
         };
         let observation = |own: &lang::Observation| Observation {
+            column: own.column,
             transform: own.transform.word(),
             law: Law::new(&own.law),
             event: own.event.clone(),
@@ -91,47 +129,41 @@ impl Program {
                 .map(|own| (own.name.clone(), own.header.clone()))
                 .collect(),
             target: program.target.clone(),
-            maps: program.maps.iter().map(|map| (map.name.clone(), map.kind.word())).collect(),
+            maps: program.maps.iter().map(Map::new).collect(),
             parameters: program.parameters.iter().map(parameter).collect(),
             nodes: program.nodes.iter().map(|node| Node::new(node.op.clone())).collect(),
             lets: program.lets.clone(),
-            observation: program.observation.as_ref().map(observation),
+            observations: program.observations.iter().map(observation).collect(),
             factors: program.factors.iter().map(|own| (own.value, own.statement.clone())).collect(),
         }
     }
 
-    pub fn convert(self) -> Read<lang::Program> {
-        // A fitted map's options are spent: its weights are in the schema.
-        let map = |(name, kind): (String, String)| {
-            let kind = Named::from_word(&kind)?;
-            Ok(lang::FeatureMap {
-                name,
-                kind,
-                uses_remaining: false,
-                columns: Vec::new(),
-                options: MapOptions::defaults(kind),
-            })
-        };
+    pub fn convert(self, registry: &Registry) -> Read<lang::Program> {
         let parameter = |own: Parameter| {
-            let axis = own
-                .features
-                .map(Axis::Features)
-                .or(own.levels.map(Axis::Levels))
-                .unwrap_or(Axis::Scalar);
+            let axis = match (own.features, Grouping::new(&own.levels)) {
+                _ if own.thresholds => Axis::Thresholds,
+                (None, None) => Axis::Scalar,
+                (Some(map), None) => Axis::Features(map),
+                (None, Some(grouping)) => Axis::Levels(grouping),
+                (Some(map), Some(grouping)) => Axis::Curves(map, grouping),
+            };
             Ok(lang::Parameter {
                 name: own.name,
                 shape: Shape { axis, classes: own.classes },
-                prior: own.prior.convert()?,
+                prior: own.prior.convert(registry)?,
                 value: own.value,
                 log_jacobian: own.log_jacobian,
                 statement: own.statement,
             })
         };
-        let observation = |Observation { transform, law, event, statement }| -> Read<_> {
+        let observation = |Observation { column, transform, law, event, statement }| -> Read<_> {
             Ok(lang::Observation {
                 transform: Named::from_word(&transform)?,
-                law: law.convert()?,
+                law: law.convert(registry)?,
+                column,
                 event,
+                // The schema has the classes in order.
+                order: Vec::new(),
                 statement,
             })
         };
@@ -142,11 +174,11 @@ impl Program {
                 .map(|(name, header)| lang::Column { name, header })
                 .collect(),
             target: self.target,
-            maps: self.maps.into_iter().map(map).collect::<Read<_>>()?,
+            maps: self.maps.into_iter().map(|map| map.convert(registry)).collect::<Read<_>>()?,
             parameters: self.parameters.into_iter().map(parameter).collect::<Read<_>>()?,
             nodes: Vec::new(),
             lets: self.lets,
-            observation: self.observation.map(observation).transpose()?,
+            observations: self.observations.into_iter().map(observation).collect::<Read<_>>()?,
             factors: self
                 .factors
                 .into_iter()
@@ -155,6 +187,41 @@ impl Program {
         };
         let ops = self.nodes.into_iter().map(Node::convert).collect::<Read<_>>()?;
         Ok(program.with_nodes(ops).ok_or("its model is not well formed")?)
+    }
+}
+
+impl Map {
+    fn new(map: &lang::FeatureMap) -> Self {
+        let factor = |factor: &lang::TermFactor| match factor.clone() {
+            lang::TermFactor::Column(column) => TermFactor::Column(column),
+            lang::TermFactor::Labels(column, reference) => TermFactor::Labels(column, reference),
+            lang::TermFactor::Value(node, text) => TermFactor::Value(node, text),
+        };
+        Self {
+            name: map.name.clone(),
+            kind: map.kind.word(),
+            bias: map.options.bias,
+            terms: map.terms.iter().map(|term| term.iter().map(factor).collect()).collect(),
+            custom: map.custom.as_ref().map(|own| own.name().to_owned()),
+        }
+    }
+
+    /// A fitted map's other options are spent: its weights are in the schema.
+    fn convert(self, registry: &Registry) -> Read<lang::FeatureMap> {
+        let factor = |factor: TermFactor| match factor {
+            TermFactor::Column(column) => lang::TermFactor::Column(column),
+            TermFactor::Labels(column, reference) => lang::TermFactor::Labels(column, reference),
+            TermFactor::Value(node, text) => lang::TermFactor::Value(node, text),
+        };
+        let mut map = lang::FeatureMap::new(self.name, Named::from_word(&self.kind)?);
+        map.options.bias = self.bias;
+        map.terms =
+            self.terms.into_iter().map(|term| term.into_iter().map(factor).collect()).collect();
+        map.custom = self
+            .custom
+            .map(|name| registry.map(&name).ok_or_else(|| missing_part("feature map", name)))
+            .transpose()?;
+        Ok(map)
     }
 }
 
@@ -173,9 +240,19 @@ impl Node {
             Op::Unconstrained(parameter) => Self::Unconstrained(parameter),
             Op::Parameter(parameter, node) => Self::Parameter(parameter, node),
             Op::Unary(function, a) => Self::Unary(function.word(), a),
+            Op::Binary(Binary::Compare(how), a, b) => Self::CompareValues(how.word(), a, b),
             Op::Binary(operator, a, b) => Self::Binary(operator.word(), a, b),
             Op::Dot(map, weights) => Self::Dot(map, weights),
             Op::OwnLevel(node) => Self::OwnLevel(node),
+            Op::TargetIs(label) => Self::TargetIs(label),
+            Op::Repeat(node, map, grouping) => {
+                Self::Repeat(node, map, grouping.columns().collect())
+            }
+            Op::Reduce(Reduction::Sum, node) => Self::Sum(node),
+            Op::Reduce(Reduction::Mean, node) => Self::Mean(node),
+            Op::Reduce(Reduction::Entry(labels), node) => Self::Entry(node, labels),
+            Op::Increasing(node) => Self::Increasing(node),
+            Op::AllButFirst(node) => Self::AllButFirst(node),
             Op::Splice => unreachable!("values are spliced in before a fit"),
         }
     }
@@ -197,6 +274,18 @@ impl Node {
             Self::Binary(operator, a, b) => Op::Binary(Named::from_word(&operator)?, a, b),
             Self::Dot(map, weights) => Op::Dot(map, weights),
             Self::OwnLevel(node) => Op::OwnLevel(node),
+            Self::CompareValues(how, a, b) => {
+                Op::Binary(Binary::Compare(Named::from_word(&how)?), a, b)
+            }
+            Self::TargetIs(label) => Op::TargetIs(label),
+            Self::Repeat(node, map, columns) => {
+                Op::Repeat(node, map, Grouping::new(&columns).ok_or(MISFIT)?)
+            }
+            Self::Sum(node) => Op::Reduce(Reduction::Sum, node),
+            Self::Mean(node) => Op::Reduce(Reduction::Mean, node),
+            Self::Entry(node, labels) => Op::Reduce(Reduction::Entry(labels), node),
+            Self::Increasing(node) => Op::Increasing(node),
+            Self::AllButFirst(node) => Op::AllButFirst(node),
         })
     }
 }
@@ -215,24 +304,44 @@ impl Law {
                 Self::WithZeros(zeros.word(), *logit, Self::new(inner).into())
             }
             lang::Law::Categorical(logit) => Self::Categorical(*logit),
+            lang::Law::Custom(custom, arguments) => {
+                Self::Custom(custom.name().to_owned(), arguments.clone())
+            }
+            lang::Law::Truncated(inner, lower, upper) => {
+                Self::Truncated(Self::new(inner).into(), *lower, *upper)
+            }
+            lang::Law::CensoredWhere(inner, left, right) => {
+                Self::CensoredWhere(Self::new(inner).into(), *left, *right)
+            }
+            lang::Law::Ordered(predictor, cuts) => Self::Ordered(*predictor, *cuts),
         }
     }
 
-    fn convert(self) -> Read<lang::Law> {
+    fn convert(self, registry: &Registry) -> Read<lang::Law> {
+        let part = |own: Box<Self>| own.convert(registry).map(Box::new);
         Ok(match self {
             Self::Family(family, arguments) => {
                 lang::Law::Family(Named::from_word(&family)?, arguments)
             }
             Self::Mixture(share, first, second) => {
-                lang::Law::Mixture(share, first.convert()?.into(), second.convert()?.into())
+                lang::Law::Mixture(share, part(first)?, part(second)?)
             }
-            Self::Censored(inner, lower, upper) => {
-                lang::Law::Censored(inner.convert()?.into(), lower, upper)
-            }
+            Self::Censored(inner, lower, upper) => lang::Law::Censored(part(inner)?, lower, upper),
             Self::WithZeros(zeros, logit, inner) => {
-                lang::Law::WithZeros(Named::from_word(&zeros)?, logit, inner.convert()?.into())
+                lang::Law::WithZeros(Named::from_word(&zeros)?, logit, part(inner)?)
             }
             Self::Categorical(logit) => lang::Law::Categorical(logit),
+            Self::Custom(name, arguments) => lang::Law::Custom(
+                registry.law(&name).ok_or_else(|| missing_part("distribution", name))?,
+                arguments,
+            ),
+            Self::Truncated(inner, lower, upper) => {
+                lang::Law::Truncated(part(inner)?, lower, upper)
+            }
+            Self::CensoredWhere(inner, left, right) => {
+                lang::Law::CensoredWhere(part(inner)?, left, right)
+            }
+            Self::Ordered(predictor, cuts) => lang::Law::Ordered(predictor, cuts),
         })
     }
 }

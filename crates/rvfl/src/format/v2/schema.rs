@@ -4,19 +4,20 @@ use super::arrays::Arrays;
 use super::map::Map;
 use crate::format::{MISFIT, Read};
 use rvfl_data::{Levels, Values};
+use rvfl_lang::{Grouping, Program};
 use rvfl_linalg::Matrix;
 
-use rvfl_model::schema::{self, Group, Scale};
+use rvfl_model::schema::{self, Scale};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 #[derive(Serialize, Deserialize)]
 pub struct Schema {
-    target: Option<Target>,
+    targets: Vec<Target>,
     weights: Option<String>,
     weight_unit: Option<f64>,
-    /// By column: its levels, and a row that describes each.
-    groups: BTreeMap<usize, (Vec<String>, Table)>,
+    groups: Vec<Group>,
     /// By column: the labels of one that is compared with text.
     compared: BTreeMap<usize, Vec<String>>,
     maps: Vec<Map>,
@@ -30,6 +31,16 @@ struct Target {
     log: bool,
     classes: Vec<String>,
     event: Option<usize>,
+    is_ordered: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Group {
+    columns: Vec<usize>,
+    /// The labels of several columns are joined by U+241F.
+    levels: Vec<String>,
+    /// A row that describes each level.
+    table: Table,
 }
 
 /// Column I is the array `PREFIX.I`: numbers, or positions among its labels with −1 for none.
@@ -51,18 +62,18 @@ impl Schema {
             log: own.scale.log,
             classes: own.classes.clone(),
             event: own.event,
+            is_ordered: own.is_ordered,
         };
-        let group = |(&column, own): (&usize, &Group)| {
-            (
-                column,
-                (labels(&own.levels), Table::new(&own.table, &format!("group{column}"), arrays)),
-            )
+        let group = |(index, (grouping, own)): (usize, (&Grouping, &Arc<schema::Group>))| Group {
+            columns: grouping.columns().collect(),
+            levels: labels(&own.levels),
+            table: Table::new(&own.table, &format!("group{index}"), arrays),
         };
         Self {
-            target: schema.target.as_ref().map(target),
+            targets: schema.targets.iter().map(target).collect(),
             weights: schema.weights.clone(),
             weight_unit: schema.weight_unit,
-            groups: schema.groups.iter().map(group).collect(),
+            groups: schema.groups.iter().enumerate().map(group).collect(),
             compared: schema
                 .compared
                 .iter()
@@ -77,22 +88,20 @@ impl Schema {
         }
     }
 
-    pub fn convert(self, arrays: &mut Arrays) -> Read<schema::Schema> {
-        let target = |Target { name, shift, scale, log, classes, event }| schema::Target {
-            name,
-            scale: Scale { shift, scale, log },
-            classes,
-            event,
+    pub fn convert(self, program: &Program, arrays: &mut Arrays) -> Read<schema::Schema> {
+        let target = |Target { name, shift, scale, log, classes, event, is_ordered }| {
+            schema::Target { name, scale: Scale { shift, scale, log }, classes, event, is_ordered }
         };
-        let group = |(column, (levels, table)): (usize, (Vec<String>, Table))| {
-            let table = table.convert(&format!("group{column}"), arrays)?;
-            Ok((column, Group { levels: levels.into_iter().collect(), table }))
+        let group = |(index, Group { columns, levels, table })| {
+            let table = table.convert(&format!("group{index}"), arrays)?;
+            let group = schema::Group { levels: levels.into_iter().collect(), table };
+            Ok((Grouping::new(&columns).ok_or(MISFIT)?, Arc::new(group)))
         };
         Ok(schema::Schema {
-            target: self.target.map(target),
+            targets: self.targets.into_iter().map(target).collect(),
             weights: self.weights,
             weight_unit: self.weight_unit,
-            groups: self.groups.into_iter().map(group).collect::<Read<_>>()?,
+            groups: self.groups.into_iter().enumerate().map(group).collect::<Read<_>>()?,
             compared: self
                 .compared
                 .into_iter()
@@ -102,7 +111,7 @@ impl Schema {
                 .maps
                 .into_iter()
                 .enumerate()
-                .map(|(index, map)| map.convert(&format!("map{index}"), arrays))
+                .map(|(index, map)| map.convert(program, index, arrays))
                 .collect::<Read<_>>()?,
         })
     }
@@ -114,7 +123,7 @@ impl Table {
             format!("{prefix}.places"),
             &Matrix::from_fn(2, table.len(), |part, row| f64::from(table.places[row][part])),
         );
-        let column = |(index, column): (usize, &std::sync::Arc<rvfl_data::Column>)| {
+        let column = |(index, column): (usize, &Arc<rvfl_data::Column>)| {
             let (numbers, labels) = match &column.values {
                 Values::Numbers(numbers) => (numbers.clone(), None),
                 text => {

@@ -18,7 +18,7 @@ pub(in crate::model) fn classifier(data: &Data, options: &Options) -> Result<Opt
         "let h = rvfl(x, nodes = 300, tune = false); a ~ Flat(); factor a * y;",
     )?;
     let mut training = Training::survey(&probe.program, data, &options.context)?;
-    let (name, sample) = (training.schema.observed()?.name.clone(), training.survey.sample.clone());
+    let (name, sample) = (training.schema.target(0)?.name.clone(), training.survey.sample.clone());
     let (column, (labels, codes)) =
         (training.survey.column(&name)?, sample.column(&name)?.values.coded());
     let count = if column.is_text { column.labels.len() } else { labels.len() };

@@ -22,6 +22,14 @@ const PILED_UP: f64 = 0.02;
 /// misses the mean. A tenth of wild values on one side gives 0.07, and exponential noise 0.26.
 const MOST_SKEW: f64 = 0.12;
 
+/// One wild row must not decide the choice alone.
+const LEAST_PROBABILITY: f64 = 1e-12;
+/// A rating scale spans at most this much, as one from 0 to 10 or 1 to 13 does. Ordered classes give
+/// no chance to a value that training lacked, which only such a scale can afford.
+const WIDEST_RATING: f64 = 12.0;
+/// With a rarer value than this, the scale probably has others that no row shows.
+const LEAST_ROWS_PER_RATING: usize = 5;
+
 pub(super) struct Candidate {
     pub preset: &'static str,
     /// For each row.
@@ -107,6 +115,7 @@ impl<'a> Judge<'a> {
             offer("bounded", is_bounded, &|| {
                 Some(self.normal(&even, Some([range.least, range.most])))
             }),
+            offer("ordinal", self.is_whole && range.width() <= WIDEST_RATING, &|| self.ordinal()),
             offer("robust", !is_tied && self.has_symmetric_bulk(), &|| Some(self.robust())),
             offer("heteroscedastic", !is_tied, &|| self.heteroscedastic()),
         ];
@@ -163,8 +172,6 @@ impl<'a> Judge<'a> {
         reach: f64,
         arguments: impl Fn(usize, f64) -> [f64; N],
     ) -> Vec<f64> {
-        /// One wild row must not decide the choice alone.
-        const LEAST_PROBABILITY: f64 = 1e-12;
         let distribution = Distribution::new(law).expect("it is of one number");
         let at = |log_free: f64| {
             self.each(|row| {
@@ -253,6 +260,46 @@ impl<'a> Judge<'a> {
         Some(self.best_over(&law, None, 200.0, |row, shape| {
             [Unary::Logit.apply(chances[row]), 10.0 * shape, log_means[row]]
         }))
+    }
+
+    /// A cumulative logit in the held-out predictions, with thresholds that give each value its share.
+    fn ordinal(&self) -> Option<Vec<f64>> {
+        let in_order = sorted(self.targets.to_vec());
+        let runs: Vec<&[f64]> = in_order.chunk_by(|a, b| a == b).collect();
+        if runs.len() < 3 || runs.iter().any(|run| run.len() < LEAST_ROWS_PER_RATING) {
+            return None;
+        }
+        let values: Vec<f64> = runs.iter().map(|run| run[0]).collect();
+        let at = |log_factor: f64| {
+            // A logistic's sd is about 1.8 of its scale.
+            let scale = log_factor.exp() * self.typical_error / 1.8;
+            let inner =
+                values[..values.len() - 1].iter().map(|&value| self.threshold(value, scale));
+            let cuts: Vec<f64> =
+                [f64::NEG_INFINITY].into_iter().chain(inner).chain([f64::INFINITY]).collect();
+            self.each(|row| {
+                let class = values.partition_point(|&value| value < self.targets[row]);
+                let below = |cut: f64| Unary::Sigmoid.apply((cut - self.means[row]) / scale);
+                (below(cuts[class + 1]) - below(cuts[class])).max(LEAST_PROBABILITY).ln()
+            })
+        };
+        Some(at(golden_section(|own| rvfl_linalg::dot(&at(own), &self.weights), 5.0_f64.ln())))
+    }
+
+    /// The cut under which logistic errors of this scale put as many rows as are at most `value`.
+    fn threshold(&self, value: f64, scale: f64) -> f64 {
+        /// They find it to a thousandth of a step between ratings.
+        const HALVINGS: usize = 15;
+        let mut ends = [value - WIDEST_RATING, value + WIDEST_RATING];
+        for _ in 0..HALVINGS {
+            let cut = 0.5 * (ends[0] + ends[1]);
+            let excess = self.each(|row| {
+                Unary::Sigmoid.apply((cut - self.means[row]) / scale)
+                    - f64::from(self.targets[row] <= value)
+            });
+            ends[usize::from(rvfl_linalg::dot(&excess, &self.weights) > 0.0)] = cut;
+        }
+        0.5 * (ends[0] + ends[1])
     }
 
     fn proportion(&self) -> Option<Vec<f64>> {

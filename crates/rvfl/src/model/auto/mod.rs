@@ -26,7 +26,7 @@ fn handicap(preset: &str, leverage: f64) -> f64 {
     const MARGIN: f64 = 0.05;
     match preset {
         "heteroscedastic" => MARGIN + leverage,
-        "robust" | "zero_inflated" | "hurdle" => MARGIN,
+        "robust" | "zero_inflated" | "hurdle" | "ordinal" => MARGIN,
         _ => 0.0,
     }
 }
@@ -56,6 +56,11 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Resolved, Begun)
     let error = fitted.held_out.as_ref().and_then(|own| own.error);
     let first = match model.name.as_str() {
         "gaussian" | "bounded" => Some(fitted),
+        "ordinal" => {
+            let mut fitted = fitted;
+            fitted.map.basis.links.retain(|&(column, _)| column != 0);
+            Some(fitted)
+        }
         // These two would give up on the mean wherever it is hard to predict.
         "heteroscedastic" => Some(fitted.condense()),
         "robust" => Some(for_robust(&model, fitted.condense(), data, options)?),
@@ -95,7 +100,7 @@ fn gains(training: &Training, request: Request, fitted: &Fitted) -> Result<Vec<G
     let rows: Vec<usize> = distinct.iter().map(|&own| repeats.firsts[own]).collect();
     let weights = response.merged(&repeats).take(&distinct).weights;
     let table = training.survey.sample.take(rows.iter().copied());
-    let targets = table.numbers(&training.schema.observed()?.name)?;
+    let targets = table.numbers(&training.schema.target(0)?.name)?;
     let unit = response.unit.unwrap_or(1.0);
     let means =
         rows.iter().zip(targets).map(|(&row, y)| y - unit * held_out.residuals[row]).collect();

@@ -1,0 +1,102 @@
+//! A distribution with its arguments.
+
+use crate::{CustomLaw, Family, NodeId, Support};
+use std::sync::Arc;
+
+/// The most arguments that one distribution may have, its components' included.
+pub const MAX_ARGUMENTS: usize = 15;
+
+/// A distribution with its arguments.
+#[derive(Debug, Clone)]
+pub enum Law {
+    /// A plain distribution. Precisions have become sds, probabilities logits, and the means of
+    /// counts logarithms.
+    Family(Family, Vec<NodeId>),
+    /// One from a user's crate.
+    Custom(Arc<dyn CustomLaw>, Vec<NodeId>),
+    /// The first's share, the first and the second.
+    Mixture(NodeId, Box<Law>, Box<Law>),
+    /// A distribution, and the lower and upper bounds outside which it has no values.
+    Truncated(Box<Law>, NodeId, NodeId),
+    /// A distribution, and the lower and upper bounds to which its values are moved.
+    Censored(Box<Law>, NodeId, NodeId),
+    /// A distribution, and the conditions under which the target is only an upper bound on the value
+    /// (left censoring) and only a lower one.
+    CensoredWhere(Box<Law>, NodeId, NodeId),
+    /// How zeros are added, the logit of their chance, and the other values' distribution.
+    WithZeros(Zeros, NodeId, Box<Law>),
+    /// Logits with a class axis.
+    Categorical(NodeId),
+    /// The ordered logistic's predictor and thresholds.
+    Ordered(NodeId, NodeId),
+}
+
+/// How a distribution gets a mass at zero.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Zeros {
+    /// Beside the zeros that it has already.
+    Inflated,
+    /// In place of them.
+    Hurdle,
+}
+
+impl Law {
+    /// Whether it is a flat prior, whose density has no finite integral.
+    pub fn is_improper(&self) -> bool {
+        matches!(self, Self::Family(family, _) if family.is_improper())
+    }
+
+    /// All arguments in the order written, components' included.
+    pub fn arguments(&self) -> Vec<NodeId> {
+        match self {
+            Self::Family(_, arguments) | Self::Custom(_, arguments) => arguments.clone(),
+            Self::Mixture(weight, first, second) => {
+                [vec![*weight], first.arguments(), second.arguments()].concat()
+            }
+            Self::Truncated(inner, first, second)
+            | Self::Censored(inner, first, second)
+            | Self::CensoredWhere(inner, first, second) => {
+                [inner.arguments(), vec![*first, *second]].concat()
+            }
+            Self::WithZeros(_, logit, inner) => [vec![*logit], inner.arguments()].concat(),
+            Self::Categorical(logit) => vec![*logit],
+            Self::Ordered(predictor, thresholds) => vec![*predictor, *thresholds],
+        }
+    }
+
+    /// The one distribution that it modifies, if it does.
+    pub fn inner(&self) -> Option<&Self> {
+        match self {
+            Self::Truncated(inner, ..)
+            | Self::Censored(inner, ..)
+            | Self::CensoredWhere(inner, ..)
+            | Self::WithZeros(_, _, inner) => Some(inner),
+            _ => None,
+        }
+    }
+
+    /// What predictions are of: censoring by a condition belongs to the observing.
+    pub fn predicted(&self) -> &Self {
+        if let Self::CensoredWhere(inner, ..) = self { inner } else { self }
+    }
+
+    /// The smallest kind of support that holds its values, truncation aside.
+    pub fn support(&self) -> Support {
+        match self {
+            Self::Family(family, _) => family.support(),
+            Self::Custom(custom, _) => custom.support(),
+            Self::Truncated(inner, ..)
+            | Self::Censored(inner, ..)
+            | Self::CensoredWhere(inner, ..)
+            | Self::WithZeros(_, _, inner) => inner.support(),
+            Self::Categorical(_) | Self::Ordered(..) => Support::Class,
+            Self::Mixture(_, first, second) => match (first.support(), second.support()) {
+                (first, second) if first == second => first,
+                (Support::Positive, Support::Unit) | (Support::Unit, Support::Positive) => {
+                    Support::Positive
+                }
+                _ => Support::Real,
+            },
+        }
+    }
+}

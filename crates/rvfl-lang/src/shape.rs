@@ -1,0 +1,94 @@
+//! What a value varies over.
+
+/// The most columns whose levels may be combined.
+pub(crate) const MAX_GROUPED: usize = 4;
+
+/// One column, or several whose levels are combined.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Grouping([Option<u32>; MAX_GROUPED]);
+
+impl Grouping {
+    /// `None` if there are none, or too many.
+    pub fn new(columns: &[usize]) -> Option<Self> {
+        let column = |place: usize| columns.get(place).map(|&own| own as u32);
+        (1..=MAX_GROUPED).contains(&columns.len()).then(|| Self(std::array::from_fn(column)))
+    }
+
+    /// Their positions among those that `data` names.
+    pub fn columns(self) -> impl Iterator<Item = usize> + Clone {
+        self.0.into_iter().flatten().map(|column| column as usize)
+    }
+}
+
+/// What a value varies over, apart from classes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Axis {
+    /// Nothing.
+    Scalar,
+    /// The table's rows.
+    Rows,
+    /// The features of this map.
+    Features(usize),
+    /// The levels of this grouping.
+    Levels(Grouping),
+    /// The features of this map, at each level of this grouping. Levels vary fastest.
+    Curves(usize, Grouping),
+    /// The boundaries between ordered classes.
+    Thresholds,
+}
+
+impl Axis {
+    /// The grouping whose levels it runs over, if any.
+    pub fn grouping(self) -> Option<Grouping> {
+        match self {
+            Self::Levels(grouping) | Self::Curves(_, grouping) => Some(grouping),
+            _ => None,
+        }
+    }
+
+    /// The map whose features it runs over, if any.
+    pub fn map(self) -> Option<usize> {
+        match self {
+            Self::Features(map) | Self::Curves(map, _) => Some(map),
+            _ => None,
+        }
+    }
+
+    /// Whether a value over this axis can be repeated to fill `curves`.
+    pub(crate) fn is_part_of(self, curves: Self) -> bool {
+        matches!(curves, Self::Curves(map, grouping)
+            if [Self::Features(map), Self::Levels(grouping), Self::Rows].contains(&self))
+    }
+}
+
+/// A value's axes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// The main axis.
+    pub axis: Axis,
+    /// Whether there is also one entry per class.
+    pub classes: bool,
+}
+
+impl Shape {
+    /// One number.
+    pub const SCALAR: Self = Self { axis: Axis::Scalar, classes: false };
+    /// One number per row.
+    pub const ROWS: Self = Self { axis: Axis::Rows, classes: false };
+    /// One number per threshold.
+    pub const THRESHOLDS: Self = Self { axis: Axis::Thresholds, classes: false };
+
+    /// That of an elementwise result, if the two can be combined.
+    pub fn joined(self, other: Self) -> Option<Self> {
+        let axis = match (self.axis, other.axis) {
+            (Axis::Scalar, axis) | (axis, Axis::Scalar) => axis,
+            (left, right) if left == right => left,
+            // Columns that are constant within a level can describe that level.
+            (Axis::Rows, levels @ Axis::Levels(_)) | (levels @ Axis::Levels(_), Axis::Rows) => {
+                levels
+            }
+            _ => return None,
+        };
+        Some(Self { axis, classes: self.classes || other.classes })
+    }
+}

@@ -1,0 +1,72 @@
+//! Checks targets against the limits that other columns set: trials, truncation and censoring.
+//! Left to the density, each of these would be an infinity with no row to blame.
+
+use super::Schema;
+use rvfl_core::{Result, fail};
+use rvfl_data::Table;
+use rvfl_lang::{Family, Law, NodeId, Program};
+
+/// What is wrong with a row, given its target and two of its law's arguments.
+type Fault = fn(f64, f64, f64) -> Option<String>;
+
+fn trials_fault(y: f64, trials: f64, _: f64) -> Option<String> {
+    if trials < 0.0 || trials.fract() != 0.0 {
+        return Some(format!("a whole number of trials, but there are {trials}"));
+    }
+    (y > trials).then(|| format!("no more successes than trials, but there are {y} of {trials}"))
+}
+
+fn truncation_fault(y: f64, lower: f64, upper: f64) -> Option<String> {
+    (y < lower || y > upper).then(|| format!("a target from {lower} to {upper}, but it is {y}"))
+}
+
+fn censoring_fault(_: f64, left: f64, right: f64) -> Option<String> {
+    if let Some(other) = [left, right].into_iter().find(|own| ![0.0, 1.0].contains(own)) {
+        return Some(format!(
+            "conditions that are 0 or 1, such as `status == 1`, but one is {other}"
+        ));
+    }
+    (left * right == 1.0).then(|| "at most one of `left` and `right` to hold, but both do".into())
+}
+
+impl Schema {
+    pub(super) fn check_limits(
+        &self,
+        program: &Program,
+        target: usize,
+        table: &Table,
+        observed: &[f64],
+    ) -> Result<()> {
+        let observation = &program.observations[target];
+        let has_own_zeros = matches!(observation.law, Law::WithZeros(..));
+        for law in std::iter::successors(Some(&observation.law), |law| law.inner()) {
+            let (fault, nodes): (Fault, [NodeId; 2]) = match law {
+                Law::Family(Family::Binomial | Family::BetaBinomial, own) => {
+                    (trials_fault, [own[0]; 2])
+                }
+                Law::Truncated(_, lower, upper) => (truncation_fault, [*lower, *upper]),
+                Law::CensoredWhere(_, left, right) => (censoring_fault, [*left, *right]),
+                _ => continue,
+            };
+            if nodes.iter().any(|&node| program.nodes[node].is_random) {
+                continue;
+            }
+            let (first, second) =
+                (self.known(program, nodes[0], table)?, self.known(program, nodes[1], table)?);
+            for (row, &y) in observed.iter().enumerate() {
+                let is_exempt = y.is_nan() || has_own_zeros && y == 0.0;
+                if !is_exempt
+                    && let Some(fault) = fault(y, first.at(row, 0, 0), second.at(row, 0, 0))
+                {
+                    fail!(
+                        Data,
+                        "`{}` needs {fault} in {}",
+                        observation.statement,
+                        table.place(row)
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}

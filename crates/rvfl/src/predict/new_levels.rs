@@ -1,0 +1,159 @@
+//! Values at levels that training never saw. The rows at hand get a schema with just their own
+//! levels, whose parameters are picked from the posterior or else drawn from their priors.
+
+use crate::{Error, Fit, Result};
+use rvfl_core::random::{scramble, stream};
+use rvfl_data::{Table, UNSEEN};
+use rvfl_infer::posterior::PREDICTIVE_DRAWS;
+use rvfl_lang::{Axis, Grouping, NodeId, Op};
+use rvfl_model::distribution::Distribution;
+use rvfl_model::eval::{Frame, Space};
+use rvfl_model::number::{Array, Tensor, lanes};
+use rvfl_model::schema::{Group, Schema, group_labels};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+/// A fit, seen from some rows.
+struct Local<'a> {
+    fit: &'a Fit,
+    schema: Schema,
+    parameters: Vec<Array>,
+    /// For each level of these rows, its level in training.
+    trained: BTreeMap<Grouping, Vec<usize>>,
+    /// Sums and named entries, which are always over the levels of training.
+    reductions: Vec<(NodeId, Array)>,
+}
+
+impl Fit {
+    /// The nodes' values for each draw.
+    pub(super) fn values_with_new_levels(
+        &self,
+        table: &Table,
+        nodes: &[NodeId],
+    ) -> Result<Vec<Array>> {
+        let program = self.program();
+        let mut local = Local {
+            fit: self,
+            schema: self.pruned_schema().clone(),
+            parameters: self.parameter_draws().to_vec(),
+            trained: BTreeMap::new(),
+            reductions: Vec::new(),
+        };
+        let is_reduction = |node: NodeId| matches!(program.nodes[node].op, Op::Reduce(..));
+        let reached = |roots: &[NodeId]| {
+            program
+                .ancestors(roots, |node| is_reduction(node) || program.parameter_at(node).is_some())
+        };
+
+        // A new level's prior reads earlier parameters, so the search runs backwards.
+        let (mut roots, mut by_level) = (nodes.to_vec(), Vec::new());
+        for (index, parameter) in program.parameters.iter().enumerate().rev() {
+            if let Some(grouping) = parameter.shape.axis.grouping()
+                && reached(&roots).contains(&parameter.value)
+            {
+                by_level.push((index, grouping));
+                if local.levels(grouping, table)?.contains(&UNSEEN) {
+                    roots.extend(parameter.prior.arguments());
+                }
+            }
+        }
+        let mut in_training = self.0.record.totals.evaluator(
+            program,
+            self.plan().frames.of(Axis::Scalar),
+            self.parameter_draws(),
+        );
+        let reductions = reached(&roots).into_iter().filter(|&node| is_reduction(node));
+        local.reductions = reductions.map(|node| (node, in_training.value(node))).collect();
+        for (index, grouping) in by_level.into_iter().rev() {
+            local.parameters[index] = local.parameter(index, grouping)?;
+        }
+        local.values(table, nodes)
+    }
+
+    pub(super) fn no_prior_for_new_level(
+        &self,
+        parameter: usize,
+        table: &Table,
+        row: usize,
+    ) -> Error {
+        let statement = &self.program().parameters[parameter].statement;
+        Error::Data(format!(
+            "{} has a level that training never saw, and `{statement}` is improper, so it says nothing of new levels",
+            table.place(row)
+        ))
+    }
+}
+
+impl Local<'_> {
+    /// Narrows a grouping to the levels in `table`, and returns their levels in training.
+    fn levels(&mut self, grouping: Grouping, table: &Table) -> Result<&[usize]> {
+        let place = match self.trained.entry(grouping) {
+            Entry::Occupied(known) => return Ok(known.into_mut()),
+            Entry::Vacant(place) => place,
+        };
+        let labels = group_labels(self.fit.program(), grouping, table)?;
+        let mut firsts = BTreeMap::new();
+        (0..table.len()).rev().for_each(|row| {
+            firsts.insert(labels.label(row), row);
+        });
+        let trained = firsts
+            .keys()
+            .map(|label| self.fit.schema().groups[&grouping].levels.position(label))
+            .collect();
+        let group = Group {
+            table: table.take(firsts.values().copied()),
+            levels: firsts.into_keys().collect(),
+        };
+        self.schema.groups.insert(grouping, Arc::new(group));
+        Ok(place.insert(trained))
+    }
+
+    fn values(&self, table: &Table, nodes: &[NodeId]) -> Result<Vec<Array>> {
+        let program = self.fit.program();
+        let frame = Frame::bind(program, &self.schema, table, nodes, Space::Model)?;
+        let mut evaluator =
+            rvfl_model::eval::Evaluator::new(program, &frame, &self.parameters, Space::Model);
+        self.reductions.iter().for_each(|(node, value)| evaluator.set(*node, value.clone()));
+        Ok(evaluator.values(nodes))
+    }
+
+    /// A new level is drawn from a stream seeded by its label, so that no row depends on the others.
+    fn parameter(&self, index: usize, grouping: Grouping) -> Result<Array> {
+        let parameter = &self.fit.program().parameters[index];
+        let (trained, group) = (&self.trained[&grouping], &self.schema.groups[&grouping]);
+        let (levels, levels_in_training) = (trained.len(), self.fit.schema().level_count(grouping));
+        let [entries, classes] = self.schema.size(parameter.shape);
+        let source = |entry: usize| match trained[entry % levels] {
+            UNSEEN => UNSEEN,
+            level => entry / levels * levels_in_training + level,
+        };
+        let seen = self.parameters[index].pick(&(0..entries).map(source).collect());
+        let new: Vec<usize> = (0..levels).filter(|&level| trained[level] == UNSEEN).collect();
+        let Some(&first) = new.first() else { return Ok(seen) };
+
+        let Some(prior) =
+            Distribution::new(&parameter.prior).filter(|_| !parameter.prior.is_improper())
+        else {
+            return Err(self.fit.no_prior_for_new_level(index, &group.table, first));
+        };
+        let arguments = self.values(&group.table, &parameter.prior.arguments())?;
+        let dims =
+            [entries, classes, if seen.dims[2] == 1 { PREDICTIVE_DRAWS } else { seen.dims[2] }];
+        let mut values = seen.expanded(dims).into_matrix();
+        for level in new {
+            let seed = group.levels[level]
+                .bytes()
+                .fold(self.fit.0.record.seed, |hash, byte| scramble(hash ^ u64::from(byte)));
+            let mut rng = stream(seed, "level", index);
+            for entry in (level..entries).step_by(levels) {
+                for (lane, (class, draw)) in lanes(dims).enumerate() {
+                    let own: Vec<f64> =
+                        arguments.iter().map(|argument| argument.at(entry, class, draw)).collect();
+                    values[(entry, lane)] = prior.sample(&own, &mut rng);
+                }
+            }
+        }
+        Ok(Array::new(dims, values.into_values()))
+    }
+}

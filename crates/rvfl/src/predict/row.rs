@@ -1,0 +1,115 @@
+//! One row's predictive mean, without the cost of a table or of its uncertainty.
+
+use super::{Purpose, Subject};
+use crate::{Fit, Result};
+use rvfl_core::fail;
+use rvfl_data::{Column, Table, Values};
+use rvfl_lang::{Family, Law, NodeId};
+use rvfl_model::eval::{Evaluator, Frame, Space};
+use rvfl_model::number::Array;
+use rvfl_model::plan::{degree, locations};
+use std::sync::Arc;
+
+/// Predicts rows of numbers one at a time, as a control loop or a server would.
+///
+/// ```
+/// # fn main() -> rvfl::Result<()> {
+/// let rows = (0..50).map(|i| [f64::from(i), f64::from(2 * i + i % 3)]);
+/// let fit = rvfl::Model::auto().fit(&rvfl::Data::from_rows(["dose", "level"], rows)?.target("level")?)?;
+/// let predictor = fit.row_predictor(["dose"])?;
+/// assert!((predictor.mean(&[20.0])? - 41.0).abs() < 2.0);
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone)]
+pub struct RowPredictor {
+    fit: Fit,
+    target: usize,
+    names: Vec<String>,
+    shortcut: Option<Shortcut>,
+}
+
+/// The centre of a symmetric likelihood, which is linear in the parameters. Its mean is then its value
+/// at their means.
+#[derive(Debug, Clone)]
+struct Shortcut {
+    centre: NodeId,
+    parameters: Vec<Array>,
+}
+
+impl Fit {
+    /// For rows that hold these columns, in this order. They must include the [`Self::columns`] that
+    /// predictions read.
+    pub fn row_predictor(
+        &self,
+        columns: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<RowPredictor> {
+        let (target, program) = (self.only_target()?, self.program());
+        if !self.predicts_numbers() {
+            fail!(Usage, "classes have probabilities, not a mean");
+        }
+        let law = program.observations[target].law.predicted();
+        let is_symmetric =
+            matches!(law, Law::Family(Family::Normal | Family::StudentT | Family::Laplace, _))
+                && !self.schema().targets[target].scale.log;
+        let all: Vec<usize> = (0..program.parameters.len()).collect();
+        let centre =
+            locations(law).pop().filter(|&node| is_symmetric && degree(program, node, &all) <= 1);
+        let parameters =
+            || self.plan().layout.split(&Array::column(self.posterior().mean(self.plan())));
+        let names: Vec<String> = columns.into_iter().map(Into::into).collect();
+        if let Some(twice) = (1..names.len()).find(|&own| names[..own].contains(&names[own])) {
+            fail!(Usage, "the column `{}` is listed twice", names[twice]);
+        }
+        Ok(RowPredictor {
+            fit: self.clone(),
+            target,
+            names,
+            shortcut: centre.map(|centre| Shortcut { centre, parameters: parameters() }),
+        })
+    }
+}
+
+impl RowPredictor {
+    /// As [`Prediction::points`](crate::Prediction::points), with no warning of a row that is unlike
+    /// those trained on. NaN is a missing value.
+    pub fn mean(&self, row: &[f64]) -> Result<f64> {
+        let (fit, table) = (&self.fit, self.table(row)?);
+        if let Some(Shortcut { centre, parameters }) = &self.shortcut {
+            let frame =
+                Frame::bind(fit.program(), fit.pruned_schema(), &table, &[*centre], Space::Model)?;
+            let value = Evaluator::new(fit.program(), &frame, parameters, Space::Model)
+                .value(*centre)
+                .at(0, 0, 0);
+            if value.is_finite() && !frame.has_new_level(0) {
+                return Ok(fit.schema().targets[self.target].scale.restore(value));
+            }
+        }
+        Ok(fit.forecast(&table, Subject::Target(self.target), Purpose::Marginal)?[0].point())
+    }
+
+    fn table(&self, row: &[f64]) -> Result<Table> {
+        if row.len() != self.names.len() {
+            fail!(
+                Data,
+                "the row has {} values, but there are {} column names",
+                row.len(),
+                self.names.len()
+            );
+        }
+        if let Some(column) = row.iter().position(|value| value.is_infinite()) {
+            fail!(
+                Data,
+                "column `{}` is infinite; write NaN for a missing value",
+                self.names[column]
+            );
+        }
+        let column = |(name, &value): (&String, &f64)| {
+            Arc::new(Column::new(name.clone(), Values::Numbers(vec![value])))
+        };
+        Ok(Table {
+            columns: self.names.iter().zip(row).map(column).collect(),
+            places: vec![[1, 1]].into(),
+            origin: None,
+        })
+    }
+}

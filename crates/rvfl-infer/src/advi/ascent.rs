@@ -73,7 +73,8 @@ fn windows(
             let probed = average.draws(probe);
             let apart = |other: &Matrix| distance(other, &probed, plan.globals.len());
             let change = earlier.as_ref().map_or(f64::INFINITY, apart);
-            let has_settled = change < schedule.tolerance;
+            let tolerance = schedule.tolerance(window);
+            let has_settled = change < tolerance;
             let may_rewhiten =
                 rewhitenings < schedule.rewhitenings && steps.left() >= 4 * schedule.first_window;
             let is_far = (schedule.is_cold || earlier.is_some()) && apart(probe) > FAR;
@@ -86,8 +87,7 @@ fn windows(
                 break newton.whiten(around, spread)?;
             }
             if has_settled || steps.left() == 0 {
-                let converged =
-                    change < if schedule.tolerance > 0.0 { schedule.tolerance } else { SETTLED };
+                let converged = change < if tolerance > 0.0 { tolerance } else { SETTLED };
                 return Ok(End { approximation: average, converged });
             }
             window *= if earlier.replace(probed).is_some() { 2 } else { 1 };

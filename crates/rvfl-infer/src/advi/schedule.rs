@@ -11,7 +11,9 @@ const MOST_WORK: usize = 1_000_000_000;
 pub struct Schedule {
     pub steps: usize,
     pub first_window: usize,
-    pub tolerance: f64,
+    tolerance: f64,
+    /// Whether the tolerance grows with the window.
+    is_relaxing: bool,
     pub draws: usize,
     pub batch: Option<usize>,
     pub optimizer: Settings,
@@ -52,6 +54,7 @@ impl Schedule {
             // Where a step is dear the rows are many, and the Newton start is then all but exact.
             first_window: if density.work() > 8_000_000 && !is_cold { 10 } else { 20 },
             tolerance: options.tolerance.unwrap_or(tolerance),
+            is_relaxing: options.tolerance.is_none() && !is_textbook && !is_cold,
             draws: options.draws.unwrap_or(if is_textbook { 1 } else { draws }),
             batch: options.batch.filter(|&batch| batch < density.table.len()),
             optimizer: Settings {
@@ -61,5 +64,18 @@ impl Schedule {
             is_cold,
             rewhitenings: if is_cold { 60 } else { 3 },
         }
+    }
+
+    /// For the change between two windows, of which the later has this many steps. From a Newton start,
+    /// what still moves a long window's average is the noise of a posterior that no guide fits, and the
+    /// check deals with that better than more steps would.
+    pub fn tolerance(&self, window: usize) -> f64 {
+        const SHORT_WINDOW: usize = 40;
+        let growth = if self.is_relaxing {
+            window.max(SHORT_WINDOW) as f64 / SHORT_WINDOW as f64
+        } else {
+            1.0
+        };
+        self.tolerance * growth.sqrt()
     }
 }

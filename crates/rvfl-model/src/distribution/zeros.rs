@@ -6,7 +6,7 @@ use crate::number::{Entrywise, Real, Scalar};
 use rand::RngExt;
 use rvfl_core::random::Rng;
 use rvfl_lang::Unary::{Sigmoid, Softplus};
-use rvfl_lang::Zeros;
+use rvfl_lang::{Binary, Comparison, Zeros};
 
 /// The arguments are the logit of p, then the inner distribution's.
 #[derive(Debug, Clone)]
@@ -30,7 +30,14 @@ impl WithZeros {
             // The inner density is the costly part, and is taken for all values at once.
             Zeros::Inflated => {
                 let inner = self.inner.log_density(x.clone(), &arguments[1..]);
-                T::entrywise(&Inflated, &[x, arguments[0].clone(), inner])
+                let logit = arguments[0].clone();
+                // At a zero the inner term cancels, which is harmless only while it is moderate.
+                if inner.all(|own| own > -1e4) && logit.all(|own| own.abs() < 1e4) {
+                    let is_zero = x.binary(Binary::Compare(Comparison::Equal), &0.0.into());
+                    return is_zero * (logit.clone() - inner.clone()).unary(Softplus) + inner
+                        - logit.unary(Softplus);
+                }
+                T::entrywise(&Inflated, &[x, logit, inner])
             }
             Zeros::Hurdle => T::entrywise(self, &[&[x], arguments].concat()),
         }

@@ -1,6 +1,6 @@
 //! Arrays that may remember how they were made.
 
-use super::{Array, Dims, Dual, Entrywise, Real, broadcast};
+use super::{Array, Dims, Dual, Entrywise, Real, broadcast, lanes};
 use rvfl_lang::{Binary, MAX_ARGUMENTS, Unary};
 use rvfl_linalg::{Matrix, Operator};
 use std::ops::Range;
@@ -145,10 +145,31 @@ pub fn entrywise_by_duals<T: Tensor>(function: &impl Entrywise, operands: &[T]) 
     })
 }
 
+/// Counts repeat, so where they are all that varies along the entries, each is computed once.
 fn tabulate(arrays: &[Array], mut function: impl FnMut(&[f64]) -> f64) -> Array {
-    let mut entries = vec![0.0; arrays.len()];
-    Array::from_fn(broadcast(arrays.iter().map(|array| array.dims)), |entry, class, draw| {
-        entries.iter_mut().zip(arrays).for_each(|(own, array)| *own = array.at(entry, class, draw));
-        function(&entries)
-    })
+    /// Larger counts are seldom equal.
+    const REMEMBERED: usize = 128;
+    let dims = broadcast(arrays.iter().map(|array| array.dims));
+    let varying: Vec<usize> = (0..arrays.len()).filter(|&own| arrays[own].dims[0] != 1).collect();
+    let mut values = Vec::with_capacity(dims.iter().product());
+    for (class, draw) in lanes(dims) {
+        let own_lanes: Vec<&[f64]> = arrays.iter().map(|array| array.lane(class, draw)).collect();
+        let mut operands: Vec<f64> =
+            own_lanes.iter().map(|lane| lane.first().copied().unwrap_or(0.0)).collect();
+        let mut known = [None; REMEMBERED];
+        values.extend((0..dims[0]).map(|entry| {
+            varying.iter().for_each(|&own| operands[own] = own_lanes[own][entry]);
+            let slot = match varying[..] {
+                [only] if f64::from(operands[only] as u8) == operands[only] => {
+                    known.get_mut(operands[only] as usize)
+                }
+                _ => None,
+            };
+            match slot {
+                Some(slot) => *slot.get_or_insert_with(|| function(&operands)),
+                None => function(&operands),
+            }
+        }));
+    }
+    Array::new(dims, values)
 }

@@ -2,6 +2,7 @@
 //! fails if one misses its bound.
 
 mod calibration;
+mod classic;
 mod datasets;
 mod files;
 mod papers;
@@ -34,6 +35,11 @@ enum Command {
         #[arg(long, default_value_t = 2_000)]
         runs: u64,
     },
+    /// Textbook analyses against R's estimates
+    Classic {
+        /// The folder of data sets
+        data: PathBuf,
+    },
     /// The two papers' tables and figures
     Papers(papers::Settings),
     /// Row counts and target means of files as people saved them
@@ -50,6 +56,7 @@ fn main() -> anyhow::Result<()> {
             posteriors::run(&data, seeds, &only, &mut tally)?
         }
         Command::Calibration { runs } => calibration::run(runs, &mut tally)?,
+        Command::Classic { data } => classic::run(&data, &mut tally)?,
         Command::Papers(settings) => papers::run(&settings, &mut tally)?,
         Command::Files { data } => files::run(&data, &mut tally)?,
     }

@@ -1,4 +1,4 @@
-//! Seeded random numbers for making up data.
+//! Seeded random numbers for making up data, and a comparison with what made it.
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -14,6 +14,11 @@ impl Simulator {
 
     pub fn normal(&mut self) -> f64 {
         self.0.sample(StandardNormal)
+    }
+
+    pub fn logistic(&mut self) -> f64 {
+        let chance: f64 = self.0.sample(rand_distr::Open01);
+        (chance / (1.0 - chance)).ln()
     }
 
     pub fn chance(&mut self, probability: f64) -> bool {
@@ -38,4 +43,16 @@ impl Simulator {
 pub fn curve(inputs: &[f64], target: impl FnMut(f64) -> f64) -> rvfl::Result<rvfl::Data> {
     let targets: Vec<f64> = inputs.iter().copied().map(target).collect();
     rvfl::Data::new().column("t", inputs)?.column("y", targets)?.target("y")
+}
+
+/// Prints estimates beside the values that made the data, and panics if one is four sds away.
+pub fn show(fit: &rvfl::Fit, truths: &[(&str, f64)]) {
+    let summary = fit.summary();
+    for &(name, truth) in truths {
+        let found = summary.parameter(name).expect("the model has this parameter");
+        let (mean, sd) = (found.mean, found.sd.unwrap_or(0.0));
+        println!("{name:14} {mean:8.3} ± {sd:.3}; the truth is {truth}");
+        assert!((mean - truth).abs() <= 4.0 * sd, "{name} is far from the truth");
+    }
+    fit.warnings().iter().for_each(|warning| println!("warning: {warning}"));
 }

@@ -116,6 +116,92 @@ fn scores_have_their_keys() {
     }
 }
 
+const NUMBERS: &str = "mean,sd,median,lower,upper";
+
+/// One model of each kind, with the columns that it predicts.
+const KINDS: [(&str, &str); 9] = [
+    (
+        "data site, t, y = \"size\"; s ~ HalfNormal(1); rho ~ LKJ(2, 2);
+        (a[site], b[site]) ~ MultiNormal([0, 0], [s, 1], rho); observe y ~ Normal(a[site] + b[site] * t, 1);",
+        NUMBERS,
+    ),
+    (
+        "data site, t, cut, y = \"size\"; let h = smooth(t, nodes = 4); w[h, site] ~ Normal(0, 1);
+        a[site, cut] ~ Normal(2, 1); observe y ~ Normal(a[site, cut] + dot(h, w[site]), 1);",
+        NUMBERS,
+    ),
+    (
+        "data site, t, y = \"rating\"; let h = terms([site, t]); b[h] ~ Normal(0, 2);
+        let gap = b[\"site=b\"] - b[\"site=c\"]; observe y ~ Binomial(4, logit = dot(h, b));",
+        NUMBERS,
+    ),
+    (
+        "data t, cut, y = \"size\"; fn scale(a, t) { exp(a * t) } a ~ Normal(0, 1); k ~ HalfNormal(3);
+        observe y ~ Censored(Weibull(k, scale(a, t)), right = cut == 1);",
+        NUMBERS,
+    ),
+    (
+        "data t, y = \"size\"; a ~ Normal(0, 3); observe y ~ Truncated(Normal(a * t, 1), lower = 0.5);",
+        NUMBERS,
+    ),
+    (
+        "data t, y = \"rating\"; p ~ Beta(1, 3); m ~ Beta(2, 2); observe y ~ ZeroInflated(p, BetaBinomial(4, m, 5));",
+        NUMBERS,
+    ),
+    (
+        "data t, y = \"rating\"; b ~ Normal(0, 1); c[thresholds] ~ Normal(0, 5); observe y ~ OrderedLogistic(b * t, c);",
+        "mean,sd,median,lower,upper,class,p_0,p_1,p_2",
+    ),
+    (
+        "data t, y = \"site\"; b ~ Normal(0, 1); c[thresholds] ~ Normal(0, 5);
+        observe y ~ OrderedLogistic(b * t, c, order = [\"c\", \"a\", \"b\"]);",
+        "class,p_c,p_a,p_b",
+    ),
+    (
+        "data t, size, cut; b ~ Normal(0, 1); observe size ~ Normal(b * t, 1); observe cut ~ Bernoulli(probit = b);",
+        "size_mean,size_sd,size_median,size_lower,size_upper,cut_class,cut_p_0,cut_p_1",
+    ),
+];
+
+#[test]
+fn every_kind_of_model_works_in_every_command() {
+    let folder = Folder::new();
+    let row = |i: usize| {
+        let (site, t) = (["a", "b", "c"][i % 3], (i * 7 % 40) as f64 / 20.0);
+        format!(
+            "{site},{t},{},{},{}\n",
+            usize::from(i % 5 == 0),
+            i * i % 7 % 3,
+            1.0 + t + (i % 4) as f64 / 4.0
+        )
+    };
+    folder.write(
+        "d.csv",
+        &format!("site,t,cut,rating,size\n{}", (0..60).map(row).collect::<String>()),
+    );
+    for (model, columns) in KINDS {
+        folder.write("m.rvfl", model);
+        for engine in ["auto", "map", "nuts"] {
+            folder.run(&format!("fit d.csv --model m.rvfl --engine {engine} --out {engine}.fit"));
+            let predictions = folder.run(&format!("predict {engine}.fit d.csv"));
+            assert_eq!(predictions.lines().next(), Some(columns));
+            assert!(predictions.lines().count() == 61 && !predictions.contains(",,"), "{model}");
+            folder.run(&format!("report {engine}.fit d.csv --out r.html"));
+            assert!(!String::from_utf8(folder.read("r.html")).unwrap().contains("NaN"), "{model}");
+        }
+        let score = |line: &str| folder.json(line)["log_likelihood"].as_f64().unwrap();
+        let (own, sampled) = (score("score auto.fit d.csv"), score("score nuts.fit d.csv"));
+        assert!((own - sampled).abs() < 0.02, "{model}: {own} against {sampled}");
+        let held_out = score("cv d.csv --model m.rvfl --folds 3");
+        assert!(held_out < own + 0.01 && held_out > own - 0.5, "{model}: {held_out} against {own}");
+        let compared = folder.json("compare d.csv auto.fit nuts.fit");
+        assert!(
+            compared["fits"][1]["difference"].as_f64().unwrap().abs() < 1.0,
+            "{model}: {compared}"
+        );
+    }
+}
+
 #[test]
 fn failures_have_their_status_and_lose_nothing() {
     let folder = Folder::new();

@@ -33,10 +33,19 @@ fn rows() -> Data {
 
 /// Compares with the output of `rvfl predict`.
 fn assert_predicts(fit: &Fit, written: &Path) {
+    match fit.targets()[..] {
+        [] | [_] => assert_columns(fit, written, ""),
+        ref names => names.iter().for_each(|name| {
+            assert_columns(&fit.for_target(name).unwrap(), written, &format!("{name}_"))
+        }),
+    }
+}
+
+fn assert_columns(fit: &Fit, written: &Path, prefix: &str) {
     let expected = Data::from_csv(written).unwrap();
     let prediction = fit.predict(&rows()).unwrap();
     let mut columns: Vec<(String, Vec<f64>)> = Vec::new();
-    if fit.classes().is_empty() {
+    if fit.predicts_numbers() {
         let or_nan =
             |values: &[Option<f64>]| values.iter().map(|v| v.unwrap_or(f64::NAN)).collect();
         columns.push(("mean".into(), or_nan(prediction.means())));
@@ -44,15 +53,21 @@ fn assert_predicts(fit: &Fit, written: &Path) {
             columns.push(("sd".into(), or_nan(prediction.sds())));
             columns.push(("upper".into(), prediction.quantiles(0.95).unwrap()));
         }
-    } else {
-        assert_eq!(prediction.classes().unwrap(), expected.labels("class").unwrap());
+    }
+    if !fit.classes().is_empty() {
+        assert_eq!(
+            prediction.classes().unwrap(),
+            expected.labels(&format!("{prefix}class")).unwrap()
+        );
         for (class, label) in fit.classes().iter().enumerate().filter(|_| fit.has_uncertainty()) {
             let chances = prediction.probabilities().unwrap().iter().map(|row| row[class]);
             columns.push((format!("p_{label}"), chances.collect()));
         }
     }
     for (column, found) in columns {
-        for (found, expected) in found.into_iter().zip(expected.numbers(&column).unwrap()) {
+        for (found, expected) in
+            found.into_iter().zip(expected.numbers(&format!("{prefix}{column}")).unwrap())
+        {
             assert!(
                 (found - expected).abs() <= 1e-6 || found.is_nan() && expected.is_nan(),
                 "{column} in {written:?}: {found} against {expected}"

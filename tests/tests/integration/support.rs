@@ -79,3 +79,26 @@ pub fn conjugate(features: &str, gamma: &str) -> String {
         let f = dot(h, beta); observe standardize(y) ~ Normal(f, precision = tau);"
     )
 }
+
+/// The engines that give a whole posterior, where there is a closed form.
+pub const EXACT_ENGINES: [Engine; 3] = [Engine::ClosedForm, Engine::Advi, Engine::Nuts];
+
+pub fn names(fit: &Fit) -> Vec<String> {
+    fit.summary().parameters.into_iter().map(|parameter| parameter.name).collect()
+}
+
+/// Asserts that the truth is within three sds.
+#[track_caller]
+pub fn recovers(fit: &Fit, name: &str, truth: f64) {
+    let found = parameter(fit, name);
+    near(found.mean, truth, 3.0 * found.sd.unwrap());
+}
+
+/// The mean and sd of an unnormalised density on an interval, by the midpoint rule.
+pub fn moments_on([low, high]: [f64; 2], log_density: impl Fn(f64) -> f64) -> (f64, f64) {
+    let grid = || (0..4_000).map(|step| low + (high - low) * (f64::from(step) + 0.5) / 4_000.0);
+    let peak = grid().map(&log_density).fold(f64::MIN, f64::max);
+    let moment = |power| grid().map(|x| x.powi(power) * (log_density(x) - peak).exp()).sum::<f64>();
+    let mean = moment(1) / moment(0);
+    (mean, (moment(2) / moment(0) - mean * mean).sqrt())
+}

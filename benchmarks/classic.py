@@ -144,9 +144,12 @@ def for_bambi(table: pd.DataFrame) -> pd.DataFrame:
 
 def sample(analysis: Analysis, table: pd.DataFrame) -> Sampled:
     start = time.perf_counter()
-    model = bambi.Model(bambi.Formula(*analysis.formulas), for_bambi(table), family=analysis.family)
+    # Outside the Gaussian family, its own priors are firm enough to move the answers.
+    priors = {} if analysis.family == "gaussian" else {"common": bambi.Prior("Normal", mu=0, sigma=10)}
+    model = bambi.Model(bambi.Formula(*analysis.formulas), for_bambi(table), family=analysis.family, priors=priors)
     model.build()
-    compiled = nutpie.compile_pymc_model(model.backend.model)
+    graph = model.backend.model
+    compiled = nutpie.compile_pymc_model(graph, var_names=[variable.name for variable in graph.free_RVs])
     middle = time.perf_counter()
     # These are the settings that `Model.fit` passes on.
     trace = nutpie.sample(compiled, draws=1000, tune=1000, chains=4, seed=0, progress_bar=False)

@@ -1,6 +1,5 @@
 //! Gradients of whole models against finite differences of their plain evaluation.
 
-use crate::advi::backend::Cpu;
 use crate::advi::family::Family;
 use crate::advi::objective::Approximation;
 use crate::density::{Density, differentiate, evaluate};
@@ -173,7 +172,7 @@ fn burns_gradient_of_the_elbo_matches_finite_differences_for_every_family() {
                             .values(),
                     )
                 };
-                let estimate = guide.estimate::<Cpu>(density, &noise);
+                let estimate = guide.estimate(density, &noise);
                 assert!(
                     (mean(&estimate.values) - elbo(guide.parameters.clone())).abs() < 1e-9,
                     "{source}"
@@ -207,7 +206,7 @@ fn the_elbos_gradient_is_zero_at_a_true_posterior() {
         let mean = covariance.view().apply(&[sum(&|row| y[row]), sum(&|row| t[row] * y[row])]);
         let root = Lower::cholesky(covariance).unwrap().matrix().clone();
         let is_zero = |guide: Approximation, noise: &Matrix| {
-            let gradient = guide.estimate::<Cpu>(density, noise).gradient;
+            let gradient = guide.estimate(density, noise).gradient;
             assert!(
                 gradient.iter().all(|slope| slope.abs() < 1e-7),
                 "{gradient:?} for {:?}",

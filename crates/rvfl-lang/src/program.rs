@@ -268,7 +268,7 @@ impl Program {
     /// "`site`" or "`site` and `year`", by the columns' headers.
     pub fn grouping_name(&self, grouping: Grouping) -> String {
         let headers = grouping.columns().map(|column| format!("`{}`", self.columns[column].header));
-        headers.collect::<Vec<_>>().join(" and ")
+        headers.collect::<Vec<_>>().join(" by ")
     }
 
     /// The factors that apply to each row.

@@ -62,7 +62,7 @@ fn errors_name_the_cause_and_point_at_the_token() {
         ("fn f(a) { f(a) } b ~ Normal(f(1), 1);", "f", "itself"),
         ("fn f(a) { a } b ~ Normal(f(1, 2), 1);", "2", "`f`"),
         ("a ~ MvNormal(0, 1);", "MvNormal", "MultiNormal"),
-        ("data g; r ~ LKJ(3, 1); (a[g], b[g]) ~ MultiNormal([0, 0], [1, 1], r);", "r", "3"),
+        ("data g; r ~ LKJ(3, 1); (a[g], b[g]) ~ MultiNormal([0, 0], [1, 1], r);", "r", "LKJ(2"),
         ("a ~ Flat(); observe y, z ~ Normal(a, 1);", ",", "`observe`"),
         ("a ~ Flat(); observe y ~ Flat(); observe y ~ Flat();", "Flat", "prior"),
         ("a ~ Flat(); observe y ~ Normal(a < 0, 1);", "<", "`let`"),

@@ -51,7 +51,7 @@ fn terms_of_x_takes_the_remaining_columns_and_linear_gains_labels() {
 }
 
 #[test]
-fn a_term_that_cannot_be_computed_is_an_error() {
+fn a_term_that_cannot_be_computed_is_named() {
     let refusal = |map: &str| {
         let model = Model::parse(&regression("data sex, period;", map)).unwrap();
         model.fit(&patients()).unwrap_err().to_string()
@@ -59,8 +59,8 @@ fn a_term_that_cannot_be_computed_is_an_error() {
     assert!(refusal("terms([log(period)])").contains("log(period)"));
     assert!(refusal(r#"terms([labels(sex, reference = "other")])"#).contains("other"));
     let fit = fit(&regression("data sex;", "terms([sex])"), &patients());
-    let unseen = fit.predict(&Data::new().text_column("sex", ["unknown"]).unwrap());
-    assert!(unseen.unwrap_err().to_string().contains("unknown"));
+    let unseen = fit.predict(&Data::new().text_column("sex", ["unknown"]).unwrap()).unwrap();
+    assert!(unseen.warnings()[0].contains("unknown"));
 }
 
 fn additive(map: &str) -> String {

@@ -7,45 +7,56 @@
 //! Every backward pass in the process waits for the others' locks. No pull-back may therefore wait
 //! on the thread pool, where it could pick up another pass and wait for itself.
 
-use burn::tensor::backend::Backend;
 use burn::tensor::{DType, TensorData, TensorPrimitive};
 use burn_autodiff::Autodiff;
 use burn_autodiff::checkpoint::base::Checkpointer;
 use burn_autodiff::checkpoint::strategy::NoCheckpointing;
 use burn_autodiff::grads::Gradients;
 use burn_autodiff::ops::{Backward, Ops, OpsKind};
+use burn_ndarray::NdArrayTensor;
 use rvfl_lang::{Binary, MAX_ARGUMENTS, Unary};
 use rvfl_model::number::{self, Array, Dims, Elementwise, Entrywise, Real, Tensor};
 use std::ops::Range;
 use std::sync::Arc;
 
 /// The backend that ADVI runs on.
-pub type Cpu = burn_ndarray::NdArray<f64>;
+type Cpu = burn_ndarray::NdArray<f64>;
 
 /// burn's axes are ours reversed: draws, classes, entries.
 type Burn<B> = burn::tensor::Tensor<B, 3>;
+type Tracked = Burn<Autodiff<Cpu>>;
 
 #[derive(Debug, Clone)]
-pub enum Traced<B: Backend> {
+pub enum Traced {
     Constant(Array),
-    Tracked(Burn<Autodiff<B>>),
+    Tracked(Tracked),
 }
 
-fn to_burn<B: Backend>(array: Array) -> Burn<B> {
+fn to_burn(array: Array) -> Burn<Cpu> {
     let [entries, classes, draws] = array.dims;
     let data = TensorData::new(array.into_values(), [draws, classes, entries]);
     Burn::from_data(data, (&Default::default(), DType::F64))
 }
 
-fn from_burn<B: Backend>(tensor: Burn<B>) -> Array {
+/// `into_data` would copy a shared tensor one index at a time, which takes up to half of a step.
+fn from_burn(tensor: Burn<Cpu>) -> Array {
     let [draws, classes, entries] = tensor.dims();
-    Array::new(
-        [entries, classes, draws],
-        tensor.into_data().into_vec().expect("tensors are made as f64"),
-    )
+    let NdArrayTensor::F64(storage) = tensor.into_primitive().tensor() else {
+        unreachable!("tensors are made as f64")
+    };
+    let view = storage.view();
+    let values = match view.as_slice() {
+        Some(values) => values.to_vec(),
+        None => {
+            let mut values = Vec::with_capacity(view.len());
+            view.rows().into_iter().for_each(|lane| values.extend(lane));
+            values
+        }
+    };
+    Array::new([entries, classes, draws], values)
 }
 
-impl<B: Backend> Traced<B> {
+impl Traced {
     /// A tensor to differentiate by.
     pub fn leaf(values: Array) -> Self {
         Self::Tracked(Burn::from_inner(to_burn(values)).require_grad())
@@ -58,7 +69,7 @@ impl<B: Backend> Traced<B> {
         gradient.map_or_else(|| Array::from(0.0).expanded(leaf.dims()), from_burn)
     }
 
-    fn into_burn(self) -> Burn<Autodiff<B>> {
+    fn into_burn(self) -> Tracked {
         match self {
             Self::Constant(array) => Burn::from_inner(to_burn(array)),
             Self::Tracked(tensor) => tensor,
@@ -69,7 +80,7 @@ impl<B: Backend> Traced<B> {
     fn either(
         &self,
         plain: impl FnOnce(&Array) -> Array,
-        tracked: impl FnOnce(Burn<Autodiff<B>>) -> Burn<Autodiff<B>>,
+        tracked: impl FnOnce(Tracked) -> Tracked,
     ) -> Self {
         match self {
             Self::Constant(array) => Self::Constant(plain(array)),
@@ -78,21 +89,21 @@ impl<B: Backend> Traced<B> {
     }
 }
 
-impl<B: Backend> From<Array> for Traced<B> {
+impl From<Array> for Traced {
     fn from(array: Array) -> Self {
         Self::Constant(array)
     }
 }
 
-impl<B: Backend> From<f64> for Traced<B> {
+impl From<f64> for Traced {
     fn from(value: f64) -> Self {
         Self::Constant(value.into())
     }
 }
 
-impl<B: Backend> Elementwise for Traced<B> {
+impl Elementwise for Traced {
     fn unary(&self, function: Unary) -> Self {
-        let own: fn(Burn<Autodiff<B>>) -> _ = match function {
+        let own: fn(Tracked) -> _ = match function {
             Unary::Negate => Burn::neg,
             Unary::Exp => Burn::exp,
             Unary::Log => Burn::log,
@@ -137,9 +148,9 @@ impl<B: Backend> Elementwise for Traced<B> {
     }
 }
 
-rvfl_model::operators!([B: Backend] Traced<B>);
+rvfl_model::operators!([] Traced);
 
-impl<B: Backend> Real for Traced<B> {
+impl Real for Traced {
     fn all(&self, test: impl Fn(f64) -> bool) -> bool {
         self.array().all(test)
     }
@@ -149,7 +160,7 @@ impl<B: Backend> Real for Traced<B> {
     }
 }
 
-impl<B: Backend> Tensor for Traced<B> {
+impl Tensor for Traced {
     fn dims(&self) -> Dims {
         match self {
             Self::Constant(array) => array.dims,
@@ -208,9 +219,9 @@ impl<B: Backend> Tensor for Traced<B> {
         let record = match tracked.len() {
             _ if result.values().is_empty() => return Self::Constant(result),
             0 => return Self::Constant(result),
-            1 => record::<B, 1>,
-            2..=4 => record::<B, 4>,
-            _ => record::<B, { 1 + MAX_ARGUMENTS }>,
+            1 => record::<1>,
+            2..=4 => record::<4>,
+            _ => record::<{ 1 + MAX_ARGUMENTS }>,
         };
         let parents = tracked.iter().map(|&own| operands[own].clone().into_burn()).collect();
         let dims: Vec<Dims> = operands.iter().map(Self::dims).collect();
@@ -236,29 +247,25 @@ impl std::fmt::Debug for PullBack {
 #[derive(Debug)]
 struct Custom;
 
-impl<B: Backend, const N: usize> Backward<B, N> for Custom {
+impl<const N: usize> Backward<Cpu, N> for Custom {
     type State = PullBack;
 
     fn backward(self, ops: Ops<PullBack, N>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let gradient = TensorPrimitive::Float(gradients.consume::<B>(&ops.node));
-        let pulled = ops.state.0(&from_burn(Burn::<B>::from_primitive(gradient)));
+        let gradient = TensorPrimitive::Float(gradients.consume::<Cpu>(&ops.node));
+        let pulled = ops.state.0(&from_burn(Burn::<Cpu>::from_primitive(gradient)));
         for (pulled, parent) in pulled.into_iter().zip(ops.parents.into_iter().flatten()) {
-            gradients.register::<B>(parent.id, to_burn::<B>(pulled).into_primitive().tensor());
+            gradients.register::<Cpu>(parent.id, to_burn(pulled).into_primitive().tensor());
         }
     }
 }
 
 /// burn fixes the number of parents at compile time, so the last is repeated to fill it.
-fn record<B: Backend, const N: usize>(
-    parents: Vec<Burn<Autodiff<B>>>,
-    result: Array,
-    pull_back: PullBack,
-) -> Burn<Autodiff<B>> {
+fn record<const N: usize>(parents: Vec<Tracked>, result: Array, pull_back: PullBack) -> Tracked {
     let parents: Vec<_> =
         parents.into_iter().map(|parent| parent.into_primitive().tensor()).collect();
     let nodes = std::array::from_fn(|slot| parents[slot.min(parents.len() - 1)].node.clone());
-    let result = to_burn::<B>(result).into_primitive().tensor();
-    let operation = Backward::<B, N>::prepare::<NoCheckpointing>(Custom, nodes).compute_bound();
+    let result = to_burn(result).into_primitive().tensor();
+    let operation = Backward::<Cpu, N>::prepare::<NoCheckpointing>(Custom, nodes).compute_bound();
     Burn::from_primitive(TensorPrimitive::Float(match operation.stateful() {
         OpsKind::Tracked(operation) => operation.finish(pull_back, result),
         OpsKind::UnTracked(operation) => operation.finish(result),

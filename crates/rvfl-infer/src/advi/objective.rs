@@ -4,7 +4,6 @@ use super::backend::Traced;
 use super::family::{Family, Member};
 use crate::density::Density;
 use crate::transport::Transport;
-use burn::tensor::backend::Backend;
 use rvfl_core::stats::mean;
 use rvfl_linalg::Matrix;
 use rvfl_model::number::{Array, Tensor};
@@ -54,8 +53,8 @@ impl Approximation {
         }
     }
 
-    pub fn estimate<B: Backend>(&self, density: &Density, noise: &Matrix) -> Estimate {
-        let parameters = Traced::<B>::leaf(Array::column(self.parameters.clone()));
+    pub fn estimate(&self, density: &Density, noise: &Matrix) -> Estimate {
+        let parameters = Traced::leaf(Array::column(self.parameters.clone()));
         let elbo = self.elbo(density, &parameters, Array::from(noise.clone()).into());
         let values = elbo.array().into_values();
         let gradient = elbo.backward(&parameters) / noise.cols() as f64;

@@ -1,6 +1,5 @@
 //! ADVI's steps: draw noise, differentiate the ELBO with burn, and let the optimiser move.
 
-use super::backend::Cpu;
 use super::objective::{Approximation, Estimate};
 use super::optimizer::State;
 use super::schedule::Schedule;
@@ -88,14 +87,14 @@ impl<'a> Steps<'a> {
         let mut noise = Matrix::default();
         for _ in 0..MAX_TRIES {
             noise = draw(guide.family.size, self.schedule.draws, self.rng);
-            let mut estimate = guide.estimate::<Cpu>(density, &noise);
+            let mut estimate = guide.estimate(density, &noise);
             let (finite, failed): (Vec<usize>, Vec<usize>) =
                 (0..noise.cols()).partition(|&own| estimate.values[own].is_finite());
             if !failed.is_empty() {
                 self.failure.get_or_insert_with(|| guide.points(&noise.pick_cols(&failed[..1])));
             }
             if !failed.is_empty() && !finite.is_empty() {
-                estimate = guide.estimate::<Cpu>(density, &noise.pick_cols(&finite));
+                estimate = guide.estimate(density, &noise.pick_cols(&finite));
             }
             if estimate.is_finite() {
                 return Ok(estimate);

@@ -39,6 +39,7 @@ impl Custom {
             log_density: move |x| self.log_density(x, arguments),
             ends: quadrature::ends(support, arguments),
             bulk: self.0.bulk(arguments),
+            panel: quadrature::FINE_PANEL,
             support,
         }
     }

@@ -103,6 +103,7 @@ impl Distribution {
                 support: self.support,
                 ends: quadrature::ends(self.support, arguments),
                 bulk: self.bulk(arguments),
+                panel: quadrature::COARSE_PANEL,
             }
             .nodes(range),
         }

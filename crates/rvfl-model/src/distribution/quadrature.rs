@@ -5,8 +5,10 @@ use rvfl_lang::Unary::{Logit, Sigmoid};
 
 /// The integral runs over centre + width · sinh(t) for |t| up to this, which is 4,000 widths.
 const REACH: f64 = 9.0;
-/// In t. With four nodes each, a Normal's mass comes out right to about 1e-7.
-const PANEL: f64 = 0.5;
+/// A panel's length in t. With four nodes each, a Normal's moments come out right to about 1e-5.
+pub(super) const COARSE_PANEL: f64 = 0.75;
+/// This gives 1e-8, for a tail that enters a log density and its gradient.
+pub(super) const FINE_PANEL: f64 = 0.3;
 const GAUSS_LEGENDRE: [(f64, f64); 4] = [
     (-0.861_136_311_594_052_6, 0.347_854_845_137_453_8),
     (-0.339_981_043_584_856_3, 0.652_145_154_862_546_1),
@@ -25,6 +27,7 @@ pub(super) struct Integrand<F> {
     /// Those of the support.
     pub ends: [f64; 2],
     pub bulk: [f64; 2],
+    pub panel: f64,
 }
 
 /// A value, and the length of line that it stands for.
@@ -39,6 +42,7 @@ impl<F: Fn(f64) -> f64> Integrand<F> {
     pub fn nodes(&self, range: [f64; 2]) -> Vec<Node> {
         let [from, to] = [range[0].max(self.ends[0]), range[1].min(self.ends[1])];
         let mut nodes = match self.support.is_discrete() {
+            _ if from > to => Vec::new(),
             true => self.counts([from.ceil(), to.floor()]),
             false => self.panels([from, to]),
         };
@@ -80,7 +84,7 @@ impl<F: Fn(f64) -> f64> Integrand<F> {
         let mut nodes = Vec::new();
         // Any kink is at t = 0.
         for (from, to) in [(from, to.min(0.0)), (from.max(0.0), to)] {
-            let panels = ((to - from) / PANEL).ceil();
+            let panels = ((to - from) / self.panel).ceil();
             let half = 0.5 * (to - from) / panels;
             for panel in 0..panels as usize {
                 nodes.extend(GAUSS_LEGENDRE.map(|(offset, weight)| {

@@ -7,8 +7,13 @@ use rvfl_lang::FeatureMap;
 use rvfl_linalg::{Eigen, Lower, Matrix};
 use std::f64::consts::TAU;
 
-/// The default number of wiggly features in one input and in several.
-const NODES: [usize; 2] = [10, 30];
+/// The default number of wiggly features in one input and in several. A third of them is about the
+/// whole of mgcv's basis.
+const NODES: [usize; 2] = [24, 60];
+/// Past one part in this many of the features, the penalty is mostly on the third derivative. A basis
+/// that just ends hides any finer detail from the smoothing parameter, and forecasts are then too sure.
+/// A long one with no such fading widens the bands of curves that have no finer detail.
+const UNFADED_PART: usize = 3;
 /// The leading eigenfunctions of this many knots are those of all the rows, to plotting accuracy.
 const KNOTS: usize = 200;
 /// The sd of a linear feature, where the wiggles have sd 1 in all. The penalty leaves lines free,
@@ -63,6 +68,16 @@ fn sd_beyond(distance: f64, inputs: usize) -> f64 {
     if inputs == 1 { 2.0 * distance * distance.sqrt() } else { distance }
 }
 
+/// The prior sds of functions whose variances under the second derivative's penalty are these, in
+/// falling order. Those fall as a frequency's fourth power, and the third derivative adds its square.
+fn faded(variances: &[f64]) -> impl Iterator<Item = f64> {
+    let sd = |&own: &f64| {
+        let squared_frequency = (variances[variances.len() / UNFADED_PART] / own).sqrt();
+        (own / (1.0 + squared_frequency)).sqrt()
+    };
+    variances.iter().map(sd)
+}
+
 fn with_constant(inputs: &Matrix) -> Matrix {
     Matrix::beside(Matrix::column(vec![1.0; inputs.rows()]).view(), inputs.view())
 }
@@ -114,8 +129,10 @@ fn eigenfunctions(knots: &Matrix, count: usize) -> Option<Matrix> {
     let most = count.min(knots.rows().saturating_sub(lines.cols()));
     let leading: Vec<usize> =
         (0..values.len()).rev().take(most).filter(|&own| values[own] > floor).collect();
+    let variances: Vec<f64> = leading.iter().map(|&own| values[own]).collect();
+    let sds: Vec<f64> = faded(&variances).collect();
     Some(Matrix::from_fn(knots.rows(), leading.len(), |knot, own| {
-        vectors[(knot, leading[own])] / values[leading[own]].sqrt()
+        vectors[(knot, leading[own])] * sds[own] / variances[own]
     }))
 }
 
@@ -193,8 +210,9 @@ impl Smooth {
 
     /// The squared second derivative of a harmonic grows as the fourth power of its frequency.
     fn cyclic(period: f64, harmonics: usize) -> Self {
-        let amplitudes: Vec<f64> =
-            (0..2 * harmonics).map(|wave| ((1 + wave / 2) as f64).powi(-2)).collect();
+        let variances: Vec<f64> =
+            (0..2 * harmonics).map(|wave| ((1 + wave / 2) as f64).powi(-4)).collect();
+        let amplitudes: Vec<f64> = faded(&variances).collect();
         Self { shape: Shape::Cyclic { period, harmonics }, weights: Matrix::diagonal(&amplitudes) }
     }
 

@@ -3,7 +3,7 @@
 use super::{JUDGED_ROWS, chosen};
 use crate::model::Resolved;
 use crate::{Data, Options, Result};
-use rvfl_core::stats::{evenly_spaced, largest, mean};
+use rvfl_core::stats::{arg_max, evenly_spaced, mean};
 use rvfl_linalg::Matrix;
 use rvfl_model::features::{Response, Role};
 use rvfl_model::schema::{MAX_CLASSES, Training};
@@ -58,28 +58,32 @@ pub(in crate::model) fn classifier(data: &Data, options: &Options) -> Result<Opt
         f64::from(codes[rows[row]] as usize == class)
     }));
     let Some((as_number, as_classes)) = as_number.zip(as_classes) else { return Ok(None) };
-    let hit_rate = |scores: &dyn Fn(usize) -> Vec<f64>| {
-        mean(
-            &(0..rows.len())
-                .map(|row| {
-                    f64::from(rvfl_core::stats::arg_max(&scores(row)) == codes[rows[row]] as usize)
-                })
-                .collect::<Vec<_>>(),
-        )
-    };
-    let by_rounding = hit_rate(&|row| {
-        values.iter().map(|value| -(value - centre - as_number[(row, 0)]).abs()).collect()
-    });
-    let by_class = hit_rate(&|row| as_classes.row(row));
-    let by_guessing = largest((0..count).map(|class| {
-        mean(&rows.iter().map(|&row| f64::from(codes[row] as usize == class)).collect::<Vec<_>>())
-    }));
+    let mut ranked: Vec<usize> = (0..rows.len()).collect();
+    ranked.sort_by(|&a, &b| as_number[(a, 0)].total_cmp(&as_number[(b, 0)]));
+    let by_order = share_in_order(ranked.iter().map(|&row| values[codes[rows[row]] as usize]));
+    let is_hit = |row: usize| arg_max(&as_classes.row(row)) == codes[rows[row]] as usize;
+    let by_class = (0..rows.len()).filter(|&row| is_hit(row)).count() as f64 / rows.len() as f64;
     let reason = format!(
-        "the target's {count} values act as labels: on held-out rows, classes get {:.0}% right and a rounded regression {:.0}%",
+        "the target's {count} values act as labels: on held-out rows, classes get {:.0}% right and a regression with the best thresholds {:.0}%",
         100.0 * by_class,
-        100.0 * by_rounding
+        100.0 * by_order
     );
-    (1.0 - by_class < 0.6 * (1.0 - by_rounding.max(by_guessing)) && by_class > by_rounding + 0.05)
+    (1.0 - by_class < 0.6 * (1.0 - by_order) && by_class > by_order + 0.05)
         .then(|| chosen("classify", reason))
         .transpose()
+}
+
+/// The most that any increasing thresholds on a ranking get right: the share of these values, in ranked
+/// order, that their longest non-decreasing subsequence holds (Schensted 1961).
+fn share_in_order(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len();
+    let mut least_ends: Vec<f64> = Vec::new();
+    for value in values {
+        let length = least_ends.partition_point(|&end| end <= value);
+        match least_ends.get_mut(length) {
+            Some(end) => *end = value,
+            None => least_ends.push(value),
+        }
+    }
+    least_ends.len() as f64 / count as f64
 }

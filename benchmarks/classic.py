@@ -223,16 +223,22 @@ def four_term_table(seed: int) -> pd.DataFrame:
 
 
 def four_terms(sides: Sides, _: Path) -> None:
-    ours, theirs = [], []
+    """mgcv holds each smoothing parameter at its best value. We average over it, so its prior matters."""
+    written = (MODELS / "four_terms.rvfl").read_text()
+    sources = {"rvfl": written, "with HalfNormal(5) sds": written.replace("HalfCauchy(0.1)", "HalfNormal(5)")}
+    results: dict[str, list[list[float]]] = {name: [] for name in ("mgcv", *sources)}
     for seed in range(FOUR_TERM_TABLES):
         table = four_term_table(seed)
-        path = sides.write("four.csv", table)
-        seconds, r = sides.fit(path, MODELS / "four_terms.rvfl").seconds, sides.r("four_terms", path, path)
-        sds = [sides.predict(path, "--value", f"f{term}")["sd"].mean() for term in range(4)]
-        ours.append([seconds, rmse(sides.predict(path)["mean"], table["truth"]), *sds])
-        theirs.append([r["seconds"], rmse(r["mean"], table["truth"]), *r["term_sds"]])
+        path, model = sides.write("four.csv", table), sides.folder / "four_terms.rvfl"
+        r = sides.r("four_terms", path, path)
+        results["mgcv"].append([r["seconds"], rmse(r["mean"], table["truth"]), *r["term_sds"]])
+        for name, source in sources.items():
+            model.write_text(source)
+            seconds = sides.fit(path, model).seconds
+            sds = [sides.predict(path, "--value", f"f{term}")["sd"].mean() for term in range(4)]
+            results[name].append([seconds, rmse(sides.predict(path)["mean"], table["truth"]), *sds])
     heading("Gu and Wahba", "seconds", "RMSE", *(f"sd of term {term}" for term in range(4)))
-    for name, runs in (("rvfl", ours), ("mgcv", theirs)):
+    for name, runs in results.items():
         row(name, *(f"{fmean(column):.3f}" for column in zip(*runs, strict=True)))
 
 

@@ -146,6 +146,7 @@ def predict(bench: Bench) -> None:
     for rows, seconds in ((1, ours["one"]), (many, ours["many"])):
         theirs = peers.prediction_time(split, rows)
         row(f"{rows:,}", duration(seconds), duration(theirs), f"{theirs / seconds:.1f}")
+    print(f"\nOne row's mean alone takes {duration(ours['mean_alone'])}.")
 
 
 def scale(bench: Bench) -> None:

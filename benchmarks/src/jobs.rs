@@ -62,7 +62,12 @@ pub fn predict(model: &Path, training: &Path, rows: usize) -> Result<Value> {
         let rows = training.select((0..count).map(|row| row % known))?;
         anyhow::Ok(timed(|| Ok(fit.predict(&rows)?.sds()[0]))?.0)
     };
-    Ok(json!({"one": time(1)?, "many": time(rows)?}))
+    let columns = fit.columns();
+    let row: Vec<f64> =
+        columns.iter().map(|name| Ok(training.numbers(name)?[0])).collect::<Result<_>>()?;
+    let predictor = fit.row_predictor(columns)?;
+    let mean_alone = timed(|| Ok(predictor.mean(&row)?))?.0;
+    Ok(json!({"one": time(1)?, "many": time(rows)?, "mean_alone": mean_alone}))
 }
 
 pub fn preset(name: &str, training: &Path, test: &Path) -> Result<Value> {

@@ -26,15 +26,21 @@ pub(super) struct Fault {
 struct Gap {
     /// Between the means, in the reference's sds.
     shift: f64,
-    /// The log of the sds' ratio.
+    /// The log of the spreads' ratio.
     log_ratio: f64,
+}
+
+/// A weight whose scale is uncertain has heavy tails, where a few hundred draws' sd is mostly chance.
+fn mean_deviation(draws: &[f64]) -> f64 {
+    let centre = mean(draws);
+    draws.iter().map(|draw| (draw - centre).abs()).sum::<f64>() / draws.len() as f64
 }
 
 impl Gap {
     fn new(ours: &[f64], theirs: &[f64]) -> Self {
         Self {
             shift: (mean(ours) - mean(theirs)).abs() / sd(theirs),
-            log_ratio: (sd(ours) / sd(theirs)).ln(),
+            log_ratio: (mean_deviation(ours) / mean_deviation(theirs)).ln(),
         }
     }
 

@@ -170,7 +170,7 @@ fn every_kind_of_model_works_in_every_command() {
         let (site, t) = (["a", "b", "c"][i % 3], (i * 7 % 40) as f64 / 20.0);
         format!(
             "{site},{t},{},{},{}\n",
-            usize::from(i % 5 == 0),
+            usize::from(i.is_multiple_of(5)),
             i * i % 7 % 3,
             1.0 + t + (i % 4) as f64 / 4.0
         )

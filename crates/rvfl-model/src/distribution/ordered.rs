@@ -26,7 +26,7 @@ pub(super) fn log_density<T: Tensor>(observed: &Array, predictor: T, cuts: T) ->
     by_gap.pick(&classes) - too_low - too_high
 }
 
-/// Of every class in turn, as in [`log_density`].
+/// Of every class in turn, as in `log_density`.
 pub fn log_probabilities(predictor: f64, cuts: &[f64]) -> impl Iterator<Item = f64> {
     (0..=cuts.len()).map(move |class| {
         let lower = class.checked_sub(1).map_or(-FAR, |own| cuts[own]);

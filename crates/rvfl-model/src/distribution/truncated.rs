@@ -16,7 +16,7 @@ pub(super) struct Truncated(pub Distribution);
 impl Truncated {
     pub fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
         let (own, bounds) = arguments.split_at(self.0.arity);
-        let within = T::entrywise(&LogIndicator, &[&[x.clone()], bounds].concat());
+        let within = T::entrywise(&LogIndicator, &[std::slice::from_ref(&x), bounds].concat());
         self.0.log_density(x, own) - T::entrywise(self, arguments) + within
     }
 

@@ -61,6 +61,31 @@ fn does_not_care_about_units_or_offsets() {
     }
 }
 
+/// Thirty effects give `spread` a mode near 1. One more, seen through a low gain, needs it in the hundreds.
+#[test]
+fn finds_the_higher_of_a_scales_two_modes() {
+    let mut rows: Vec<_> = (0..30).map(|group| [f64::from(group), 10.0, 10.0]).collect();
+    rows.push([30.0, 0.03, 45.0]);
+    let fit = fit(
+        "data g, gain; spread ~ LogNormal(0, 1.5); a[g] ~ Normal(0, spread); observe y ~ Normal(a[g] * gain, 1);",
+        &table(["g", "gain", "y"], &rows),
+    );
+
+    // With the effects integrated out, on a grid of log spreads.
+    let density = |log_spread: f64| {
+        let of_row = |[_, gain, y]: &[f64; 3]| {
+            let variance = 1.0 + (gain * log_spread.exp()).powi(2);
+            -0.5 * (variance.ln() + y * y / variance)
+        };
+        (rows.iter().map(of_row).sum::<f64>() - 0.5 * (log_spread / 1.5).powi(2)).exp()
+    };
+    let grid = (-300..1_000).map(|step| 0.01 * f64::from(step));
+    let [mass, first, second] = [0.0, 1.0, 2.0]
+        .map(|power| grid.clone().map(|at| density(at) * (power * at).exp()).sum::<f64>());
+    let mean = first / mass;
+    has_moments(&fit, "spread", mean, (second / mass - mean * mean).sqrt());
+}
+
 #[test]
 fn matches_conjugate_posteriors() {
     let counts = table(["y"], &[[0.0], [3.0], [1.0], [0.0]]);

@@ -147,7 +147,11 @@ impl<'a> Newton<'a> {
             // In squared sds, a small share of the weights' own spread.
             let weights_moved = moved / (2.0 + 0.03 * noise.rows() as f64);
             if is_exact && weights_moved < 1.0 && scales_moved < 1.0 && undetermined.is_none() {
-                break;
+                if !scales::leave_local_mode(&self.density, &mut transport, &noise) {
+                    break;
+                }
+                last_move.clear();
+                continue;
             }
             is_close |= weights_moved < 10.0 && scales_moved < 6.0;
             last_move = scales::extrapolate(&mut transport.offset, &last_move);

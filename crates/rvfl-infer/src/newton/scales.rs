@@ -52,9 +52,7 @@ pub(super) fn fit(density: &Density, transport: &mut Transport, noise: &Matrix) 
         };
         let mut value_at = |share: f64| {
             move_to(transport, share);
-            mean(&evaluate(&transport.standard(&[], noise), |standard| {
-                transport.log_density(density, standard)
-            }))
+            elbo(density, transport, noise)
         };
         let share =
             if length < 0.3 { limit.min(1.0) } else { line_search(value, limit, &mut value_at) };
@@ -66,6 +64,40 @@ pub(super) fn fit(density: &Density, transport: &mut Transport, noise: &Matrix) 
     // A change of 3% in a scale matters to nothing else, however well the scale is known.
     let sds = transport.spread.global_sds();
     largest(transport.offset.iter().zip(sds).map(|(offset, sd)| offset.abs() / sd.max(0.03)))
+}
+
+/// Looks for a higher peak at the edge of the trust region, along each scale. A few rows that only
+/// large weights can fit give their scale a second mode, which no step from the first would find.
+/// Returns whether it moved there.
+pub(super) fn leave_local_mode(
+    density: &Density,
+    transport: &mut Transport,
+    noise: &Matrix,
+) -> bool {
+    /// A smaller gain in the ELBO may be chance in the fixed draws.
+    const CLEAR_GAIN: f64 = 2.0;
+    let start = transport.offset.clone();
+    let mut best = start.clone();
+    let mut to_beat = elbo(density, transport, noise) + CLEAR_GAIN;
+    for scale in 0..start.len() {
+        for edge in [-TRUST_RADIUS, TRUST_RADIUS] {
+            transport.offset.clone_from(&start);
+            transport.offset[scale] = edge;
+            let value = elbo(density, transport, noise);
+            if value > to_beat {
+                to_beat = value;
+                best.clone_from(&transport.offset);
+            }
+        }
+    }
+    transport.offset = best;
+    transport.offset != start
+}
+
+/// With the scales at the transport's origin, and the weights drawn around it.
+fn elbo(density: &Density, transport: &Transport, noise: &Matrix) -> f64 {
+    let standard = transport.standard(&[], noise);
+    mean(&evaluate(&standard, |standard| transport.log_density(density, standard)))
 }
 
 /// The weights follow the scales only roughly, so rounds tend to cover a fixed share of the way that

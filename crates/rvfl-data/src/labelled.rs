@@ -38,6 +38,11 @@ impl Labelled<'_> {
         Ok(unlabelled)
     }
 
+    /// That of every target in one block of the rows. Blocks' digests add up, with wrapping.
+    pub fn digest(&self, table: &Table) -> Result<u64> {
+        self.targets.iter().try_fold(0_u64, |sum, name| Ok(sum.wrapping_add(table.digest(name)?)))
+    }
+
     /// Sums `over` the rows, in blocks of at most `block_rows`. `expected` is for progress.
     pub fn sum<S: Merge>(
         &self,

@@ -136,9 +136,7 @@ impl Survey {
                 survey.add(column, &weights, as_labels.contains(&&*column.name))
             });
             rows += table.len();
-            for target in &labelled.targets {
-                digest = digest.wrapping_add(table.digest(target)?);
-            }
+            digest = digest.wrapping_add(labelled.digest(table)?);
             let before = share;
             while rows as f64 * (share as f64 / u64::MAX as f64) > most as f64 {
                 share /= 2;

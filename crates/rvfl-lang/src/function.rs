@@ -168,17 +168,16 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    const SYMBOLS: [(&str, Self); 6] = [
-        ("==", Self::Equal),
-        ("!=", Self::NotEqual),
-        ("<", Self::Less),
-        ("<=", Self::LessOrEqual),
-        (">", Self::Greater),
-        (">=", Self::GreaterOrEqual),
-    ];
-
     pub(crate) fn from_symbol(symbol: &str) -> Option<Self> {
-        Self::SYMBOLS.into_iter().find(|(known, _)| *known == symbol).map(|(_, own)| own)
+        Some(match symbol {
+            "==" => Self::Equal,
+            "!=" => Self::NotEqual,
+            "<" => Self::Less,
+            "<=" => Self::LessOrEqual,
+            ">" => Self::Greater,
+            ">=" => Self::GreaterOrEqual,
+            _ => return None,
+        })
     }
 
     /// The same comparison with its sides swapped.

@@ -251,7 +251,11 @@ impl Program {
 
     /// Whether a node is a sum or a mean over the training rows.
     pub fn is_row_total(&self, node: NodeId) -> bool {
-        matches!(self.nodes[node].op, Op::Reduce(_, operand) if self.nodes[operand].shape.axis == Axis::Rows)
+        self.reduces_rows(&self.nodes[node].op)
+    }
+
+    pub(crate) fn reduces_rows(&self, op: &Op) -> bool {
+        matches!(*op, Op::Reduce(_, operand) if self.nodes[operand].shape.axis == Axis::Rows)
     }
 
     /// The position of `y` among the targets.
@@ -269,6 +273,12 @@ impl Program {
     pub fn grouping_name(&self, grouping: Grouping) -> String {
         let headers = grouping.columns().map(|column| format!("`{}`", self.columns[column].header));
         headers.collect::<Vec<_>>().join(" by ")
+    }
+
+    /// "site" or "site, year", as the model writes it between brackets.
+    pub fn grouping_index(&self, grouping: Grouping) -> String {
+        let names = grouping.columns().map(|column| self.columns[column].name.as_str());
+        names.collect::<Vec<_>>().join(", ")
     }
 
     /// The factors that apply to each row.

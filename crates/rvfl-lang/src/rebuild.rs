@@ -17,9 +17,8 @@ impl Program {
     }
 
     pub(crate) fn push(&mut self, op: Op, shape: Shape) -> NodeId {
-        let is_row_total = matches!(op, Op::Reduce(_, a) if self.nodes[a].shape.axis == Axis::Rows);
         let is_random = matches!(op, Op::Unconstrained(_))
-            || is_row_total
+            || self.reduces_rows(&op)
             || op.operands().any(|a| self.nodes[a].is_random);
         let uses_target = matches!(op, Op::Target | Op::TargetIs(_))
             || op.operands().any(|a| self.nodes[a].uses_target);

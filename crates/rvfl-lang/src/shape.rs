@@ -38,6 +38,15 @@ pub enum Axis {
 }
 
 impl Axis {
+    /// The one that runs over whichever of these are given.
+    pub fn over(map: Option<usize>, grouping: Option<Grouping>) -> Self {
+        match (map, grouping) {
+            (None, None) => Self::Scalar,
+            (Some(map), None) => Self::Features(map),
+            (None, Some(grouping)) => Self::Levels(grouping),
+            (Some(map), Some(grouping)) => Self::Curves(map, grouping),
+        }
+    }
     /// The grouping whose levels it runs over, if any.
     pub fn grouping(self) -> Option<Grouping> {
         match self {

@@ -96,7 +96,7 @@ fn free_between(lower: f64, upper: f64, value: f64) -> f64 {
 /// Fits the noise of a continuous target, and the level of any other.
 pub(super) fn near_the_target(density: &Density, point: Vec<f64>) -> Result<Vec<f64>> {
     let has_noise = |law: &Law| match Distribution::new(law) {
-        Some(known) => !known.is_discrete && !known.locations().is_empty(),
+        Some(known) => !known.is_discrete() && !known.locations().is_empty(),
         None => matches!(law, Law::Ordered(..)),
     };
     // A count's or a Gamma's shape has no units, and fitted to a wrong mean it would collapse.

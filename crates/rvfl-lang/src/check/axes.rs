@@ -44,25 +44,14 @@ impl Checker<'_> {
                 return error(*span, fault);
             }
         }
-        shape.axis = match (map, Grouping::new(&columns)) {
-            (None, None) => Axis::Scalar,
-            (Some(map), None) => Axis::Features(map),
-            (None, Some(grouping)) => Axis::Levels(grouping),
-            (Some(map), Some(grouping)) => Axis::Curves(map, grouping),
-        };
+        shape.axis = Axis::over(map, Grouping::new(&columns));
         Ok(shape)
-    }
-
-    /// "site" or "site, year".
-    fn written(&self, grouping: Grouping) -> String {
-        let names = grouping.columns().map(|column| self.program.columns[column].name.as_str());
-        names.collect::<Vec<_>>().join(", ")
     }
 
     /// "one value per …", for messages about shapes.
     pub(super) fn describe(&self, axis: Axis) -> String {
         let features = |map: usize| format!("feature of `{}`", self.program.maps[map].name);
-        let levels = |grouping| format!("level of `{}`", self.written(grouping));
+        let levels = |grouping| format!("level of `{}`", self.program.grouping_index(grouping));
         match axis {
             Axis::Scalar => "a single value".into(),
             Axis::Rows => "one value per row".into(),
@@ -82,7 +71,10 @@ impl Checker<'_> {
                 format!("; sum over the features with `dot({}, …)`", self.program.maps[map].name)
             }
             Axis::Levels(grouping) => {
-                format!("; pick each row's own with `name[{}]`", self.written(grouping))
+                format!(
+                    "; pick each row's own with `name[{}]`",
+                    self.program.grouping_index(grouping)
+                )
             }
             Axis::Scalar | Axis::Rows | Axis::Thresholds => String::new(),
         }

@@ -4,7 +4,6 @@ use super::arguments::exactly;
 use super::graph::Restriction;
 use super::{Binding, Checker};
 use crate::diagnostic::{Checked, did_you_mean, error};
-
 use crate::syntax::{Call, Expr, ExprKind, Name};
 use crate::{Axis, Binary, Comparison, Constant, MapKind, NodeId, Op, Reduction, Shape, Unary};
 use proc_macro2::Span;

@@ -29,7 +29,6 @@ pub struct Distribution {
     pub(super) form: Form,
     pub arity: usize,
     pub support: Support,
-    pub is_discrete: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -61,23 +60,15 @@ impl Distribution {
             }
             Law::Categorical(_) | Law::Ordered(..) => return None,
         };
-        let support = law.support();
-        Some(Self {
-            form,
-            arity: law.arguments().len(),
-            support,
-            is_discrete: support.is_discrete(),
-        })
+        Some(Self { form, arity: law.arguments().len(), support: law.support() })
     }
 
     pub fn of(family: Family) -> Self {
-        let support = family.support();
-        Self {
-            form: Form::Family(family),
-            arity: family.arity(),
-            support,
-            is_discrete: support.is_discrete(),
-        }
+        Self { form: Form::Family(family), arity: family.arity(), support: family.support() }
+    }
+
+    pub fn is_discrete(&self) -> bool {
+        self.support.is_discrete()
     }
 
     pub fn is_normal(&self) -> bool {
@@ -128,7 +119,7 @@ impl Distribution {
 
     /// The value whose upper tail is the probability of at least `x`.
     pub fn just_below<S: Scalar>(&self, x: S) -> S {
-        if self.is_discrete { S::from(x.value().ceil() - 1.0) } else { x }
+        if self.is_discrete() { S::from(x.value().ceil() - 1.0) } else { x }
     }
 
     pub fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {

@@ -67,7 +67,7 @@ impl Distribution {
     fn censored_nodes(&self, [lower, upper]: [f64; 2], arguments: &[f64]) -> Vec<Node> {
         let last = self.just_below(upper);
         let mut nodes = self
-            .nodes([if self.is_discrete { lower.floor() + 1.0 } else { lower }, last], arguments);
+            .nodes([if self.is_discrete() { lower.floor() + 1.0 } else { lower }, last], arguments);
         for (side, (x, edge)) in [(lower, lower), (upper, last)].into_iter().enumerate() {
             if x.is_finite() {
                 nodes.push(Node { x, weight: self.tails(edge, arguments)[side], log_density: 0.0 });

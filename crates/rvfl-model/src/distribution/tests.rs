@@ -357,7 +357,7 @@ fn assert_slopes(name: &str, law: &Law, operands: &[f64], in_logs: Option<usize>
     let distribution = Distribution::new(law).unwrap();
     // Counts and trials are whole numbers.
     let has_trials = matches!(law, Law::Family(Family::Binomial | Family::BetaBinomial, _));
-    for index in usize::from(distribution.is_discrete) + usize::from(has_trials)..operands.len() {
+    for index in usize::from(distribution.is_discrete()) + usize::from(has_trials)..operands.len() {
         if operands[index].is_infinite() {
             continue;
         }

@@ -68,7 +68,8 @@ impl Truncated {
         tries.find(|value| (lower..=upper).contains(value)).unwrap_or_else(|| {
             let log_level = rng.random::<f64>().ln();
             let is_reached = |x: f64| self.log_tails(x, arguments)[0] > log_level;
-            quadrature::first_value(self.bulk(arguments), self.0.is_discrete, is_reached).min(upper)
+            quadrature::first_value(self.bulk(arguments), self.0.is_discrete(), is_reached)
+                .min(upper)
         })
     }
 }

@@ -19,7 +19,7 @@ impl WithZeros {
     /// The log of the factor on the inner distribution's probabilities above zero.
     fn log_share<S: Scalar>(&self, arguments: &[S]) -> S {
         let log_rest = -arguments[0].unary(Softplus);
-        match self.zeros == Zeros::Hurdle && self.inner.is_discrete {
+        match self.zeros == Zeros::Hurdle && self.inner.is_discrete() {
             true => log_rest - self.inner.log_tails(S::from(0.0), &arguments[1..])[1],
             false => log_rest,
         }
@@ -56,7 +56,7 @@ impl WithZeros {
             return 0.0;
         }
         let value = self.inner.sample(&arguments[1..], rng);
-        if value != 0.0 || self.zeros == Zeros::Inflated || !self.inner.is_discrete {
+        if value != 0.0 || self.zeros == Zeros::Inflated || !self.inner.is_discrete() {
             return value;
         }
         let above_zero = [&arguments[1..=self.inner.arity], &[1.0, f64::INFINITY]].concat();

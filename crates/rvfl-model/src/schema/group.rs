@@ -113,11 +113,7 @@ impl Group {
                     shown_label(&labels.label(row)),
                     rows.place(firsts[indices[row]]),
                     rows.place(row),
-                    grouping
-                        .columns()
-                        .map(|own| program.columns[own].name.as_str())
-                        .collect::<Vec<_>>()
-                        .join(", ")
+                    program.grouping_index(grouping)
                 );
             }
             described.columns.push(read.clone().into());

@@ -7,7 +7,6 @@ use rvfl_core::stats::{mean, normal_quantile, quantile, sd, sorted};
 use rvfl_infer::posterior::Posterior;
 use rvfl_lang::{Axis, MapKind, NodeId, did_you_mean};
 use rvfl_linalg::Matrix;
-
 use rvfl_model::number::Array;
 use std::cell::LazyCell;
 use std::collections::HashMap;

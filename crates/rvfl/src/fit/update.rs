@@ -69,7 +69,7 @@ impl Fit {
         let target = &self.schema().target(0)?.name;
         let unlabelled = rows.for_each(&mut |table| {
             count += table.len();
-            digest = digest.wrapping_add(table.digest(target)?);
+            digest = digest.wrapping_add(rows.digest(table)?);
             novelty.add(self.program(), self.schema(), table)
         })?;
         let mut warnings = novelty.warnings();

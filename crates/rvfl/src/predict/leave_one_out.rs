@@ -6,6 +6,7 @@ use crate::{Data, Fit, Result};
 use rvfl_core::fail;
 use rvfl_core::psis;
 use rvfl_core::stats::{LN_SQRT_TAU, Running, log_sum_exp};
+use rvfl_data::Source;
 use rvfl_infer::posterior::Posterior;
 
 /// Above this tail shape, a row's importance sampling is unreliable.
@@ -86,13 +87,13 @@ impl Fit {
     pub(crate) fn was_trained_on(&self, data: &Data) -> Result<bool> {
         self.chosen_targets()?;
         let (rows, mut digest) = (self.schema().labelled(data), 0_u64);
-        if rows.targets.len() > 1 && rows.targets.iter().any(|name| data.is_text(name).is_err()) {
+        if rows.targets.len() > 1
+            && rows.targets.iter().any(|name| data.head().column(name).is_err())
+        {
             return Ok(false);
         }
         rows.for_each(&mut |table| {
-            for target in &rows.targets {
-                digest = digest.wrapping_add(table.digest(target)?);
-            }
+            digest = digest.wrapping_add(rows.digest(table)?);
             Ok(())
         })?;
         Ok(digest == self.0.record.digest)

@@ -92,7 +92,7 @@ impl Predictive {
         };
         self.arguments.columns().all(|arguments| {
             let [typical, width] = distribution.bulk(arguments);
-            let typical = if distribution.is_discrete { typical.round() } else { typical };
+            let typical = if distribution.is_discrete() { typical.round() } else { typical };
             typical.is_finite()
                 && width.is_finite()
                 && !distribution.log_density(typical, arguments).is_nan()
@@ -186,7 +186,7 @@ impl Predictive {
         let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
         let cdf = |x: f64| self.tail(inner, x, 0, self.arguments.cols());
         let at_most = cdf(observed);
-        let less = match inner.is_discrete {
+        let less = match inner.is_discrete() {
             true => cdf(observed - 1.0),
             false if observed == 0.0 && inner.has_mass_at_zero() => 0.0,
             false => at_most,
@@ -252,7 +252,7 @@ impl Predictive {
         width: f64,
         count: usize,
     ) -> f64 {
-        let is_count = distribution.is_discrete;
+        let is_count = distribution.is_discrete();
         let least = if distribution.support == Support::Integer { f64::NEG_INFINITY } else { 0.0 };
         let mut low = if is_count { least - 1.0 } else { f64::NEG_INFINITY };
         let mut high = f64::INFINITY;

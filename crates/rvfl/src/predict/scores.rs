@@ -6,7 +6,7 @@ use crate::{Data, Fit, Result};
 use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_core::stats::{Running, arg_max};
-use rvfl_data::{Labelled, Table};
+use rvfl_data::{Labelled, Source, Table};
 use rvfl_model::schema::Target;
 
 /// Row-weighted scores in the target's own units. One that does not apply is `None`.
@@ -87,7 +87,7 @@ impl Fit {
     fn scored_targets(&self, data: &Data) -> Result<Vec<usize>> {
         let chosen = self.chosen_targets()?;
         let is_present =
-            |&target: &usize| data.is_text(&self.schema().targets[target].name).is_ok();
+            |&target: &usize| data.head().column(&self.schema().targets[target].name).is_ok();
         let present: Vec<usize> = chosen.clone().filter(is_present).collect();
         Ok(if present.is_empty() { chosen.collect() } else { present })
     }

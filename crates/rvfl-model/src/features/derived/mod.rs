@@ -71,7 +71,9 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
         let sample = &request.survey.sample;
         let inputs = fitted.matrix(sample, super::Role::New)?;
         let smooth = Smooth::fit(map, &inputs, &sample.row_weights(request.weights)?)?;
-        let terms = Terms::new(request.program, request.index, &fitted.encoder)?;
+        let Some(Derived::Terms(terms)) = fitted.derived else {
+            unreachable!("a smooth's inputs are terms")
+        };
         fitted.derived = Some(Derived::Smooth(terms, smooth));
     }
     // The intercept of `terms` is its first term.

@@ -140,12 +140,10 @@ impl Program {
 
     pub fn convert(self, registry: &Registry) -> Read<lang::Program> {
         let parameter = |own: Parameter| {
-            let axis = match (own.features, Grouping::new(&own.levels)) {
-                _ if own.thresholds => Axis::Thresholds,
-                (None, None) => Axis::Scalar,
-                (Some(map), None) => Axis::Features(map),
-                (None, Some(grouping)) => Axis::Levels(grouping),
-                (Some(map), Some(grouping)) => Axis::Curves(map, grouping),
+            let axis = if own.thresholds {
+                Axis::Thresholds
+            } else {
+                Axis::over(own.features, Grouping::new(&own.levels))
             };
             Ok(lang::Parameter {
                 name: own.name,

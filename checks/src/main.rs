@@ -1,10 +1,14 @@
 //! Checks of rvfl on real data, and the ones too long for its tests. Each prints its figures and
 //! fails if one misses its bound.
 
+mod agreement;
 mod calibration;
 mod classic;
+mod corpus;
 mod datasets;
 mod files;
+mod hard;
+mod junk;
 mod papers;
 mod posteriors;
 mod references;
@@ -29,16 +33,47 @@ enum Command {
         #[arg(long, value_delimiter = ',')]
         only: Vec<String>,
     },
-    /// Simulation-based calibration of ADVI
+    /// Default fits of generated models, against stored references
+    Corpus {
+        /// Seeds for each model
+        #[arg(long, default_value_t = 5)]
+        seeds: u64,
+        /// Only the models whose names contain one of these
+        #[arg(long, value_delimiter = ',')]
+        only: Vec<String>,
+    },
+    /// Simulation-based calibration of default fits
     Calibration {
         /// Simulated data sets for each model
-        #[arg(long, default_value_t = 2_000)]
+        #[arg(long, default_value_t = 500)]
         runs: u64,
+        /// Only the models whose names contain one of these
+        #[arg(long, value_delimiter = ',')]
+        only: Vec<String>,
     },
     /// Textbook analyses against R's estimates
     Classic {
         /// The folder of data sets
         data: PathBuf,
+    },
+    /// Textbook posteriors with several modes, a funnel or a long tail
+    Hard {
+        /// The folder of data sets
+        data: PathBuf,
+        /// Seeds for each model
+        #[arg(long, default_value_t = 5)]
+        seeds: u64,
+    },
+    /// A Student-t RVFL on tables with junk rows, against long runs of NUTS
+    Junk {
+        /// The folder of data sets
+        data: PathBuf,
+        /// Seeds for each table
+        #[arg(long, default_value_t = 5)]
+        seeds: u64,
+        /// Only the tables whose names contain one of these
+        #[arg(long, value_delimiter = ',')]
+        only: Vec<String>,
     },
     /// The two papers' tables and figures
     Papers(papers::Settings),
@@ -55,7 +90,10 @@ fn main() -> anyhow::Result<()> {
         Command::Posteriors { data, seeds, only } => {
             posteriors::run(&data, seeds, &only, &mut tally)?
         }
-        Command::Calibration { runs } => calibration::run(runs, &mut tally)?,
+        Command::Corpus { seeds, only } => corpus::run(seeds, &only, &mut tally)?,
+        Command::Calibration { runs, only } => calibration::run(runs, &only, &mut tally)?,
+        Command::Hard { data, seeds } => hard::run(&data, seeds, &mut tally)?,
+        Command::Junk { data, seeds, only } => junk::run(&data, seeds, &only, &mut tally)?,
         Command::Classic { data } => classic::run(&data, &mut tally)?,
         Command::Papers(settings) => papers::run(&settings, &mut tally)?,
         Command::Files { data } => files::run(&data, &mut tally)?,

@@ -1,9 +1,9 @@
 //! Default ADVI against NUTS.
 
-use crate::datasets::{Junk, fold, load, spoil};
+use crate::datasets::{fold, load};
 use crate::tally::{Tally, median};
 use anyhow::Result;
-use rvfl::{Data, Engine, Fit, Guide, Model, Options, model};
+use rvfl::{Data, Engine, Fit, Model, Options, model};
 
 use std::path::Path;
 use std::time::Instant;
@@ -41,17 +41,8 @@ pub fn run(folder: &Path, seeds: u64, only: &[String], tally: &mut Tally) -> Res
     for (name, file, model, latent) in cases()?.into_iter().filter(|case| is_wanted(case.0)) {
         let (mut function, mut scalars, mut seconds) = (Errors::NONE, Errors::NONE, [0.0; 2]);
         for seed in 0..seeds {
-            let (mut training, test) = fold(&load(folder, file)?, 0, 10, seed)?;
+            let (training, test) = fold(&load(folder, file)?, 0, 10, seed)?;
             let options = Options::new().seed(seed);
-            if name == "Student-t, Concrete with junk" {
-                training = spoil(&training, Junk::ExtraRows, seed)?;
-                let textbook = model
-                    .fit_with(&training, &options.clone().guide(Guide::MeanField).steps(2_000))?;
-                tally.require(
-                    textbook.warnings().iter().any(|warning| warning.contains("not trustworthy")),
-                    "textbook mean-field is flagged",
-                );
-            }
             let mut fit = |slot: usize, engine| {
                 let start = Instant::now();
                 let fit = model.fit_with(&training, &options.clone().engine(engine));
@@ -70,18 +61,7 @@ pub fn run(folder: &Path, seeds: u64, only: &[String], tally: &mut Tally) -> Res
             function = latent.iter().try_fold(function, |worst, value| {
                 anyhow::Ok(worst.worst(latent_errors(&advi, &nuts, value, &test)?))
             })?;
-            let (ours, theirs) = (advi.summary(), nuts.summary());
-            let pairs = ours
-                .parameters
-                .iter()
-                .zip(&theirs.parameters)
-                .filter(|(ours, _)| !ours.name.contains('['));
-            scalars = pairs
-                .map(|(ours, theirs)| {
-                    let [own, sd] = [ours.sd, theirs.sd].map(|sd| sd.unwrap_or(f64::NAN));
-                    Errors((ours.mean - theirs.mean).abs() / sd, own / sd)
-                })
-                .fold(scalars, Errors::worst);
+            scalars = scalars.worst(scalar_errors(&advi, &nuts));
         }
         println!("| {name} | {function} | {scalars} | {:.2} | {:.1} |", seconds[0], seconds[1]);
         tally.require(
@@ -96,9 +76,20 @@ pub fn run(folder: &Path, seeds: u64, only: &[String], tally: &mut Tally) -> Res
     Ok(())
 }
 
+pub fn scalar_errors(fit: &Fit, reference: &Fit) -> Errors {
+    let (ours, theirs) = (fit.summary(), reference.summary());
+    let pairs =
+        ours.parameters.iter().zip(&theirs.parameters).filter(|(ours, _)| !ours.name.contains('['));
+    let errors = pairs.map(|(ours, theirs)| {
+        let [own, sd] = [ours.sd, theirs.sd].map(|sd| sd.unwrap_or(f64::NAN));
+        Errors((ours.mean - theirs.mean).abs() / sd, own / sd)
+    });
+    errors.fold(Errors::NONE, Errors::worst)
+}
+
 /// Medians over the held-out rows.
-fn latent_errors(advi: &Fit, nuts: &Fit, value: &str, test: &Data) -> Result<Errors> {
-    let (ours, theirs) = (advi.predict_value(value, test)?, nuts.predict_value(value, test)?);
+pub fn latent_errors(fit: &Fit, reference: &Fit, value: &str, test: &Data) -> Result<Errors> {
+    let (ours, theirs) = (fit.predict_value(value, test)?, reference.predict_value(value, test)?);
     let row = |row: usize| {
         Some((
             (ours.means()[row]? - theirs.means()[row]?).abs() / theirs.sds()[row]?,
@@ -139,7 +130,6 @@ fn cases() -> Result<Vec<Case>> {
     Ok(vec![
         ("varying intercepts, radon", "radon.csv", radon, vec!["f"]),
         ("changing noise, mcycle", "mcycle.csv", mcycle, vec!["f", "log_sd"]),
-        ("Student-t, Concrete with junk", "concrete.csv", student_t(), vec!["f"]),
         (
             "count, daily bikes",
             "bike_daily.csv",
@@ -148,16 +138,4 @@ fn cases() -> Result<Vec<Case>> {
         ),
         ("classify, Titanic", "titanic.csv", with("classify", "let f = dot(h, w);")?, vec!["f[1]"]),
     ])
-}
-
-pub fn student_t() -> Model {
-    model! {
-        let h = classic_rvfl(x, nodes = 500, scope = 0.5);
-        spread ~ LogNormal(0, 3);
-        sigma ~ LogNormal(0, 3);
-        nu ~ Uniform(1, 100);
-        beta[h] ~ Normal(0, spread);
-        let f = dot(h, beta);
-        observe standardize(y) ~ StudentT(nu, f, sigma);
-    }
 }

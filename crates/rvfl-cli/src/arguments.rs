@@ -176,8 +176,13 @@ pub struct Fitting {
     /// The seed of the features and the engine
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
+    /// The most threads to use; by default, one for each core
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
     #[command(flatten)]
     pub advi: Advi,
+    #[command(flatten)]
+    pub nuts: Nuts,
     #[command(flatten)]
     pub reading: Reading,
 }
@@ -209,6 +214,23 @@ pub struct Advi {
     /// Rows in each step
     #[arg(long, value_name = "N")]
     pub batch: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "NUTS")]
+pub struct Nuts {
+    /// The number of chains [default: 4]
+    #[arg(long, value_name = "N")]
+    pub chains: Option<usize>,
+    /// Draws kept from each chain [default: 1000]
+    #[arg(long, value_name = "N")]
+    pub samples: Option<usize>,
+    /// Transitions in each chain that only tune the sampler [default: 250]
+    #[arg(long, value_name = "N")]
+    pub warmup: Option<usize>,
+    /// The acceptance rate to tune to [default: from 0.85 up to 0.99, while trajectories diverge]
+    #[arg(long, value_name = "P", value_parser = probability)]
+    pub target_accept: Option<f64>,
 }
 
 #[derive(Args)]

@@ -104,6 +104,10 @@ impl Fitting {
                 Init::Cold => rvfl::Init::Cold,
             });
         options = engine.into_iter().fold(options, Options::engine);
+        options = self.nuts.chains.into_iter().fold(options, Options::chains);
+        options = self.nuts.samples.into_iter().fold(options, Options::samples);
+        options = self.nuts.warmup.into_iter().fold(options, Options::warmup);
+        options = self.nuts.target_accept.into_iter().fold(options, Options::target_accept);
         options = advi.learning_rate.into_iter().fold(options, Options::learning_rate);
         options = advi.steps.into_iter().fold(options, Options::steps);
         options = advi.tolerance.into_iter().fold(options, Options::tolerance);

@@ -7,9 +7,13 @@ pub fn summary(summary: &Summary) -> Value {
     let diagnostics = &summary.diagnostics;
     let parameter = |parameter: &rvfl::ParameterSummary| {
         let mut entry = json!({"mean": parameter.mean, "sd": parameter.sd, "q05": parameter.q05, "q50": parameter.q50, "q95": parameter.q95});
-        if parameter.r_hat.is_some() {
-            (entry["r_hat"], entry["effective_size"]) =
-                (json!(parameter.r_hat), json!(parameter.effective_size));
+        let mixing = [
+            ("r_hat", parameter.r_hat),
+            ("effective_size", parameter.effective_size),
+            ("tail_effective_size", parameter.tail_effective_size),
+        ];
+        for (key, value) in mixing.into_iter().filter(|(_, value)| value.is_some()) {
+            entry[key] = json!(value);
         }
         if let Some(label) = &parameter.label {
             entry["label"] = json!(label);
@@ -42,6 +46,9 @@ pub fn summary(summary: &Summary) -> Value {
         "pareto_k": diagnostics.pareto_k,
         "r_hat": diagnostics.r_hat(),
         "effective_size": diagnostics.effective_size(),
+        "tail_effective_size": diagnostics.tail_effective_size(),
+        "chains": diagnostics.chains,
+        "correction": diagnostics.correction,
         "divergences": diagnostics.divergences,
         "held_out": summary.held_out.map(|error| json!({
             "measure": if error.is_log_loss { "log_loss" } else { "rmse" },

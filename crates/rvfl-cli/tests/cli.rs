@@ -64,7 +64,7 @@ fn a_saved_fit_predicts_in_a_new_process_without_its_training_file() {
             && summary["log_evidence"].is_number()
     );
     assert!(
-        summary["parameters"]["tau"]["sd"].is_null()
+        summary["parameters"]["tau"]["sd"].is_number()
             && summary["parameters"]["beta[0]"]["q95"].is_number()
     );
     let data =

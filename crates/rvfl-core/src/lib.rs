@@ -4,6 +4,7 @@
 
 mod context;
 mod error;
+mod figure;
 pub mod optimize;
 pub mod pass;
 pub mod psis;
@@ -12,3 +13,4 @@ pub mod stats;
 
 pub use context::{Context, Progress, Stage};
 pub use error::{Error, ErrorKind, Result, io_error, missing_part};
+pub use figure::figure;

@@ -1,7 +1,8 @@
 //! The rows that count, and passes over them.
 
-use crate::{Data, Table};
+use crate::{Column, Data, Table};
 use rvfl_core::pass::{self, Merge};
+use rvfl_core::random::scramble;
 use rvfl_core::{Context, Result, Stage, fail};
 
 /// The rows of a table that count: those with any of the targets, and a positive weight.
@@ -43,6 +44,25 @@ impl Labelled<'_> {
         self.targets.iter().try_fold(0_u64, |sum, name| Ok(sum.wrapping_add(table.digest(name)?)))
     }
 
+    /// For each row, a hash of its targets.
+    pub(crate) fn target_hashes(&self, table: &Table) -> Result<Vec<u64>> {
+        let mut hashes = vec![0_u64; table.len()];
+        for name in &self.targets {
+            let own = table.column(name)?.values.hashes();
+            hashes.iter_mut().zip(own).for_each(|(hash, own)| *hash = hash.wrapping_add(own));
+        }
+        Ok(hashes)
+    }
+
+    /// As [`Self::digest`], for how these columns' values are paired with the targets'.
+    pub fn input_digest(&self, table: &Table, inputs: &[&str]) -> Result<u64> {
+        let targets = self.target_hashes(table)?;
+        let add = |sum: u64, name: &&str| {
+            Ok(sum.wrapping_add(table.column(name)?.digest_beside(&targets)))
+        };
+        inputs.iter().try_fold(0, add)
+    }
+
     /// Sums `over` the rows, in blocks of at most `block_rows`. `expected` is for progress.
     pub fn sum<S: Merge>(
         &self,
@@ -71,6 +91,13 @@ impl Labelled<'_> {
             Ok(())
         })?;
         Ok(Table::joined(&parts))
+    }
+}
+
+impl Column {
+    pub(crate) fn digest_beside(&self, target_hashes: &[u64]) -> u64 {
+        let pairs = self.values.hashes().into_iter().zip(target_hashes);
+        pairs.map(|(own, target)| scramble(own.rotate_left(1) ^ target)).fold(0, u64::wrapping_add)
     }
 }
 

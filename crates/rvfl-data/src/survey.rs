@@ -26,6 +26,8 @@ pub struct ColumnSurvey {
     pub missing: f64,
     /// Each label's weight; one more than `MAX_LEVELS` are kept at most.
     pub labels: IndexMap<String, f64>,
+    /// Its part in [`Labelled::input_digest`].
+    pub digest: u64,
 }
 
 impl ColumnSurvey {
@@ -71,6 +73,18 @@ impl ColumnSurvey {
                 self.labels.insert(label.clone(), total);
             }
         }
+    }
+
+    /// Whether every row has the same value, or none has any.
+    pub fn is_constant(&self) -> bool {
+        let values = match self.is_text {
+            true => self.labels.len(),
+            false => {
+                usize::from(self.numbers.weight > 0.0)
+                    + usize::from(self.numbers.most > self.numbers.least)
+            }
+        };
+        values + usize::from(self.missing > 0.0) <= 1
     }
 
     /// Fails if the reader could not make sense of the column.
@@ -128,12 +142,14 @@ impl Survey {
         };
         let unlabelled = labelled.for_each(&mut |table| {
             let weights = table.row_weights(labelled.weights)?;
+            let targets = labelled.target_hashes(table)?;
             let pairs = columns
                 .par_iter_mut()
                 .zip(&table.columns)
                 .with_min_len(1 + (1 << 15) / (1 + table.len()));
             pairs.for_each(|(survey, column)| {
-                survey.add(column, &weights, as_labels.contains(&&*column.name))
+                survey.add(column, &weights, as_labels.contains(&&*column.name));
+                survey.digest = survey.digest.wrapping_add(column.digest_beside(&targets));
             });
             rows += table.len();
             digest = digest.wrapping_add(labelled.digest(table)?);

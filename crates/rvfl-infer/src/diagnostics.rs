@@ -23,8 +23,13 @@ pub struct Diagnostics {
     pub log_evidence: Option<f64>,
     /// ADVI's final lower bound on the log evidence, in the target's own units.
     pub elbo: Option<f64>,
-    /// The tail shape of ADVI's importance weights. It is informative only in few dimensions.
+    /// The tail shape of the importance weights of ADVI's draws, after any correction.
+    /// It is informative only in few dimensions.
     pub pareto_k: Option<f64>,
+    /// How and why ADVI's draws were changed from its guide's, if they were.
+    pub correction: Option<String>,
+    /// How many chains NUTS ran.
+    pub chains: Option<usize>,
     /// NUTS transitions that diverged.
     pub divergences: Option<usize>,
     /// By coordinate, for NUTS.
@@ -32,6 +37,8 @@ pub struct Diagnostics {
     pub r_hats: Vec<f64>,
     #[doc(hidden)]
     pub effective_sizes: Vec<f64>,
+    #[doc(hidden)]
+    pub tail_effective_sizes: Vec<f64>,
 }
 
 impl Diagnostics {
@@ -47,7 +54,10 @@ impl Diagnostics {
             log_evidence: None,
             elbo: None,
             pareto_k: None,
+            correction: None,
+            chains: None,
             divergences: None,
+            tail_effective_sizes: Vec::new(),
             r_hats: Vec::new(),
             effective_sizes: Vec::new(),
         }
@@ -58,7 +68,12 @@ impl Diagnostics {
         self.r_hats.iter().copied().reduce(f64::max)
     }
 
-    /// For NUTS, the smallest bulk effective sample size of any parameter.
+    /// For NUTS, the smallest effective sample size of any parameter's 5% or 95% quantile.
+    pub fn tail_effective_size(&self) -> Option<f64> {
+        self.tail_effective_sizes.iter().copied().reduce(f64::min)
+    }
+
+    /// For NUTS or reweighted draws, the smallest bulk effective sample size of any parameter.
     pub fn effective_size(&self) -> Option<f64> {
         self.effective_sizes.iter().copied().reduce(f64::min)
     }

@@ -3,12 +3,14 @@
 #![expect(missing_docs, reason = "only what `rvfl` re-exports is public")]
 
 mod advi;
+mod auto;
 pub mod baseline;
 mod check;
 pub mod closed_form;
 mod density;
 mod diagnostics;
 mod hamiltonian;
+mod importance;
 mod map;
 mod newton;
 mod nuts;
@@ -21,12 +23,13 @@ mod transport;
 
 pub use diagnostics::Diagnostics;
 pub use prior::sample_prior;
-pub use settings::{AdviOptions, Engine, Guide, Init, Optimizer};
+pub use settings::{AdviOptions, Engine, Guide, Init, NutsOptions, Optimizer, Settings};
 
+use closed_form::Treatment;
 use posterior::Posterior;
-use rvfl_core::{Context, Result, fail};
+use rvfl_core::{Context, Result};
 use rvfl_data::{Labelled, Survey};
-use rvfl_model::plan::Plan;
+use rvfl_model::plan::{Conjugate, Plan};
 
 /// What every engine starts from.
 pub struct Problem<'a> {
@@ -34,6 +37,8 @@ pub struct Problem<'a> {
     pub rows: Labelled<'a>,
     pub survey: &'a Survey,
     pub context: &'a Context,
+    /// Whether the user left the model to us, and so wants quick predictions more than its parameters.
+    pub is_preselected: bool,
 }
 
 /// What every engine returns.
@@ -43,26 +48,42 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
-pub fn run(problem: &Problem, asked: Option<Engine>, advi: &AdviOptions) -> Result<Outcome> {
-    let has_advi_options = *advi != AdviOptions::default();
-    let (engine, reason) = match (asked, &problem.plan.conjugate) {
-        (Some(engine), _) if has_advi_options && engine != Engine::Advi => {
-            fail!(Usage, "ADVI's options do not apply to the engine `{engine}`")
+impl Outcome {
+    fn distrust(&mut self, warning: String) {
+        self.diagnostics.trustworthy = false;
+        self.warnings.push(warning);
+    }
+}
+
+pub fn run(problem: &Problem, settings: &Settings) -> Result<Outcome> {
+    let (mut outcome, reason) = match (settings.chosen()?, &problem.plan.conjugate) {
+        (Some((engine, reason)), _) => (by_engine(problem, engine, settings)?, reason),
+        (None, Ok(Conjugate { drawback: None, .. })) => (
+            closed_form::fit(
+                problem,
+                if problem.plan.has_tuned_map() {
+                    Treatment::Summarised
+                } else {
+                    Treatment::Integrated
+                },
+            )?,
+            "the model is linear and Gaussian in its weights",
+        ),
+        (None, Ok(Conjugate { drawback: Some(reason), .. }) | Err(reason)) => {
+            (auto::fit(problem)?, reason.as_str())
         }
-        (Some(engine), _) => (engine, "it was asked for"),
-        (None, _) if has_advi_options => (Engine::Advi, "its options were given"),
-        (None, Ok(conjugate)) => match &conjugate.drawback {
-            None => (Engine::ClosedForm, "the model is linear and Gaussian in its weights"),
-            Some(drawback) => (Engine::Advi, drawback.as_str()),
-        },
-        (None, Err(obstacle)) => (Engine::Advi, obstacle.as_str()),
     };
-    let mut outcome = match engine {
-        Engine::ClosedForm => closed_form::fit(problem)?,
-        Engine::Map => map::fit(problem)?,
-        Engine::Advi => advi::fit(problem, advi)?,
-        Engine::Nuts => nuts::fit(problem)?,
-    };
-    outcome.diagnostics.reason = reason.to_owned();
+    if outcome.diagnostics.reason.is_empty() {
+        outcome.diagnostics.reason = reason.to_owned();
+    }
     Ok(outcome)
+}
+
+fn by_engine(problem: &Problem, engine: Engine, settings: &Settings) -> Result<Outcome> {
+    match engine {
+        Engine::ClosedForm => closed_form::fit(problem, Treatment::Optimised),
+        Engine::Map => map::fit(problem),
+        Engine::Advi => advi::fit(problem, &settings.advi),
+        Engine::Nuts => nuts::fit(problem, &settings.nuts),
+    }
 }

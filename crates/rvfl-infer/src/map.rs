@@ -5,8 +5,9 @@ use crate::posterior::Posterior;
 use crate::transport::Transport;
 use crate::{Diagnostics, Engine, Outcome, Problem, newton};
 use rvfl_core::optimize::{Maximum, Search, maximize};
+use rvfl_core::stats::arg_max;
 use rvfl_core::{Context, Result, Stage};
-use rvfl_linalg::Matrix;
+use rvfl_linalg::{Matrix, dot};
 
 const SEARCH: Search = Search { evaluations: 2_000, tolerance: 1e-10, longest_step: 5.0 };
 /// A mode this many posterior sds from the bulk is a spike, not a summary of it.
@@ -37,9 +38,9 @@ pub fn mode(
 
 pub fn fit(problem: &Problem) -> Result<Outcome> {
     let Problem { plan, context, .. } = *problem;
-    let (density, transport, mut warnings) =
-        newton::start_exactly(problem, &mut context.rng("map"))?;
-    let mode = mode(&density, &transport, 0, context)?;
+    let modes = newton::start_exactly(problem, &mut context.rng("map"))?;
+    let (density, transport) = (&modes.newton.density, &modes.best);
+    let mode = mode(density, transport, 0, context)?;
     let point = transport.points(Matrix::column(mode.point.clone()));
     if !mode.value.is_finite() {
         return Err(density.blame(&point, "at the start of the search for the mode"));
@@ -50,18 +51,62 @@ pub fn fit(problem: &Problem) -> Result<Outcome> {
             "the joint mode is degenerate: `{}` ran to an extreme, as a scale does when the values under it can all be equal; use --engine advi",
             plan.coordinate_name(scale)
         )),
-        None => (!mode.converged)
-            .then(|| "the search for the mode had not converged; use --engine advi".to_owned()),
+        None => unbounded(density, transport, &mode).or_else(|| {
+            (!mode.converged)
+                .then(|| "the search for the mode had not converged; use --engine advi".to_owned())
+        }),
     };
     let diagnostics = Diagnostics {
         converged: failure.is_none(),
         trustworthy: failure.is_none(),
         ..Diagnostics::new(Engine::Map)
     };
-    warnings.extend(failure);
-    Ok(Outcome {
+    let mut outcome = Outcome {
         posterior: Posterior::Point(plan.constrain(point).into_values()),
         diagnostics,
-        warnings,
-    })
+        warnings: failure.into_iter().collect(),
+    };
+    modes.warn(&mut outcome);
+    Ok(outcome)
+}
+
+/// A warning if the density never falls along some ray, as under flat priors on separable classes.
+/// The rays are the search's own path, the line from zero, and the axes of the white coordinates.
+fn unbounded(density: &Density, transport: &Transport, mode: &Maximum) -> Option<String> {
+    /// So many sds from a true mode, the log density has fallen by about 50.
+    const REACH: f64 = 10.0;
+    const FLAT: f64 = 0.01;
+    let plan = density.plan;
+    let is_flat = |own: usize| plan.program.parameters[plan.layout.owner(own)].prior.is_improper();
+    let flat: Vec<usize> = (0..plan.size()).filter(|&own| is_flat(own)).collect();
+    if flat.is_empty() {
+        return None;
+    }
+    let start = Matrix::column(mode.point.clone());
+    let length = dot(&mode.point, &mode.point).sqrt();
+    let mut standard =
+        Matrix::column(mode.point.iter().map(|own| own * (1.0 + REACH / length)).collect());
+    for axis in transport.scale_count()..plan.size() {
+        for reach in [-REACH, REACH] {
+            standard.append(&mode.point);
+            let last = standard.cols() - 1;
+            standard[(axis, last)] += reach;
+        }
+    }
+    let point = transport.points(start).into_values();
+    let mut probes = transport.points(standard);
+    let mut doubled = point.clone();
+    flat.iter().for_each(|&own| doubled[own] *= 2.0);
+    // Near zero, doubling would go nowhere.
+    probes.append(if flat.iter().any(|&own| point[own].abs() > REACH) { &doubled } else { &[] });
+
+    let mut density = density.clone();
+    density.jacobians = false;
+    let level = density.values(&probes).iter().position(|value| *value > mode.value - FLAT)?;
+    let moves: Vec<f64> =
+        flat.iter().map(|&own| (probes[(own, level)] - point[own]).abs()).collect();
+    Some(format!(
+        "no mode exists: the density keeps rising as `{}` runs off, as when classes are separable; give it a proper prior",
+        plan.coordinate_name(flat[arg_max(&moves)])
+    ))
 }

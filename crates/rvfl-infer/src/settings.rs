@@ -1,4 +1,4 @@
-//! The choice of engine, and ADVI's options.
+//! The choice of engine, and each engine's options.
 
 use rvfl_core::{Result, fail};
 use serde::{Deserialize, Serialize};
@@ -100,5 +100,76 @@ impl AdviOptions {
             (_, Some(0)) => fail!(Usage, "a batch must have at least 1 row"),
             _ => Ok(()),
         }
+    }
+}
+
+/// What is `None` has its default.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct NutsOptions {
+    pub chains: Option<usize>,
+    pub samples: Option<usize>,
+    pub warmup: Option<usize>,
+    pub target_accept: Option<f64>,
+}
+
+impl NutsOptions {
+    pub fn check(&self) -> Result<()> {
+        /// Each half of a chain needs two draws for a variance.
+        const LEAST_SAMPLES: usize = 4;
+        const MOST_CHAINS: usize = 1_000;
+        const MOST_TRANSITIONS: usize = 10_000_000;
+        let counts = [
+            ("chains", self.chains, 1..=MOST_CHAINS),
+            ("samples", self.samples, LEAST_SAMPLES..=MOST_TRANSITIONS),
+            ("warmup", self.warmup, 0..=MOST_TRANSITIONS),
+        ];
+        for (name, count, range) in counts {
+            if let Some(count) = count.filter(|count| !range.contains(count)) {
+                fail!(
+                    Usage,
+                    "{name} must be from {} to {}, but it is {count}",
+                    range.start(),
+                    range.end()
+                );
+            }
+        }
+        match self.target_accept {
+            Some(share) if !(share > 0.0 && share < 1.0) => {
+                fail!(Usage, "the target acceptance must be between 0 and 1, but it is {share}")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// All that a user may choose about inference.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Settings {
+    pub engine: Option<Engine>,
+    pub advi: AdviOptions,
+    pub nuts: NutsOptions,
+}
+
+impl Settings {
+    pub fn check(&self) -> Result<()> {
+        self.advi.check()?;
+        self.nuts.check()?;
+        self.chosen().map(|_| ())
+    }
+
+    /// The engine that was named or whose options were given, and which of the two.
+    pub(crate) fn chosen(&self) -> Result<Option<(Engine, &'static str)>> {
+        let given = [
+            (Engine::Advi, "ADVI", self.advi != AdviOptions::default()),
+            (Engine::Nuts, "NUTS", self.nuts != NutsOptions::default()),
+        ];
+        let mut chosen = self.engine.map(|engine| (engine, "it was asked for"));
+        for (own, name, _) in given.into_iter().filter(|(.., is_given)| *is_given) {
+            let (engine, _) = *chosen.get_or_insert((own, "its options were given"));
+            if engine != own {
+                fail!(Usage, "{name}'s options do not apply to the engine `{engine}`");
+            }
+        }
+        Ok(chosen)
     }
 }

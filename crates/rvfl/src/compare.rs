@@ -1,8 +1,9 @@
 //! Ranks fits by how well they predict the same rows.
 
-use crate::predict::total;
+use crate::predict::{RowScore, RowScores, total};
 use crate::{Data, Fit, Result};
 use rvfl_core::fail;
+use rvfl_core::stats::arg_max;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Fits ranked by expected log predictive density, best first.
@@ -51,8 +52,15 @@ fn names(fit: &Fit) -> String {
     rvfl_data::listed(modelled(fit).keys())
 }
 
+fn differ<T: PartialEq>(scores: &[RowScores], part: fn(&RowScore) -> T) -> bool {
+    scores.iter().any(|own| !own.rows.iter().map(part).eq(scores[0].rows.iter().map(part)))
+}
+
 /// Compares fits of the same targets: by leave-one-out if `data` holds their training rows, and by
 /// held-out log likelihood if it holds other rows.
+///
+/// A density cannot be ranked against a probability. Where the fits differ so, as a Normal and a
+/// Poisson do, each is scored by its probability of the whole number observed. Other targets are refused.
 pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
     let [first, _, ..] = fits else { fail!(Usage, "a comparison needs at least two fits") };
     if let Some(other) = fits.iter().find(|fit| modelled(fit) != modelled(first)) {
@@ -77,26 +85,36 @@ pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
             "only some of the fits were trained on these rows, so no comparison on them is fair"
         );
     }
-    let judge = |fit: &Fit| match trained[0] {
-        true => {
-            fit.leave_one_out(data).map(|found| ((found.pointwise, found.weights), found.warnings))
-        }
-        false => Ok((fit.log_densities(data)?, Vec::new())),
+    let judge = |rounds: bool| -> Result<Vec<RowScores>> {
+        let of = if trained[0] { Fit::left_out_scores } else { Fit::held_out_scores };
+        fits.iter().map(|fit| of(fit, data, rounds)).collect()
     };
-    let (rows, warnings): (Vec<_>, Vec<_>) =
-        fits.iter().map(judge).collect::<Result<Vec<_>>>()?.into_iter().unzip();
-    let weights = &rows[0].1;
-    if rows.iter().any(|(_, other)| other != weights) {
+    let mut scores = judge(false)?;
+    let weights: Vec<f64> = scores[0].rows.iter().map(|row| row.weight).collect();
+    if differ(&scores, |row| row.weight) {
         fail!(Data, "the fits weight the rows differently, so their totals cannot be compared");
     }
+    let rounds = differ(&scores, |row| row.is_mass);
+    if rounds {
+        scores = judge(true)?;
+    }
+    let value = |row: &RowScore| if rounds { row.log_probability } else { Some(row.log_density) };
+    let Some(rows) = scores
+        .iter()
+        .map(|own| own.rows.iter().map(value).collect())
+        .collect::<Option<Vec<Vec<f64>>>>()
+    else {
+        fail!(
+            Model,
+            "some rows get a probability from one fit and a density from another, as an exact zero or a censored value does, and those cannot be ranked; compare their errors and coverage with `score`"
+        );
+    };
     let totals: Vec<(f64, f64)> =
-        rows.iter().map(|(values, _)| total(values.iter().copied(), weights)).collect();
-    let best = &rows
-        [rvfl_core::stats::arg_max(&totals.iter().map(|(elpd, _)| *elpd).collect::<Vec<_>>())]
-    .0;
+        rows.iter().map(|values| total(values.iter().copied(), &weights)).collect();
+    let best = &rows[arg_max(&totals.iter().map(|(elpd, _)| *elpd).collect::<Vec<_>>())];
     let rank = |(index, warnings): (usize, Vec<String>)| {
         let (difference, difference_error) =
-            total(rows[index].0.iter().zip(best).map(|(own, best)| own - best), weights);
+            total(rows[index].iter().zip(best).map(|(own, best)| own - best), &weights);
         Ranked {
             index,
             elpd: totals[index].0,
@@ -106,7 +124,8 @@ pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
             warnings,
         }
     };
-    let mut ranking: Vec<Ranked> = warnings.into_iter().enumerate().map(rank).collect();
+    let mut ranking: Vec<Ranked> =
+        scores.into_iter().map(|own| own.warnings).enumerate().map(rank).collect();
     ranking.sort_by(|a, b| b.elpd.total_cmp(&a.elpd));
     Ok(Comparison { is_leave_one_out: trained[0], ranking })
 }

@@ -47,6 +47,18 @@ pub enum WarningKind {
     NewLevel,
     /// Leave-one-out is unreliable or optimistic here.
     DoubtfulLeaveOneOut,
+    /// The posterior has a mode that the draws leave out.
+    SeveralModes,
+    /// The density has no maximum.
+    NoMode,
+    /// A closed form's optimised precisions misstate its weights.
+    OptimisedPrecisions,
+    /// A quantile regression will miss its share of new rows.
+    QuantileCoverage,
+    /// Part of the model has no effect on the fit.
+    DeadText,
+    /// A column that the features leave out has begun to vary.
+    NewlyVarying,
     /// Anything else.
     Other,
 }
@@ -73,6 +85,13 @@ const PHRASES: &[(&str, WarningKind)] = &[
     ("which no training row has", WarningKind::NewLabel),
     ("a level that training never saw", WarningKind::NewLevel),
     ("leave-one-out is ", WarningKind::DoubtfulLeaveOneOut),
+    ("has another mode", WarningKind::SeveralModes),
+    ("no mode exists", WarningKind::NoMode),
+    ("precisions are optimised", WarningKind::OptimisedPrecisions),
+    ("will miss its share", WarningKind::QuantileCoverage),
+    ("the data cannot inform", WarningKind::DeadText),
+    ("holds in no training row", WarningKind::DeadText),
+    ("was constant in training", WarningKind::NewlyVarying),
 ];
 
 impl WarningKind {
@@ -103,6 +122,12 @@ impl WarningKind {
             Self::NewLabel => "new-label",
             Self::NewLevel => "new-level",
             Self::DoubtfulLeaveOneOut => "doubtful-leave-one-out",
+            Self::SeveralModes => "several-modes",
+            Self::NoMode => "no-mode",
+            Self::OptimisedPrecisions => "optimised-precisions",
+            Self::QuantileCoverage => "quantile-coverage",
+            Self::DeadText => "dead-text",
+            Self::NewlyVarying => "newly-varying",
             Self::Other => "other",
         }
     }

@@ -190,7 +190,8 @@ fn matches_nuts_on_nonlinear_and_count_models() {
 
 #[test]
 fn a_posterior_that_the_guide_cannot_hold_is_flagged() {
-    let ring = fit(
+    let ring = fit_by(
+        Engine::Advi,
         "a ~ Normal(0, 5); b ~ Normal(0, 5); factor -pow((sqrt(a * a + b * b) - 3) / 0.1, 2);",
         &Data::new(),
     );

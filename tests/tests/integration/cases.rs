@@ -51,9 +51,12 @@ fn variance_is_not_lost_to_correlation_without_a_warning() {
         0.70886,
         0.07,
     );
-    let textbook = with(Options::new().guide(Guide::MeanField));
-    near(parameter(&textbook, "beta[0]").sd.unwrap(), 0.0995, 0.01);
-    assert!(textbook.warnings().iter().any(|warning| warning.contains("times too small")));
+    // One draw for each step leaves a single fit's sd about 7% from its optimum.
+    let textbook =
+        [0, 1, 2, 3, 4].map(|seed| with(Options::new().guide(Guide::MeanField).seed(seed)));
+    let sds = textbook.iter().map(|fit| parameter(fit, "beta[0]").sd.unwrap());
+    near(sds.sum::<f64>() / 5.0, 0.0995, 0.01);
+    assert!(textbook.iter().all(|fit| warns(fit.warnings(), "times too small")));
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn fitted_precisions_maximise_the_evidence() {
     let data = surface(150, 0);
     for map in ["classic_rvfl(x, nodes = 12, scope = 2)", "classic_rvfl(x, nodes = 200, scope = 2)"]
     {
-        let best = fit(&conjugate(map, "gamma"), &data);
+        let best = fit_by(Engine::ClosedForm, &conjugate(map, "gamma"), &data);
         let (gamma, tau) = (parameter(&best, "gamma"), parameter(&best, "tau").mean);
         let evidence = |gamma: f64, tau: f64| {
             let source = format!(
@@ -61,7 +61,11 @@ fn fitted_precisions_maximise_the_evidence() {
         let half_fixed = format!(
             "let h = {map}; g ~ Gamma(1e-6, 1e-6); beta[h] ~ Normal(0, precision = g); observe standardize(y) ~ Normal(dot(h, beta), precision = {tau});"
         );
-        near(parameter(&fit(&half_fixed, &data), "g").mean / gamma.mean, 1.0, 1e-2);
+        near(
+            parameter(&fit_by(Engine::ClosedForm, &half_fixed, &data), "g").mean / gamma.mean,
+            1.0,
+            1e-2,
+        );
     }
 }
 

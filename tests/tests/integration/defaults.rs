@@ -4,12 +4,6 @@ use crate::support::*;
 use rvfl::{CrossValidation, Data, Fit, Model, Options, Scores};
 use rvfl_examples::{Simulator, curve};
 
-/// A generated table from `tests/cases`.
-fn case(name: &str) -> Data {
-    let path = format!("{}/cases/{name}.csv", env!("CARGO_MANIFEST_DIR"));
-    Data::from_csv(path).unwrap().target("y").unwrap()
-}
-
 fn fit_and_score(name: &str) -> (Fit, Scores) {
     let fit = preset("auto", &case(name));
     let scores = fit.score(&case(&format!("{name}-new")), 0.9).unwrap();
@@ -18,10 +12,6 @@ fn fit_and_score(name: &str) -> (Fit, Scores) {
 
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
-}
-
-fn warns(warnings: &[String], words: &str) -> bool {
-    warnings.iter().any(|warning| warning.contains(words))
 }
 
 #[test]

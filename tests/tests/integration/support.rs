@@ -102,3 +102,13 @@ pub fn moments_on([low, high]: [f64; 2], log_density: impl Fn(f64) -> f64) -> (f
     let mean = moment(1) / moment(0);
     (mean, (moment(2) / moment(0) - mean * mean).sqrt())
 }
+
+/// A generated table from `tests/cases`.
+pub fn case(name: &str) -> Data {
+    let path = format!("{}/cases/{name}.csv", env!("CARGO_MANIFEST_DIR"));
+    Data::from_csv(path).unwrap().target("y").unwrap()
+}
+
+pub fn warns(warnings: &[String], words: &str) -> bool {
+    warnings.iter().any(|warning| warning.contains(words))
+}

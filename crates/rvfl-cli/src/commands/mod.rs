@@ -11,6 +11,11 @@ use clap::CommandFactory;
 use rvfl::{CrossValidation, Fit, Model};
 
 pub fn run(command: Command) -> Result<()> {
+    if let Command::Fit { fitting, .. } | Command::Cv { fitting, .. } = &command
+        && let Some(threads) = fitting.threads
+    {
+        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
+    }
     match command {
         Command::Fit { fitting, out, json } => fit::fit(&fitting, out.as_deref(), json),
         Command::Summary { fit, json } => fit::summarize(&Fit::load(fit)?, json),

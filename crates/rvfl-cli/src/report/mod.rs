@@ -137,6 +137,7 @@ pub fn render(fit: &Fit, data: &Data) -> Result<String> {
         engine => summary.diagnostics.engine.to_string(),
         reason => summary.diagnostics.reason,
         verdict => summary.verdict(),
+        correction => summary.diagnostics.correction,
         trustworthy => summary.diagnostics.trustworthy,
         source => fit.source(),
         parameters => summary.table(),

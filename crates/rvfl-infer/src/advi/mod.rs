@@ -9,11 +9,13 @@ mod outcome;
 mod schedule;
 mod steps;
 
-use crate::newton::{self, Newton};
+use crate::check::Doubt;
+use crate::newton::{self, Modes, Newton};
 use crate::transport::Transport;
 use crate::{AdviOptions, Guide, Init, Outcome, Problem, check, map};
 use family::Family;
 use objective::Approximation;
+use rvfl_core::random::Rng;
 use rvfl_core::{Result, fail};
 use rvfl_linalg::{Matrix, Precision};
 use schedule::Schedule;
@@ -32,30 +34,62 @@ pub fn fit(problem: &Problem, options: &AdviOptions) -> Result<Outcome> {
         );
     }
     let rng = &mut context.rng("advi");
-    let (mut newton, transport) = match options.init {
+    let mut modes = match options.init {
         Init::Cold => {
             let mut newton = Newton::on(plan, problem.rows.table()?, None, Precision::Single, rng)?;
-            newton.cold(rng).map(|transport| (newton, transport))?
+            let best = newton.cold(rng)?;
+            Modes { newton, best, rivals: Vec::new(), warnings: Vec::new() }
         }
-        _ => newton::start(
-            problem,
-            newton::held_rows(plan).max(options.batch.unwrap_or(0)),
-            Precision::Single,
-            rng,
-        )?,
+        _ => {
+            let held = newton::held_rows(plan).max(options.batch.unwrap_or(0));
+            newton::start(problem, held, Precision::Single, rng)?
+        }
     };
-    let start = first_guide(&newton, &transport, problem, options)?;
-    let schedule = Schedule::new(options, &newton.density);
-    let ascent = ascent::ascend(&mut newton, start, &schedule, context, rng)?;
+    let mut outcome =
+        approximate(&mut modes.newton, &modes.best, problem, options, false, rng)?.outcome;
+    modes.warn(&mut outcome);
+    Ok(outcome)
+}
+
+pub struct Approximated {
+    pub outcome: Outcome,
+    /// What the check found, even if that is too slight for a warning.
+    pub doubt: Option<Doubt>,
+}
+
+/// From one transport. If NUTS `can_take_over`, the ascent is cut short.
+pub fn approximate(
+    newton: &mut Newton,
+    transport: &Transport,
+    problem: &Problem,
+    options: &AdviOptions,
+    can_take_over: bool,
+    rng: &mut Rng,
+) -> Result<Approximated> {
+    let context = problem.context;
+
+    let start = first_guide(newton, transport, problem, options)?;
+    let schedule = Schedule::new(options, &newton.density, can_take_over);
+    let mut ascent = ascent::ascend(newton, start, &schedule, context, rng)?;
 
     // Chains cannot move in a textbook guide's own coordinates, so they use the Newton start's.
     let chains_start = match (options.guide, options.init) {
         (Guide::Auto, _) => None,
         (_, Init::Cold) => Some(newton.climb(context, rng)?),
-        _ => Some(transport),
+        _ => Some(transport.clone()),
     };
-    let checked = check::run(&newton.density, &ascent.approximation, chains_start, context, rng)?;
-    outcome::conclude(&newton.density, ascent, checked, rng)
+    let checked = check::run(
+        &newton.density,
+        &ascent.approximation,
+        chains_start,
+        can_take_over,
+        problem,
+        rng,
+    )?;
+    // Even weights show the draws to be right wherever the ascent stopped, but a user's cap is reported.
+    ascent.converged |= checked.is_weighed && options.steps.is_none();
+    let outcome = outcome::conclude(&newton.density, ascent, &checked, rng)?;
+    Ok(Approximated { outcome, doubt: checked.doubt })
 }
 
 fn first_guide(

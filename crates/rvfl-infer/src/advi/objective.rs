@@ -4,6 +4,7 @@ use super::backend::Traced;
 use super::family::{Family, Member};
 use crate::density::Density;
 use crate::transport::Transport;
+use rayon::prelude::*;
 use rvfl_core::stats::mean;
 use rvfl_linalg::Matrix;
 use rvfl_model::number::{Array, Tensor};
@@ -86,6 +87,16 @@ impl Approximation {
 
     /// The same in the model's unconstrained coordinates.
     pub fn points(&self, noise: &Matrix) -> Matrix {
-        self.transport.iter().fold(self.draws(noise), |draws, transport| transport.points(draws))
+        /// Few enough to stay in the cache.
+        const GROUP: usize = 64;
+        let of_group = |noise: Matrix| {
+            self.transport
+                .iter()
+                .fold(self.draws(&noise), |draws, own| own.points(draws))
+                .into_values()
+        };
+        let groups: Vec<Vec<f64>> =
+            noise.column_groups(GROUP).into_par_iter().map(of_group).collect();
+        Matrix::new(noise.rows(), noise.cols(), groups.concat())
     }
 }

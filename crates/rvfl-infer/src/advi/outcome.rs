@@ -2,75 +2,83 @@
 
 use super::ascent::Ascent;
 use super::objective::Approximation;
-use crate::check::{Checked, Correction};
-use crate::density::{Density, evaluate};
-use crate::posterior::{GaussianBlock, Mixture, Posterior, posterior_noise};
+use crate::check::{Checked, Correction, Warps};
+use crate::density::Density;
+use crate::posterior::{GaussianBlock, MOST_AS_DRAWS, Mixture, Posterior, posterior_noise};
 use crate::transport::Transport;
 use crate::{Diagnostics, Engine, Outcome};
-use rvfl_core::random::{Rng, matched_noise, noise};
+use rvfl_core::Result;
+use rvfl_core::random::{Rng, matched_noise};
 use rvfl_core::stats::mean;
-use rvfl_core::{Result, psis};
 use rvfl_linalg::Matrix;
 use rvfl_model::number::{Array, Tensor};
 use rvfl_model::plan::Plan;
 
-/// Draws of a model with this many coordinates take a megabyte. They hold a skewed posterior more
-/// exactly than a mixture does, so they are kept unless features make prediction from them slow.
-const MOST_AS_DRAWS: usize = 100;
-
 pub fn conclude(
     density: &Density,
     ascent: Ascent,
-    checked: Checked,
+    checked: &Checked,
     rng: &mut Rng,
 ) -> Result<Outcome> {
-    let Ascent { approximation, trace, converged, failure } = ascent;
     let plan = density.plan;
     let mut warnings = Vec::new();
+    let mut diagnostics = Diagnostics::new(Engine::Advi);
+    let posterior = match &checked.correction {
+        Correction::Reweighted { points, worth, fault } => {
+            diagnostics.effective_sizes = vec![*worth; plan.size()];
+            diagnostics.correction =
+                Some(format!("the draws were reweighted by importance; in the guide, {fault}"));
+            Posterior::from_draws(plan, points.clone())?
+        }
+        Correction::Warps(warps) => {
+            let name = |own: usize| plan.coordinate_name(plan.globals[own].coordinates.start);
+            let names: Vec<String> = warps.changed().map(name).collect();
+            diagnostics.correction = (!names.is_empty())
+                .then(|| format!("short MCMC runs set the draws of {}", rvfl_data::listed(&names)));
+            of_guide(density, &ascent, warps, &mut warnings, rng)?
+        }
+    };
+    let Ascent { approximation, trace, converged, .. } = ascent;
+    diagnostics.converged = converged;
+    if !diagnostics.converged {
+        warnings.push(format!(
+            "ADVI had not converged after {} steps; raise --steps, or use --engine nuts",
+            trace.len()
+        ));
+    }
+    let is_textbook = approximation.transport.is_none();
+    warnings.extend(checked.doubt.as_ref().and_then(|doubt| doubt.warning(density, is_textbook)));
+    diagnostics.trustworthy = warnings.is_empty();
+    diagnostics.iterations = trace.len();
+    diagnostics.elbo = checked.elbo.or_else(|| Some(mean(&trace[trace.len() / 2..])));
+    diagnostics.pareto_k = checked.pareto_k;
+    diagnostics.trace = trace;
+    Ok(Outcome { posterior, diagnostics, warnings })
+}
+
+fn of_guide(
+    density: &Density,
+    ascent: &Ascent,
+    warps: &Warps,
+    warnings: &mut Vec<String>,
+    rng: &mut Rng,
+) -> Result<Posterior> {
+    let Ascent { approximation, failure, .. } = ascent;
+    let plan = density.plan;
     let is_mixture = |transport: &&Transport| {
         transport.is_gaussian_given_globals()
             && approximation.family.is_diagonal_given(plan.globals.len())
             && (plan.size() > MOST_AS_DRAWS || plan.schema.width() > 0)
             && failure.is_none()
     };
-    let posterior = match approximation.transport.as_ref().filter(is_mixture) {
-        Some(transport) => Posterior::from_mixture(
-            plan,
-            mixture(plan, &approximation, transport, &checked.correction, rng),
-        )?,
-        None => {
-            let mut points =
-                approximation.points(&checked.correction.apply(&posterior_noise(plan.size(), rng)));
-            if let Some(failure) = &failure {
-                warnings.extend(drop_failed(density, failure, &mut points)?);
-            }
-            Posterior::from_draws(plan, points)?
-        }
-    };
-    if !converged {
-        warnings.push(format!(
-            "ADVI had not converged after {} steps; raise --steps, or use --engine nuts",
-            trace.len()
-        ));
+    if let Some(transport) = approximation.transport.as_ref().filter(is_mixture) {
+        return Posterior::from_mixture(plan, mixture(plan, approximation, transport, warps, rng));
     }
-    warnings.extend(checked.doubt);
-    let weighed = noise(plan.size(), density.draws_for(200_000_000, 32..=2_000), rng);
-    let mut log_weights = evaluate(&weighed, |noise| approximation.log_weights(density, noise));
-    log_weights.retain(|weight| weight.is_finite());
-    let diagnostics = Diagnostics {
-        converged,
-        trustworthy: warnings.is_empty(),
-        iterations: trace.len(),
-        elbo: Some(mean(if log_weights.is_empty() {
-            &trace[trace.len() / 2..]
-        } else {
-            &log_weights
-        })),
-        pareto_k: psis::smooth(&mut log_weights),
-        trace,
-        ..Diagnostics::new(Engine::Advi)
-    };
-    Ok(Outcome { posterior, diagnostics, warnings })
+    let mut points = approximation.points(&warps.apply(&posterior_noise(plan.size(), rng)));
+    if let Some(failure) = failure {
+        warnings.extend(drop_failed(density, failure, &mut points)?);
+    }
+    Posterior::from_draws(plan, points)
 }
 
 /// Leaves out the points where the density is not finite, with a warning if there are any.
@@ -91,7 +99,7 @@ fn mixture(
     plan: &Plan,
     guide: &Approximation,
     transport: &Transport,
-    correction: &Correction,
+    warps: &Warps,
     rng: &mut Rng,
 ) -> Mixture {
     let scales = plan.globals.len();
@@ -101,7 +109,7 @@ fn mixture(
         let noise = Matrix::from_fn(plan.size(), scale_noise.cols(), |i, j| {
             if i < scales { scale_noise[(i, j)] } else { weight_noise }
         });
-        Array::from(guide.draws(&correction.apply(&noise)))
+        Array::from(guide.draws(&warps.apply(&noise)))
     };
     let [centres, beside] = [0.0, 1.0].map(|weight_noise| standard_at(&rule, weight_noise));
     let sds = (beside - centres.clone()).entries(weights)

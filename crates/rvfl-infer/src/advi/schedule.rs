@@ -8,6 +8,9 @@ use crate::{AdviOptions, Guide, Init, Optimizer};
 /// is reported as such, since further steps would take minutes and barely move it.
 const MOST_WORK: usize = 1_000_000_000;
 
+/// From a Newton start, a small guide gains nothing after this many that importance weights would not give.
+const ROUGH_STEPS: usize = 80;
+
 pub struct Schedule {
     pub steps: usize,
     pub first_window: usize,
@@ -23,12 +26,15 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(options: &AdviOptions, density: &Density) -> Self {
+    pub fn new(options: &AdviOptions, density: &Density, can_take_over: bool) -> Self {
         let is_textbook = options.guide != Guide::Auto;
         let is_cold = options.init == Init::Cold;
-        let draws = density.draws_for(4_000_000, 8..=64);
+        // Importance weights or NUTS will finish such a guide, so it need only be close.
+        let is_rough = can_take_over && density.is_small();
+        let draws = density.draws_for(4_000_000, 8..=if is_rough { 32 } else { 64 });
         // Large models creep on for thousands of steps by amounts that no prediction shows.
         let tolerance = match density.plan.size() {
+            _ if is_rough => 0.06,
             _ if draws >= 20 => 0.03,
             ..=200 => 0.05,
             _ => 0.12,
@@ -44,7 +50,10 @@ impl Schedule {
                 Settings { kind, rate: 0.1, epsilon: 1e-8, clip: f64::INFINITY }
             }
         };
-        let affordable = (MOST_WORK / density.work().max(1)).clamp(320, 2_560);
+        let affordable = match is_rough {
+            true => ROUGH_STEPS,
+            false => (MOST_WORK / density.work().max(1)).clamp(320, 2_560),
+        };
         Self {
             steps: options.steps.unwrap_or(if is_textbook || is_cold {
                 10_240
@@ -52,7 +61,7 @@ impl Schedule {
                 affordable
             }),
             // Where a step is dear the rows are many, and the Newton start is then all but exact.
-            first_window: if density.work() > 8_000_000 && !is_cold { 10 } else { 20 },
+            first_window: if is_rough || density.work() > 8_000_000 && !is_cold { 10 } else { 20 },
             tolerance: options.tolerance.unwrap_or(tolerance),
             is_relaxing: options.tolerance.is_none() && !is_textbook && !is_cold,
             draws: options.draws.unwrap_or(if is_textbook { 1 } else { draws }),

@@ -1,7 +1,7 @@
 //! Short chains in a guide's noise, where the posterior is close to a standard normal.
 
 use crate::density::Density;
-use crate::hamiltonian::{Chains, Flow, Integrator, Target};
+use crate::hamiltonian::{Chains, Integrator, Target};
 use rvfl_core::random::{Rng, noise};
 use rvfl_core::stats::{mean, variance};
 use rvfl_core::{Context, Result, Stage};
@@ -29,6 +29,7 @@ pub(super) struct ShortChains<'a> {
     chains: Chains<'a>,
     context: &'a Context,
     count: usize,
+    size: usize,
     scales: usize,
     step_size: f64,
     shortest_step: f64,
@@ -37,12 +38,13 @@ pub(super) struct ShortChains<'a> {
 
 impl<'a> ShortChains<'a> {
     pub fn new(target: Target<'a>, density: &Density, context: &'a Context, rng: &mut Rng) -> Self {
-        let is_tiny = density.work() < 200_000;
+        let is_tiny = density.is_tiny();
         let count = if is_tiny { 64 } else { 16 };
         Self {
             chains: Chains::new(target, &noise(density.plan.size(), count, rng)),
             context,
             count,
+            size: density.plan.size(),
             scales: density.plan.globals.len(),
             step_size: FIRST_STEP,
             shortest_step: if is_tiny { 0.05 } else { 0.1 },
@@ -53,6 +55,11 @@ impl<'a> ShortChains<'a> {
     /// Whether the posterior was far enough from the guide to need shorter steps.
     pub fn have_struggled(&self) -> bool {
         self.step_size < FIRST_STEP
+    }
+
+    /// Whether a trajectory needs more than twice its usual steps.
+    pub fn have_crawled(&self) -> bool {
+        self.trajectory_length() > 3
     }
 
     fn max_depth(&self) -> u32 {
@@ -70,13 +77,9 @@ impl<'a> ShortChains<'a> {
         let mut acceptances = Vec::new();
         let mut draws: Vec<Matrix> = Vec::new();
         while acceptances.len() < transitions {
-            self.context.report(Stage::Check, acceptances.len(), transitions)?;
-            let max_depth = self.max_depth();
-            let run = self.chains.run(
-                &Integrator { step_size: self.step_size, max_depth, flow: Flow::Rotation },
-                1,
-                rng,
-            );
+            let report = |_| self.context.report(Stage::Check, acceptances.len(), transitions);
+            let integrator = Integrator::standard(self.size, self.step_size, self.max_depth());
+            let run = self.chains.run(&integrator, 1, rng, &report)?;
             if run.acceptance < LEAST_ACCEPTANCE && self.step_size * SHORTENING > self.shortest_step
             {
                 self.step_size *= SHORTENING;

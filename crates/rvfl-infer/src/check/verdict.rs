@@ -1,33 +1,67 @@
-//! Compares a guide's draws with the chains', and says what is wrong.
+//! Compares a guide's draws with better ones, in all that the summary prints, and says what is wrong.
 
 use crate::density::Density;
+use rayon::prelude::*;
 use rvfl_core::Result;
-use rvfl_core::stats::{mean, median, sd};
+use rvfl_core::stats::{mean, median, quantile, sd, sorted};
 use rvfl_linalg::Matrix;
 use rvfl_model::number::Array;
 
-/// Errors beyond these, plus two standard errors of the check itself, are reported.
-pub(super) const TOLERATED_SHIFT: f64 = 0.55;
-const TOLERATED_RATIO: f64 = 1.45;
 /// Among the many entries of a longer vector than this, the worst is largely the luck of the
-/// chains, so an entry may be off by as many standard errors as the largest of that many normals.
+/// reference, so an entry may be off by as many standard errors as the largest of that many normals.
 const FEW_ENTRIES: usize = 20;
-const COMPARED_ROWS: usize = 200;
+const COMPARED_ROWS: usize = 100;
 
-#[derive(Debug)]
-pub(super) struct Fault {
-    pub description: String,
-    /// Whether it is in a global scale, which can be corrected.
-    pub is_in_scale: bool,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Statistic {
+    Mean,
+    Spread,
+    /// At this probability.
+    Quantile(f64),
 }
 
-/// How our draws of something differ from the reference's.
-#[derive(Clone, Copy)]
-struct Gap {
-    /// Between the means, in the reference's sds.
-    shift: f64,
-    /// The log of the spreads' ratio.
-    log_ratio: f64,
+const STATISTICS: [Statistic; 4] =
+    [Statistic::Mean, Statistic::Spread, Statistic::Quantile(0.05), Statistic::Quantile(0.95)];
+
+impl Statistic {
+    /// The error of a fit that is still right: in sds, or for the spread in its log.
+    fn tolerance(self) -> f64 {
+        match self {
+            Self::Mean | Self::Spread => 0.1,
+            Self::Quantile(_) => 0.2,
+        }
+    }
+
+    /// The error that would mislead, less a margin for what the check cannot see.
+    fn limit(self) -> f64 {
+        match self {
+            Self::Mean | Self::Quantile(_) => 0.35,
+            Self::Spread => 0.27,
+        }
+    }
+
+    /// Both sides' draws are sorted. `chance` is the error that the reference's mean may have, in sds.
+    fn gap(self, ours: &[f64], theirs: &[f64], chance: f64) -> Gap {
+        let (error, allowance) = match self {
+            Self::Mean => ((mean(ours) - mean(theirs)) / sd(theirs), chance),
+            Self::Spread => {
+                /// The standard error of a normal's log mean deviation, over that of its mean.
+                const RELATIVE_ERROR: f64 = 0.76;
+                ((mean_deviation(ours) / mean_deviation(theirs)).ln(), RELATIVE_ERROR * chance)
+            }
+            Self::Quantile(share) => {
+                let error = quantile(ours, share) - quantile(theirs, share);
+                // Chance moves a quantile's rank by a binomial amount, whatever the distribution.
+                let reach = share + (chance * (share * (1.0 - share)).sqrt()).copysign(error);
+                let allowance = match (0.0..1.0).contains(&reach) {
+                    true => (quantile(theirs, reach) - quantile(theirs, share)).abs(),
+                    false => f64::INFINITY,
+                };
+                (error / sd(theirs), allowance / sd(theirs))
+            }
+        };
+        Gap { statistic: self, error, proven: (error.abs() - allowance).max(0.0) }
+    }
 }
 
 /// A weight whose scale is uncertain has heavy tails, where a few hundred draws' sd is mostly chance.
@@ -36,25 +70,65 @@ fn mean_deviation(draws: &[f64]) -> f64 {
     draws.iter().map(|draw| (draw - centre).abs()).sum::<f64>() / draws.len() as f64
 }
 
-impl Gap {
-    fn new(ours: &[f64], theirs: &[f64]) -> Self {
-        Self {
-            shift: (mean(ours) - mean(theirs)).abs() / sd(theirs),
-            log_ratio: (mean_deviation(ours) / mean_deviation(theirs)).ln(),
-        }
+/// How one statistic of our draws differs from the reference's.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Gap {
+    pub statistic: Statistic,
+    /// Ours less theirs.
+    pub error: f64,
+    /// The size of the part that chance does not explain.
+    proven: f64,
+}
+
+fn gaps(ours: Vec<f64>, theirs: Vec<f64>, chance: f64) -> [Gap; 4] {
+    let (ours, theirs) = (sorted(ours), sorted(theirs));
+    STATISTICS.map(|statistic| statistic.gap(&ours, &theirs, chance))
+}
+
+/// What is most wrong with a guide.
+#[derive(Debug, Clone)]
+pub struct Fault {
+    /// `None` for the fitted function.
+    pub(super) coordinate: Option<usize>,
+    pub(super) gap: Gap,
+    subject: String,
+}
+
+impl Fault {
+    /// As a multiple of the error of a fit that is still right.
+    pub fn size(&self) -> f64 {
+        self.gap.proven / self.gap.statistic.tolerance()
     }
 
-    /// Each part as a multiple of what is tolerated, given the check's own `allowance`.
-    fn excesses(self, allowance: f64) -> [f64; 2] {
-        [
-            self.shift / (TOLERATED_SHIFT + allowance),
-            self.log_ratio.abs() / (TOLERATED_RATIO.ln() + allowance / 2.0_f64.sqrt()),
-        ]
+    pub fn misleads(&self) -> bool {
+        self.gap.proven > self.gap.statistic.limit()
     }
 }
 
-/// For each random value that the rows read, the median gap over some rows.
-fn function_gaps(density: &Density, points: [&Matrix; 2]) -> Result<Vec<Gap>> {
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { gap: Gap { statistic, error, .. }, subject, .. } = self;
+        let size = error.abs();
+        let side = if *error < 0.0 { "low" } else { "high" };
+        match statistic {
+            Statistic::Mean => write!(f, "the mean of {subject} is off by about {size:.2} sd"),
+            Statistic::Spread => {
+                let side = if *error < 0.0 { "small" } else { "large" };
+                write!(f, "the sd of {subject} is about {:.2} times too {side}", size.exp())
+            }
+            Statistic::Quantile(share) => {
+                let percent = 100.0 * share;
+                write!(
+                    f,
+                    "the {percent:.0}% quantile of {subject} is about {size:.2} sd too {side}"
+                )
+            }
+        }
+    }
+}
+
+/// For each random value that the rows read, each statistic's median gap over some rows.
+fn function_gaps(density: &Density, points: [&Matrix; 2], chance: f64) -> Result<Vec<Gap>> {
     let plan = density.plan;
     let thinned = density.thinned(COMPARED_ROWS)?;
     let mut nodes = plan.program.row_terms();
@@ -63,54 +137,55 @@ fn function_gaps(density: &Density, points: [&Matrix; 2]) -> Result<Vec<Gap>> {
         .map(|points| plan.evaluator(&thinned.frame, &plan.layout.arrays(points)).values(&nodes));
     let medians = |(ours, theirs): (&Array, &Array)| {
         let [rows, classes, _] = ours.dims;
-        let entries = (0..rows).flat_map(|row| (0..classes).map(move |class| (row, class)));
-        let mut gaps: Vec<Gap> = entries
-            .map(|(row, class)| Gap::new(&ours.draws(row, class), &theirs.draws(row, class)))
-            .collect();
-        gaps.retain(|gap| !gap.shift.is_nan());
-        let of = |part: fn(&Gap) -> f64| median(gaps.iter().map(part).collect());
-        (rows > 1 && !gaps.is_empty())
-            .then(|| Gap { shift: of(|gap| gap.shift), log_ratio: of(|gap| gap.log_ratio) })
+        // Each row stands for one of the classes.
+        let of_row =
+            |row| gaps(ours.draws(row, row % classes), theirs.draws(row, row % classes), chance);
+        let mut by_row: Vec<[Gap; 4]> = (0..rows).into_par_iter().map(of_row).collect();
+        by_row.retain(|gaps| !gaps[0].error.is_nan());
+        let middle = |own: usize| {
+            let of =
+                |part: fn(&Gap) -> f64| median(by_row.iter().map(|all| part(&all[own])).collect());
+            let error = of(|gap| gap.error.abs()).copysign(of(|gap| gap.error));
+            Gap { statistic: STATISTICS[own], error, proven: of(|gap| gap.proven) }
+        };
+        (rows > 1 && !by_row.is_empty()).then(|| [0, 1, 2, 3].map(middle))
     };
-    Ok(ours.iter().zip(&theirs).filter_map(medians).collect())
+    Ok(ours.iter().zip(&theirs).filter_map(medians).flatten().collect())
 }
 
-/// What is most wrong with the guide's `points`, if anything is beyond tolerance. The reference's
-/// draws are `worth` so many independent ones.
-pub(super) fn worst_error(
+/// What is most wrong with the guide's `points`, if chance does not explain it all. The two sets of
+/// draws together are `worth` so many independent ones.
+pub(super) fn worst_fault(
     density: &Density,
     points: &Matrix,
     reference: &Matrix,
     worth: f64,
 ) -> Result<Option<Fault>> {
     let plan = density.plan;
-    let excesses = |(coordinate, gap): &(Option<usize>, Gap)| {
-        let entries = coordinate.map_or(1, |own| plan.layout.range(plan.layout.owner(own)).len());
+    let [ours, theirs] = [points, reference].map(|own| plan.constrain(own.clone()).t().to_matrix());
+    let of_coordinate = |own: usize| {
+        let entries = plan.layout.range(plan.layout.owner(own)).len();
         let errors =
             if entries > FEW_ENTRIES { (2.0 * (entries as f64).ln()).sqrt() + 1.0 } else { 2.0 };
-        gap.excesses(errors / worth.sqrt())
+        gaps(ours.col(own).to_vec(), theirs.col(own).to_vec(), errors / worth.sqrt())
+            .map(|gap| (Some(own), gap))
     };
-    let (ours, theirs) = (points.t().to_matrix(), reference.t().to_matrix());
-    let coordinates =
-        (0..plan.size()).map(|own| (Some(own), Gap::new(ours.col(own), theirs.col(own))));
-    let functions = function_gaps(density, [points, reference])?.into_iter().map(|gap| (None, gap));
-    let size = |finding: &(Option<usize>, Gap)| excesses(finding).into_iter().fold(0.0, f64::max);
-    let beyond = coordinates.chain(functions).filter(|finding| size(finding) > 1.0);
-    let Some(worst @ (coordinate, gap)) = beyond.max_by(|a, b| size(a).total_cmp(&size(b))) else {
-        return Ok(None);
-    };
+    let mut all: Vec<(Option<usize>, Gap)> =
+        (0..plan.size()).into_par_iter().flat_map_iter(of_coordinate).collect();
+    let functions = function_gaps(density, [points, reference], 2.0 / worth.sqrt())?;
+    all.extend(functions.into_iter().map(|gap| (None, gap)));
 
-    let subject = coordinate
-        .map_or("the fitted function".into(), |own| format!("`{}`", plan.coordinate_name(own)));
-    let description = match (excesses(&worst), gap.log_ratio.exp()) {
-        ([shift, ratio], _) if shift > ratio => {
-            format!("the mean of {subject} is off by about {:.1} sd", gap.shift)
-        }
-        (_, ratio) if ratio < 1.0 => {
-            format!("the sd of {subject} is about {:.1} times too small", 1.0 / ratio)
-        }
-        (_, ratio) => format!("the sd of {subject} is about {ratio:.1} times too large"),
+    // What misleads comes first, and among the rest the furthest beyond its tolerance.
+    let rank = |gap: &Gap| match gap.proven / gap.statistic.limit() {
+        excess @ 1.0.. => (true, excess),
+        _ => (false, gap.proven / gap.statistic.tolerance()),
     };
-    let is_in_scale = plan.globals.iter().any(|scale| Some(scale.coordinates.start) == coordinate);
-    Ok(Some(Fault { description, is_in_scale }))
+    all.retain(|(_, gap)| gap.proven > 0.0);
+    let worst = all.into_iter().reduce(|a, b| if rank(&b.1) > rank(&a.1) { b } else { a });
+    Ok(worst.map(|(coordinate, gap)| Fault {
+        subject: coordinate
+            .map_or("the fitted function".into(), |own| format!("`{}`", plan.coordinate_name(own))),
+        coordinate,
+        gap,
+    }))
 }

@@ -35,6 +35,54 @@ pub(super) struct Unknowns {
 pub(super) struct Trace {
     pub values: Vec<f64>,
     pub converged: bool,
+    /// The reduction that the updates ran on, if they did.
+    pub shortcut: Option<Shortcut>,
+}
+
+/// The evidence in linear time, for weights that all have one precision.
+#[derive(Debug, Clone)]
+pub(super) struct Shortcut {
+    reduced: Tridiagonal,
+    /// The response's sum of squares.
+    energy: f64,
+    least_penalty: f64,
+}
+
+/// What an update needs of the weights' Gaussian.
+pub(super) struct Totals {
+    pub log_evidence: f64,
+    determined: f64,
+    squared_norm: f64,
+    squared_residuals: f64,
+}
+
+impl Shortcut {
+    fn new(statistics: &Statistics) -> Self {
+        let (width, moments) = (statistics.response(), &statistics.gram.dense);
+        Self {
+            reduced: Tridiagonal::new(width + 1, |i, j| moments.raw_entry(i, j)),
+            energy: moments.sum_of_squares(width),
+            least_penalty: ROUNDING
+                * (0..width).map(|weight| moments.sum_of_squares(weight)).sum::<f64>(),
+        }
+    }
+
+    /// `None` if the problem is too ill-conditioned there.
+    pub fn at(&self, statistics: &Statistics, precisions: &Precisions) -> Option<Totals> {
+        let (width, count) = (precisions.weights.len() as f64, statistics.count);
+        let penalty = precisions.weights[0] / precisions.noise;
+        let terms = self.reduced.ridge(penalty).filter(|_| penalty > self.least_penalty)?;
+        let misfit = self.energy - terms.explained;
+        let squared_residuals = misfit - penalty * terms.squared_norm;
+        let fit = count * precisions.noise.ln() - precisions.noise * misfit + width * penalty.ln()
+            - terms.log_determinant;
+        (squared_residuals >= 1e3 * ROUNDING * self.energy).then_some(Totals {
+            log_evidence: statistics.log_constant - count * LN_SQRT_TAU + 0.5 * fit,
+            determined: width - penalty * terms.inverse_trace,
+            squared_norm: terms.squared_norm,
+            squared_residuals,
+        })
+    }
 }
 
 /// Equations (18) and (19), the latter with the 2·α₄ that its derivation gives.
@@ -90,7 +138,7 @@ impl Unknowns {
     ) -> Result<Trace, usize> {
         let weights = &precisions.weights;
         let is_shared = match &self.blocks[..] {
-            [] if self.noise.is_none() => return Ok(Trace { values: Vec::new(), converged: true }),
+            [] if self.noise.is_none() => return Ok(Trace { converged: true, ..Trace::default() }),
             [] => weights.iter().all(|&precision| precision == weights[0] && precision > 0.0),
             blocks => blocks[0].weights.len() == weights.len(),
         };
@@ -122,36 +170,29 @@ impl Unknowns {
     /// For weights that all have one precision, where an update takes linear time. `None` if the
     /// problem is too ill-conditioned for that.
     fn fit_shared(&self, statistics: &Statistics, precisions: &mut Precisions) -> Option<Trace> {
-        let (width, count) = (precisions.weights.len(), statistics.count);
-        let moments = &statistics.gram.dense;
-        let reduced = Tridiagonal::new(width + 1, |i, j| moments.raw_entry(i, j));
-        let energy = moments.sum_of_squares(width);
-        let least_penalty =
-            ROUNDING * (0..width).map(|weight| moments.sum_of_squares(weight)).sum::<f64>();
-        let (mut shared, mut noise, mut trace) =
-            (precisions.weights[0], precisions.noise, Trace::default());
+        let shortcut = Shortcut::new(statistics);
+        let mut moving = precisions.clone();
+        let mut trace = Trace::default();
         while !trace.converged && trace.values.len() < 10 * MAX_ITERATIONS {
-            let penalty = shared / noise;
-            let terms = reduced.ridge(penalty).filter(|_| penalty > least_penalty)?;
-            let misfit = energy - terms.explained;
-            let squared_residuals = Some(misfit - penalty * terms.squared_norm)
-                .filter(|squares| *squares >= 1e3 * ROUNDING * energy)?;
-            let determined = width as f64 - penalty * terms.inverse_trace;
-            let fit = count * noise.ln() - noise * misfit + width as f64 * penalty.ln()
-                - terms.log_determinant;
-            trace.values.push(statistics.log_constant - count * LN_SQRT_TAU + 0.5 * fit);
+            let totals = shortcut.at(statistics, &moving)?;
+            trace.values.push(totals.log_evidence);
             let changes = [
                 self.blocks.first().map(|block| {
-                    replace(&mut shared, updated(block.hyperprior, determined, terms.squared_norm))
+                    let shared = updated(block.hyperprior, totals.determined, totals.squared_norm);
+                    replace(&mut moving.weights[0], shared)
                 }),
                 self.noise.map(|hyperprior| {
-                    replace(&mut noise, updated(hyperprior, count - determined, squared_residuals))
+                    let freedom = statistics.count - totals.determined;
+                    replace(
+                        &mut moving.noise,
+                        updated(hyperprior, freedom, totals.squared_residuals),
+                    )
                 }),
             ];
             trace.converged = changes.into_iter().flatten().all(|change| change < TOLERANCE);
         }
-        precisions.weights.fill(shared);
-        precisions.noise = noise;
-        Some(trace)
+        precisions.weights.fill(moving.weights[0]);
+        precisions.noise = moving.noise;
+        Some(Trace { shortcut: Some(shortcut), ..trace })
     }
 }

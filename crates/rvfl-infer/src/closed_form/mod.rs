@@ -1,17 +1,20 @@
-//! B-RVFL and ARD-RVFL: an exact Gaussian over the weights, at the precisions with most evidence.
+//! B-RVFL and ARD-RVFL: an exact Gaussian over the weights, given their precisions and the noise's.
 
 mod evidence;
+mod integration;
 mod sparse;
 mod statistics;
 mod system;
 
 pub use statistics::{Arrangement, Statistics};
 
-use crate::posterior::{ClosedForm, GaussianBlock, Posterior};
+use crate::posterior::{ClosedForm, GaussianBlock, Posterior, is_uncertain};
 use crate::{Diagnostics, Engine, Outcome, Problem};
 use evidence::{Block, Unknowns};
-use rvfl_core::{Error, Result, fail};
+use integration::Marginal;
+use rvfl_core::{Context, Error, Result, fail};
 use rvfl_lang::Shape;
+use rvfl_linalg::Matrix;
 use rvfl_model::eval::{Columns, Linear};
 use rvfl_model::plan::{Conjugate, Hyperprior, Plan, Spread};
 use std::collections::BTreeMap;
@@ -20,10 +23,21 @@ use system::{Precisions, Solution};
 /// A Gamma prior with both arguments below this is taken as flat, which lets ARD prune exactly.
 const VAGUE: f64 = 0.011;
 
-pub fn fit(problem: &Problem) -> Result<Outcome> {
+/// What becomes of the learned precisions. ARD's, one for each weight, are always optimised.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Treatment {
+    /// As in Scardapane, Wang and Uncini, with a warning where that matters.
+    Optimised,
+    /// Their posterior is found, but the weights stay at its mode. That suits a tuned map, whose blocks
+    /// already have the precisions with most evidence.
+    Summarised,
+    Integrated,
+}
+
+pub fn fit(problem: &Problem, treatment: Treatment) -> Result<Outcome> {
     let regression = Regression::new(problem.plan)?;
     let statistics = regression.gather(&problem.rows, problem.survey.rows, problem.context)?;
-    regression.solve(statistics)
+    regression.solve(statistics, treatment, problem.context)
 }
 
 /// A plan in closed form.
@@ -60,7 +74,12 @@ impl<'a> Regression<'a> {
     }
 
     /// Fits the precisions, and the weights given them.
-    pub fn solve(&self, statistics: Statistics) -> Result<Outcome> {
+    pub fn solve(
+        &self,
+        statistics: Statistics,
+        treatment: Treatment,
+        context: &Context,
+    ) -> Result<Outcome> {
         let mut precisions = self.first_precisions(&statistics);
         let (unknowns, prunable) = self.unknowns();
         // ARD starts from the noise level of a fit in which its weights share one precision. From
@@ -76,38 +95,80 @@ impl<'a> Regression<'a> {
             trace = sparse::fit(&statistics, &weights, &unknowns, &mut precisions)
                 .map_err(undetermined)?;
         }
-        let (posterior, log_evidence) = self.posterior(statistics, &precisions)?;
-        let warning =
-            "the precisions were still moving when their updates ran out; try firmer Gamma priors";
+        let mut precision_draws = None;
+        // A constant target says nothing about its noise, whose posterior is then only the prior's far end.
+        if trace.converged && !self.learned().is_empty() && statistics.variation() > 0.0 {
+            let marginal = Marginal {
+                statistics: &statistics,
+                unknowns: &unknowns,
+                mode: &precisions,
+                shortcut: trace.shortcut.as_ref(),
+            };
+            precision_draws = marginal.draws(self.precision_draw_count(), treatment, context)?;
+        }
+        let (mut closed, log_evidence) = self.posterior(statistics, &precisions)?;
+        let mut warnings = Vec::new();
+        if !trace.converged {
+            warnings.push("the precisions were still moving when their updates ran out; try firmer Gamma priors".into());
+        }
+        closed.treatment = treatment;
+        match treatment {
+            Treatment::Optimised => warnings.extend(
+                precision_draws.filter(is_uncertain).and_then(|own| self.doubt(&closed, &own)),
+            ),
+            _ => closed.precision_draws = precision_draws,
+        }
         let diagnostics = Diagnostics {
             converged: trace.converged,
-            trustworthy: trace.converged,
+            trustworthy: warnings.is_empty(),
             iterations: trace.values.len(),
             log_evidence: Some(log_evidence),
             trace: trace.values,
             ..Diagnostics::new(Engine::ClosedForm)
         };
-        Ok(Outcome {
-            posterior,
-            diagnostics,
-            warnings: (!trace.converged).then(|| warning.to_owned()).into_iter().collect(),
-        })
+        Ok(Outcome { posterior: Posterior::ClosedForm(Box::new(closed)), diagnostics, warnings })
     }
 
     /// The posterior that had these statistics and this mean, whose precisions are read from it.
-    pub fn restore(&self, statistics: Statistics, mean: &[f64]) -> Result<Posterior> {
-        if mean.len() != self.plan.size() {
-            fail!(Saved, "its mean does not fit its model");
+    pub fn restore(
+        &self,
+        statistics: Statistics,
+        mean: &[f64],
+        treatment: Treatment,
+        precision_draws: Option<Matrix>,
+    ) -> Result<Posterior> {
+        let draws_fit = |draws: &Matrix| {
+            [draws.rows(), draws.cols()] == [self.learned().len(), self.precision_draw_count()]
+                && draws.rows() > 0
+                && draws.values().iter().all(|own| own.is_normal() && *own > 0.0)
+        };
+        if mean.len() != self.plan.size() || !precision_draws.iter().all(draws_fit) {
+            fail!(Saved, "its posterior does not fit its model");
         }
+        let (closed, _) = self.posterior(statistics, &self.precisions_in(mean))?;
+        Ok(Posterior::ClosedForm(Box::new(ClosedForm { treatment, precision_draws, ..closed })))
+    }
+
+    fn precisions_in(&self, point: &[f64]) -> Precisions {
         let precision = |source| match source {
             Source::Fixed(precision) => precision,
-            Source::Learned(_, coordinate) => mean[coordinate],
+            Source::Learned(_, coordinate) => point[coordinate],
         };
-        let precisions = Precisions {
+        Precisions {
             weights: self.sources().map(precision).collect(),
-            noise: self.noise_coordinate().map_or(1.0, |coordinate| mean[coordinate]),
-        };
-        Ok(self.posterior(statistics, &precisions)?.0)
+            noise: self.noise_coordinate().map_or(1.0, |coordinate| point[coordinate]),
+        }
+    }
+
+    /// The coordinates of the precisions that can be integrated over; none under ARD.
+    pub fn learned(&self) -> Vec<usize> {
+        let (unknowns, prunable) = self.unknowns();
+        let is_scalar =
+            |own: Hyperprior| self.plan.program.parameters[own.parameter].shape == Shape::SCALAR;
+        if !(prunable.is_empty() && unknowns.hyperpriors().all(is_scalar)) {
+            return Vec::new();
+        }
+        unknowns.hyperpriors().map(|own| self.plan.layout.range(own.parameter).start).collect()
     }
 
     /// With the log evidence.
@@ -115,7 +176,7 @@ impl<'a> Regression<'a> {
         &self,
         statistics: Statistics,
         precisions: &Precisions,
-    ) -> Result<(Posterior, f64)> {
+    ) -> Result<(ClosedForm, f64)> {
         let solution =
             Solution::new(&statistics, precisions).map_err(|weight| self.undetermined(weight))?;
         if !solution.log_evidence.is_finite() {
@@ -147,10 +208,12 @@ impl<'a> Regression<'a> {
             mean,
             weights: GaussianBlock { columns, root: solution.root },
             statistics,
+            treatment: Treatment::Optimised,
+            precision_draws: None,
             // Equation (19), at its fixed point.
             residual_freedom: precisions.noise * solution.squared_residuals,
         };
-        Ok((Posterior::ClosedForm(Box::new(closed)), solution.log_evidence))
+        Ok((closed, solution.log_evidence))
     }
 
     fn undetermined(&self, weight: usize) -> Error {

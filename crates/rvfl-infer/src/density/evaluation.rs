@@ -37,10 +37,25 @@ fn groups(points: &Matrix) -> Vec<Matrix> {
 
 /// `function` gives one value for each draw.
 pub fn differentiate(points: &Matrix, function: impl Fn(Taped) -> Taped + Sync) -> Evaluation {
+    of_groups(groups(points), points.rows(), function)
+}
+
+/// As [`differentiate`], but even a few points are shared between two threads.
+pub fn differentiate_in_halves(
+    points: &Matrix,
+    function: impl Fn(Taped) -> Taped + Sync,
+) -> Evaluation {
+    of_groups(points.column_groups(points.cols().div_ceil(2).clamp(1, 16)), points.rows(), function)
+}
+
+fn of_groups(
+    groups: Vec<Matrix>,
+    size: usize,
+    function: impl Fn(Taped) -> Taped + Sync,
+) -> Evaluation {
     let of_group = |group: Matrix| Taped::differentiate(group.into(), &function);
-    let mut evaluation =
-        Evaluation { values: Vec::new(), gradients: Matrix::zeros(points.rows(), 0) };
-    for [values, gradients] in groups(points).into_par_iter().map(of_group).collect::<Vec<_>>() {
+    let mut evaluation = Evaluation { values: Vec::new(), gradients: Matrix::zeros(size, 0) };
+    for [values, gradients] in groups.into_par_iter().map(of_group).collect::<Vec<_>>() {
         evaluation.values.extend(values.values());
         gradients
             .into_matrix()

@@ -4,7 +4,7 @@ mod blame;
 mod evaluation;
 mod observed;
 
-pub use evaluation::{Evaluation, differentiate, evaluate};
+pub use evaluation::{Evaluation, differentiate, differentiate_in_halves, evaluate};
 
 use observed::Observed;
 use rvfl_core::Result;
@@ -214,6 +214,21 @@ impl<'a> Density<'a> {
         let outputs = self.plan.likelihoods().map(outputs_of).sum::<usize>().max(1);
         self.table.len().max(50) * outputs * (self.plan.schema.width() + 100)
             + PER_PARAMETER * self.plan.size()
+    }
+
+    /// Whether thousands of gradients take only a tenth of a second.
+    pub fn is_tiny(&self) -> bool {
+        self.work() < 200_000
+    }
+
+    /// Whether it is also best kept as draws.
+    pub fn is_small(&self) -> bool {
+        self.is_tiny() && self.plan.size() <= crate::posterior::MOST_AS_DRAWS
+    }
+
+    /// Whether thousands of gradients take about a second.
+    pub fn is_cheap(&self) -> bool {
+        self.work() < 2_000_000
     }
 
     /// The even number of draws in `range` that comes nearest to this much [`Self::work`].

@@ -7,52 +7,41 @@ mod trajectory;
 
 use crate::density::Evaluation;
 use rvfl_core::random::{Rng, normal};
+use rvfl_core::{Result, fail};
 use rvfl_linalg::Matrix;
 use std::rc::Rc;
 use trajectory::{State, Trajectory};
 
-/// How a trajectory is integrated.
+/// Split HMC (Shahbaba et al. 2014). Between two kicks a position rotates, which is exact for one
+/// diagonal Gaussian, so a target close to that needs very few steps.
 #[derive(Debug, Clone)]
 pub struct Integrator {
     pub step_size: f64,
     /// A trajectory has fewer than 2 to this power steps.
     pub max_depth: u32,
-    pub flow: Flow,
-}
-
-/// What moves a position between two kicks of the gradient.
-#[derive(Debug, Clone)]
-pub enum Flow {
-    /// The leapfrog's straight line, under a diagonal mass matrix whose inverse has these roots.
-    Straight(Vec<f64>),
-    /// A rotation, which is exact for a standard normal, so that a target close to one needs very
-    /// few steps (Shahbaba et al. 2014).
-    Rotation,
+    pub means: Vec<f64>,
+    pub sds: Vec<f64>,
 }
 
 impl Integrator {
+    /// About the standard normal.
+    pub fn standard(size: usize, step_size: f64, max_depth: u32) -> Self {
+        Self { step_size, max_depth, means: vec![0.0; size], sds: vec![1.0; size] }
+    }
+
     fn kick(&self, state: &mut State, time: f64) {
         for (i, momentum) in state.momentum.iter_mut().enumerate() {
-            *momentum += time
-                * match &self.flow {
-                    Flow::Straight(sds) => sds[i] * state.gradient[i],
-                    Flow::Rotation => state.gradient[i] + state.position[i],
-                };
+            let standard = (state.position[i] - self.means[i]) / self.sds[i];
+            *momentum += time * (self.sds[i] * state.gradient[i] + standard);
         }
     }
 
-    fn drift(&self, state: &mut State, time: f64) {
+    fn rotate(&self, state: &mut State, time: f64) {
         let (sin, cos) = time.sin_cos();
-        for (i, (position, momentum)) in
-            state.position.iter_mut().zip(&mut state.momentum).enumerate()
-        {
-            match &self.flow {
-                Flow::Straight(sds) => *position += time * sds[i] * *momentum,
-                Flow::Rotation => {
-                    (*position, *momentum) =
-                        (cos * *position + sin * *momentum, cos * *momentum - sin * *position)
-                }
-            }
+        for (i, momentum) in state.momentum.iter_mut().enumerate() {
+            let standard = (state.position[i] - self.means[i]) / self.sds[i];
+            state.position[i] = self.means[i] + self.sds[i] * (cos * standard + sin * *momentum);
+            *momentum = cos * *momentum - sin * standard;
         }
     }
 }
@@ -63,6 +52,10 @@ pub type Target<'a> = &'a dyn Fn(&Matrix) -> Evaluation;
 pub struct Chains<'a> {
     target: Target<'a>,
     states: Vec<Rc<State>>,
+    /// How many gradients they have taken in all.
+    pub gradients: usize,
+    /// Beyond this many, they give up.
+    pub most_gradients: usize,
 }
 
 /// Where chains went.
@@ -71,7 +64,8 @@ pub struct Run {
     pub draws: Vec<Matrix>,
     /// The mean acceptance probability over all steps of all trajectories.
     pub acceptance: f64,
-    pub divergences: usize,
+    /// The draw from each trajectory that diverged.
+    pub divergent: Matrix,
 }
 
 impl<'a> Chains<'a> {
@@ -88,11 +82,28 @@ impl<'a> Chains<'a> {
                 f64::NEG_INFINITY
             },
         };
-        Self { target, states: (0..starts.cols()).map(state).map(Rc::new).collect() }
+        let states = (0..starts.cols()).map(state).map(Rc::new).collect();
+        Self { target, states, gradients: 0, most_gradients: usize::MAX }
     }
 
-    /// Takes this many transitions in every chain.
-    pub fn run(&mut self, integrator: &Integrator, transitions: usize, rng: &mut Rng) -> Run {
+    pub fn count(&self) -> usize {
+        self.states.len()
+    }
+
+    /// The gradient where each chain is.
+    pub fn slopes(&self) -> impl Iterator<Item = &[f64]> {
+        self.states.iter().map(|state| &state.gradient[..])
+    }
+
+    /// Takes this many transitions in every chain. Before each step, `report` is told how many have
+    /// ended in all, and its error stops every chain.
+    pub fn run(
+        &mut self,
+        integrator: &Integrator,
+        transitions: usize,
+        rng: &mut Rng,
+        report: &dyn Fn(usize) -> Result<()>,
+    ) -> Result<Run> {
         let size = self.states[0].position.len();
         let launch = |state: &State, rng: &mut Rng| {
             Trajectory::new(
@@ -103,22 +114,27 @@ impl<'a> Chains<'a> {
         let mut run = Run {
             draws: vec![Matrix::zeros(size, 0); self.states.len()],
             acceptance: 0.0,
-            divergences: 0,
+            divergent: Matrix::zeros(size, 0),
         };
         let mut live: Vec<(usize, Trajectory)> =
             self.states.iter().map(|state| launch(state, rng)).enumerate().collect();
         while !live.is_empty() {
+            report(run.draws.iter().map(Matrix::cols).sum())?;
+            if self.gradients > self.most_gradients {
+                fail!(Numerical, "the chains need more steps than they can afford");
+            }
             let mut positions = Matrix::zeros(size, 0);
             let mut moved = Vec::new();
             for (_, trajectory) in &live {
                 let time = integrator.step_size * trajectory.direction();
                 let mut state = trajectory.tip().clone();
                 integrator.kick(&mut state, 0.5 * time);
-                integrator.drift(&mut state, time);
+                integrator.rotate(&mut state, time);
                 positions.append(&state.position);
                 moved.push((state, time));
             }
             let found = (self.target)(&positions);
+            self.gradients += live.len();
             for (column, ((chain, trajectory), (mut state, time))) in
                 live.iter_mut().zip(moved).enumerate()
             {
@@ -129,13 +145,15 @@ impl<'a> Chains<'a> {
                     run.draws[*chain].append(&transition.state.position);
                     run.acceptance +=
                         transition.acceptance / (transitions * self.states.len()) as f64;
-                    run.divergences += usize::from(transition.has_diverged);
+                    if transition.has_diverged {
+                        run.divergent.append(&transition.state.position);
+                    }
                     *trajectory = launch(&transition.state, rng);
                     self.states[*chain] = transition.state;
                 }
             }
             live.retain(|(chain, _)| run.draws[*chain].cols() < transitions);
         }
-        run
+        Ok(run)
     }
 }

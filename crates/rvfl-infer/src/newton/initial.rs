@@ -8,7 +8,7 @@ use rvfl_core::stats::{arg_max, largest};
 use rvfl_lang::{Axis, Law, Support};
 use rvfl_linalg::Matrix;
 use rvfl_model::distribution::Distribution;
-use rvfl_model::number::{Array, broadcast};
+use rvfl_model::number::Array;
 use rvfl_model::plan::{Plan, Site, Term};
 
 const RANDOM_TRIES: i32 = 60;
@@ -16,7 +16,7 @@ const RANDOM_TRIES: i32 = 60;
 /// Each parameter in the bulk of its prior or, if the density is not finite there, somewhere near.
 pub(super) fn typical(density: &Density, rng: &mut Rng) -> Result<Vec<f64>> {
     let plan = density.plan;
-    let typical = typical_of_priors(plan);
+    let typical = of_priors(plan, 1, |_, prior, arguments| prior.bulk(arguments)[0]);
     let mut point = typical.clone();
     for attempt in 0..=RANDOM_TRIES {
         if density.gradients(&point).is_finite(0) {
@@ -34,9 +34,31 @@ pub(super) fn typical(density: &Density, rng: &mut Rng) -> Result<Vec<f64>> {
     Err(density.blame(&typical, "at the start, or at any other point tried"))
 }
 
-/// Each parameter given those before it.
-fn typical_of_priors(plan: &Plan) -> Matrix {
-    let mut point = Matrix::zeros(plan.size(), 1);
+/// Draws from the priors, with the `held` parameters in their bulk.
+pub(super) fn scattered(plan: &Plan, count: usize, held: &[usize], rng: &mut Rng) -> Matrix {
+    of_priors(plan, count, |index, prior, arguments| {
+        let parameter = &plan.program.parameters[index];
+        let [typical, _] = prior.bulk(arguments);
+        match () {
+            // A level starts at its group's centre, since a hundred random ones would hide any mode.
+            () if held.contains(&index) || parameter.shape.axis.grouping().is_some() => typical,
+            // A flat prior has no scale, so every size is tried.
+            () if parameter.prior.is_improper() => {
+                let size = (3.0 * normal(rng)).exp();
+                if parameter.log_jacobian.is_some() { size } else { size * normal(rng) }
+            }
+            () => prior.sample(arguments, rng),
+        }
+    })
+}
+
+/// Unconstrained points, with each value picked from its parameter's prior given those before it.
+fn of_priors(
+    plan: &Plan,
+    count: usize,
+    mut pick: impl FnMut(usize, &Distribution, &[f64]) -> f64,
+) -> Matrix {
+    let mut points = Matrix::zeros(plan.size(), count);
     let mut known: Vec<Array> = Vec::new();
     for (index, parameter) in plan.program.parameters.iter().enumerate() {
         let prior = Distribution::new(&parameter.prior).expect("no prior is a Categorical");
@@ -44,44 +66,33 @@ fn typical_of_priors(plan: &Plan) -> Matrix {
             .evaluator(plan.frames.of(parameter.shape.axis), &known)
             .values(&parameter.prior.arguments());
         let [entries, classes] = plan.layout.sizes[index];
-        let varying =
-            if parameter.shape.axis == Axis::Thresholds { [entries, 1, 1] } else { [1; 3] };
-        let typical = Array::from_fn(
-            broadcast(arguments.iter().map(|argument| argument.dims).chain([varying])),
-            |entry, class, _| {
-                let own: Vec<f64> =
-                    arguments.iter().map(|argument| argument.at(entry, class, 0)).collect();
-                let [value, _] = prior.bulk(&own);
-                let free = match parameter.prior.support() {
-                    // The lowest threshold is at the prior's centre, and the gaps are 1.
-                    _ if parameter.shape.axis == Axis::Thresholds => {
-                        if entry == 0 {
-                            value
-                        } else {
-                            0.0
-                        }
-                    }
-                    _ if let (Law::Truncated(..), [.., lower, upper]) =
-                        (&parameter.prior, &own[..]) =>
-                    {
-                        let floor = if parameter.prior.support() == Support::Positive {
-                            lower.max(0.0)
-                        } else {
-                            *lower
-                        };
-                        free_between(floor, *upper, value)
-                    }
-                    Support::Positive => value.ln(),
-                    _ if parameter.log_jacobian.is_some() => 0.0,
-                    _ => value,
-                };
-                if free.is_finite() { free } else { 0.0 }
-            },
-        );
-        plan.layout.write(index, &typical, &mut point);
-        known.push(typical.expanded([entries, classes, 1]));
+        let values = Array::from_fn([entries, classes, count], |entry, class, point| {
+            let own: Vec<f64> = arguments.iter().map(|own| own.at(entry, class, point)).collect();
+            let free = match parameter.shape.axis {
+                // The lowest threshold comes from the prior, and the gaps are 1.
+                Axis::Thresholds if entry > 0 => 0.0,
+                _ => unconstrained(&parameter.prior, &own, pick(index, &prior, &own)),
+            };
+            if free.is_finite() { free } else { 0.0 }
+        });
+        plan.layout.write(index, &values, &mut points);
+        known.push(values);
     }
-    point
+    points
+}
+
+fn unconstrained(prior: &Law, arguments: &[f64], value: f64) -> f64 {
+    let [mut lower, mut upper] = match prior.support() {
+        Support::Positive => [0.0, f64::INFINITY],
+        Support::Unit => [0.0, 1.0],
+        Support::Interval => [arguments[0], arguments[1]],
+        _ => [f64::NEG_INFINITY, f64::INFINITY],
+    };
+    if let (Law::Truncated(..), [.., low, high]) = (prior, arguments) {
+        lower = lower.max(*low);
+        upper = upper.min(*high);
+    }
+    if lower.is_finite() || upper.is_finite() { free_between(lower, upper, value) } else { value }
 }
 
 /// The unconstrained coordinate of a value between bounds, of which one may be infinite.

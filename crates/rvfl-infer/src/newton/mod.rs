@@ -6,10 +6,14 @@
 
 pub mod curvature;
 mod initial;
+mod modes;
 pub mod precision;
+mod quantile;
 mod scales;
+mod search;
 mod streaming;
 
+pub use modes::Modes;
 pub use streaming::{held_rows, start, start_exactly};
 
 use crate::density::{Density, differentiate};
@@ -58,7 +62,11 @@ impl<'a> Newton<'a> {
         let density = Density::new(plan, table, weights, precision)?;
         let weights = density.plan.size() - density.plan.scale_coordinates().len();
         // The predictors' variances come from these, and set the curvature of rows that saturate.
-        let draws = if weights == 0 { 1 } else { density.draws_for(8_000_000, 4..=128) };
+        let draws = if weights == 0 {
+            1
+        } else {
+            density.draws_for(8_000_000, 4..=(4 * weights).clamp(32, 128))
+        };
         Ok(Self {
             thinned: density.thinned(PROBED_ROWS)?,
             noise: matched_noise(weights, draws, rng),
@@ -69,14 +77,22 @@ impl<'a> Newton<'a> {
 
     /// Climbs from typical values of the priors.
     pub fn climb(&mut self, context: &Context, rng: &mut Rng) -> Result<Transport> {
-        let plan = self.density.plan;
-        let row_terms = || plan.terms.iter().filter(|term| term.is_by_row());
-        let mut centre =
+        let centre =
             initial::near_the_target(&self.thinned, initial::typical(&self.density, rng)?)?;
         // A nudge breaks the symmetry of mixtures and of products of weights.
-        let mut nudge = Some(
-            noise(self.noise.rows(), 1, rng).values().iter().map(|value| 0.1 * value).collect(),
-        );
+        let nudge =
+            noise(self.noise.rows(), 1, rng).values().iter().map(|value| 0.1 * value).collect();
+        self.climb_from(centre, Some(nudge), context)
+    }
+
+    fn climb_from(
+        &mut self,
+        mut centre: Vec<f64>,
+        mut nudge: Option<Vec<f64>>,
+        context: &Context,
+    ) -> Result<Transport> {
+        let plan = self.density.plan;
+        let row_terms = || plan.terms.iter().filter(|term| term.is_by_row());
         // Steps without noise come first, until the curvature stops changing by large factors.
         for round in 1.. {
             let before = Neighbourhood { centre, draws: None };

@@ -13,6 +13,9 @@ const LARGEST_SD: f64 = 2.0;
 /// How far apart, in sds, the gradients are that give the curvature.
 const SECANT: f64 = 0.5;
 
+/// A smaller gain in the ELBO may be chance in the fixed draws.
+pub(super) const CLEAR_GAIN: f64 = 2.0;
+
 /// Moves the transport's origin to the best global scales by Newton's method, and sets their spread
 /// from the curvature there. Returns how many sds they moved.
 pub(super) fn fit(density: &Density, transport: &mut Transport, noise: &Matrix) -> f64 {
@@ -74,8 +77,6 @@ pub(super) fn leave_local_mode(
     transport: &mut Transport,
     noise: &Matrix,
 ) -> bool {
-    /// A smaller gain in the ELBO may be chance in the fixed draws.
-    const CLEAR_GAIN: f64 = 2.0;
     let start = transport.offset.clone();
     let mut best = start.clone();
     let mut to_beat = elbo(density, transport, noise) + CLEAR_GAIN;
@@ -95,7 +96,7 @@ pub(super) fn leave_local_mode(
 }
 
 /// With the scales at the transport's origin, and the weights drawn around it.
-fn elbo(density: &Density, transport: &Transport, noise: &Matrix) -> f64 {
+pub(super) fn elbo(density: &Density, transport: &Transport, noise: &Matrix) -> f64 {
     let standard = transport.standard(&[], noise);
     mean(&evaluate(&standard, |standard| transport.log_density(density, standard)))
 }

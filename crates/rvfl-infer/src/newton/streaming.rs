@@ -4,11 +4,11 @@
 //! the exact value and gradient at the current mean, and the coreset's density is corrected to
 //! match them. Its maximum is then a Newton step, and a few of those reach the true one.
 
-use super::Newton;
 use super::curvature::{self, Neighbourhood};
+use super::{Modes, Newton};
 use crate::Problem;
 use crate::density::{Density, Evaluation};
-use crate::transport::Transport;
+
 use rvfl_core::Result;
 use rvfl_core::pass::Merge;
 use rvfl_core::random::{Rng, matched_noise, scramble};
@@ -40,15 +40,15 @@ pub fn start<'a>(
     held: usize,
     precision: Precision,
     rng: &mut Rng,
-) -> Result<(Newton<'a>, Transport)> {
+) -> Result<Modes<'a>> {
     let Problem { plan, survey, context, .. } = *problem;
     if survey.rows <= held || !plan.has_row_terms() {
-        let mut newton = Newton::on(plan, problem.rows.table()?, None, precision, rng)?;
-        return newton.climb(context, rng).map(|transport| (newton, transport));
+        return Newton::on(plan, problem.rows.table()?, None, precision, rng)?.modes(context, rng);
     }
     let sample = survey.sample.take(evenly_spaced(survey.sample.len(), held / PILOT_SHARE));
-    let mut pilot = Newton::on(plan, sample, None, precision, rng)?;
-    let mut transport = pilot.climb(context, rng)?;
+    // With so many rows, only a mirror image could rival the best mode.
+    let Modes { newton: pilot, best: mut transport, .. } =
+        Newton::on(plan, sample, None, precision, rng)?.modes(context, rng)?;
     let around = transport.neighbourhood(&matched_noise(pilot.noise.rows(), LEVERAGE_DRAWS, rng));
     let typical = mean(&leverages(&pilot.density, &around)).max(f64::MIN_POSITIVE);
     let precision = pilot.density.precision;
@@ -69,22 +69,20 @@ pub fn start<'a>(
         }
         exact = pass(problem, &transport.origin(), |_| ())?.0;
     }
-    Ok((newton, transport))
+    Ok(Modes { newton, best: transport, rivals: Vec::new(), warnings: Vec::new() })
 }
 
 /// As [`start`], for engines that want the density itself: in double precision, on all rows unless
 /// their features would pass two gigabytes. Then there is a warning.
-pub fn start_exactly<'a>(
-    problem: &Problem<'a>,
-    rng: &mut Rng,
-) -> Result<(Density<'a>, Transport, Vec<String>)> {
+pub fn start_exactly<'a>(problem: &Problem<'a>, rng: &mut Rng) -> Result<Modes<'a>> {
     const MOST_ENTRIES: usize = 1 << 28;
     let held = held_rows(problem.plan).max(MOST_ENTRIES / problem.plan.schema.width().max(1));
-    let (newton, transport) = start(problem, held, Precision::Double, rng)?;
+    let mut modes = start(problem, held, Precision::Double, rng)?;
     let warning = (problem.survey.rows > held).then(|| {
         format!("the features of all rows do not fit in memory, so the curvature comes from {held} of them")
     });
-    Ok((newton.density, transport, warning.into_iter().collect()))
+    modes.warnings.extend(warning);
+    Ok(modes)
 }
 
 /// The row terms' value and gradient at `point` over all rows, and the sum of `also` beside them.

@@ -4,7 +4,7 @@ mod mixture;
 
 pub use mixture::Mixture;
 
-use crate::closed_form::Statistics;
+use crate::closed_form::{Regression, Statistics, Treatment};
 use rvfl_core::random::{Rng, matched_noise, stream};
 use rvfl_core::{Result, fail};
 use rvfl_linalg::{Matrix, Operator, Precision, Root};
@@ -13,6 +13,10 @@ use rvfl_model::plan::Plan;
 
 /// Predictions average over at most this many draws.
 pub const PREDICTIVE_DRAWS: usize = 1_200;
+
+/// Draws of a model with this many coordinates take a megabyte. They hold a skewed posterior more
+/// exactly than a mixture does, so they are kept unless features make prediction from them slow.
+pub(crate) const MOST_AS_DRAWS: usize = 100;
 
 /// Values are the model's own, in the order of the plan's layout.
 #[derive(Debug, Clone)]
@@ -33,7 +37,7 @@ pub struct GaussianBlock {
 
 impl GaussianBlock {
     /// Moves this block's weights in each point by the matching column of white amounts.
-    fn displace(&self, points: &mut Matrix, amounts: &Matrix) {
+    pub(crate) fn displace(&self, points: &mut Matrix, amounts: &Matrix) {
         let shifts = self.root.operator(Precision::Double).apply(amounts);
         points.change_columns(&|draw, point| {
             self.columns
@@ -47,7 +51,7 @@ impl GaussianBlock {
 
 #[derive(Debug, Clone)]
 pub struct ClosedForm {
-    /// Precisions and pruned weights are fixed at theirs.
+    /// At the precisions with most evidence. Pruned weights are fixed at their prior means.
     pub mean: Vec<f64>,
     /// Those that are not pruned.
     pub weights: GaussianBlock,
@@ -55,12 +59,37 @@ pub struct ClosedForm {
     pub statistics: Statistics,
     /// The rows less the weights that they determine: the degrees of freedom of a learned noise.
     pub residual_freedom: f64,
+    pub treatment: Treatment,
+    /// A row for each of [`Regression::learned`], unless they are only optimised.
+    pub precision_draws: Option<Matrix>,
+}
+
+/// Below this sd of every log precision, averaging over them changes no weight's sd by more than 3%.
+pub(crate) const UNCERTAIN_PRECISION: f64 = 0.35;
+
+pub(crate) fn is_uncertain(precision_draws: &Matrix) -> bool {
+    let logs =
+        |own: usize| precision_draws.row(own).iter().map(|draw| draw.ln()).collect::<Vec<_>>();
+    (0..precision_draws.rows()).any(|own| rvfl_core::stats::sd(&logs(own)) > UNCERTAIN_PRECISION)
+}
+
+impl ClosedForm {
+    /// Whether the weights are a mixture over the precisions, which only draws describe.
+    pub fn is_mixture(&self) -> bool {
+        self.treatment == Treatment::Integrated
+            && self.precision_draws.as_ref().is_some_and(is_uncertain)
+    }
 }
 
 /// As many draws as a posterior of this size keeps: all that prediction uses, unless those would
 /// take more than 16 MB.
 fn draw_count(size: usize) -> usize {
     (1_000_000 / size.max(1)).clamp(100, PREDICTIVE_DRAWS / 2) * 2
+}
+
+/// Draws that were sampled have more noise than matched ones, so more are kept, as far as 4 MB go.
+pub fn sampled_count(size: usize) -> usize {
+    (500_000 / size.max(1)).clamp(draw_count(size), 4 * PREDICTIVE_DRAWS)
 }
 
 /// In sets with matched moments. A small model gets up to four, as far as a megabyte goes.
@@ -72,9 +101,8 @@ pub fn posterior_noise(size: usize, rng: &mut Rng) -> Matrix {
     noise
 }
 
-/// Fails if a point overflows once it is constrained.
-fn constrained(plan: &Plan, unconstrained: Matrix) -> Result<Matrix> {
-    let points = plan.constrain(unconstrained);
+/// Fails if a constrained point has overflowed.
+fn finite(plan: &Plan, points: Matrix) -> Result<Matrix> {
     if let Some(position) = points.values().iter().position(|value| !value.is_finite()) {
         let name = plan.coordinate_name(position % points.rows());
         fail!(
@@ -87,11 +115,15 @@ fn constrained(plan: &Plan, unconstrained: Matrix) -> Result<Matrix> {
 
 impl Posterior {
     pub fn from_draws(plan: &Plan, unconstrained: Matrix) -> Result<Self> {
-        constrained(plan, unconstrained).map(Self::Draws)
+        Self::from_constrained(plan, plan.constrain(unconstrained))
+    }
+
+    pub fn from_constrained(plan: &Plan, points: Matrix) -> Result<Self> {
+        finite(plan, points).map(Self::Draws)
     }
 
     pub fn from_mixture(plan: &Plan, mixture: Mixture) -> Result<Self> {
-        constrained(plan, mixture.extremes())?;
+        finite(plan, plan.constrain(mixture.extremes()))?;
         Ok(Self::Mixture(Box::new(mixture)))
     }
 
@@ -103,10 +135,7 @@ impl Posterior {
             Self::Draws(draws) => draws.clone(),
             Self::Mixture(mixture) => plan.constrain(mixture.draws(draw_count(plan.size()), rng)),
             Self::ClosedForm(closed) => {
-                let noise = posterior_noise(closed.weights.columns.coordinates.len(), rng);
-                let mut draws = Matrix::from_fn(plan.size(), noise.cols(), |i, _| closed.mean[i]);
-                closed.weights.displace(&mut draws, &noise);
-                draws
+                Regression::new(plan).expect("it was fitted in closed form").draws(closed, rng)
             }
         }
     }

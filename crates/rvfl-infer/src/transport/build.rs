@@ -1,14 +1,18 @@
 //! Learns how the weights' Gaussian moves with the scales.
 
+use super::coupled::{self, Coupled};
 use super::exponents::Probe;
+use super::local::local_effects;
+use super::sources::sources;
 use super::{Basis, Gain, ScaleSpread, Transport};
 use crate::density::{Density, differentiate};
-use crate::newton::curvature::{self, Neighbourhood};
+
 use crate::newton::precision::{BlockGaussian, Part};
 use rayon::prelude::*;
+use rvfl_core::stats::arg_max;
 use rvfl_linalg::{Eigen, Matrix, Root, add_scaled, dot};
-use rvfl_model::number::{Array, Taped};
-use rvfl_model::plan::{Plan, Site, Term};
+use rvfl_model::number::Array;
+use rvfl_model::plan::{Plan, Term};
 use std::sync::Arc;
 
 /// Turning a basis costs an eigendecomposition. These are the sums of the blocks' cubed widths up to
@@ -17,10 +21,10 @@ const CHEAP_TO_TURN: usize = 200_usize.pow(3);
 const WORTH_TURNING: usize = 800_usize.pow(3);
 
 /// Terms whose curvature grows alike with the global scales.
-struct Group {
+pub(super) struct Group {
     /// Their positions; none for the first group, which is the rows'.
-    terms: Vec<usize>,
-    exponents: Vec<f64>,
+    pub terms: Vec<usize>,
+    pub exponents: Vec<f64>,
 }
 
 /// The weights' Gaussian at one value of the scales.
@@ -48,8 +52,11 @@ impl Transport {
         let probes: Vec<Probe> =
             plan.globals.iter().map(|scale| Probe::new(thinned, scale, &centre, &draws)).collect();
         let groups = groups(plan, &probes);
-        let mut gains = global_gains(plan, &probes);
-        gains.extend(local_gains(thinned, &centre, &draws));
+        let locals = local_effects(thinned, &centre, &draws);
+        let gains = |is_partial: bool| {
+            let of_locals = locals.iter().map(|own| own.gain(is_partial));
+            global_gains(plan, &probes).into_iter().chain(of_locals).collect::<Vec<_>>()
+        };
 
         let work: usize =
             plan.blocks.iter().map(|block| block.columns.partition.dense.pow(3)).sum();
@@ -60,6 +67,13 @@ impl Transport {
         }
         let shares: Vec<Matrix> =
             gaussians.par_iter().map(|gaussian| shares(gaussian, &groups)).collect();
+        let learned = groups[1..].iter().filter(|own| own.exponents.iter().any(|own| *own != 0.0));
+        let is_coupled = (learned.count() > 1 || !locals.is_empty())
+            && (1..=coupled::MOST_WEIGHTS).contains(&noise.rows());
+        let coupling = (is_coupled && may_be_last).then(|| {
+            let sources = sources(density, &groups, &locals, &gaussians, &basis, &draw(&basis));
+            Arc::new(Coupled::new(&sources, gains(false)))
+        });
         let empty = Matrix::zeros(0, groups.len());
         let mut scale_positions = vec![usize::MAX; plan.size()];
         plan.scale_coordinates()
@@ -84,35 +98,12 @@ impl Transport {
             centre: centre.clone(),
             basis,
             spread,
-            gains,
+            gains: gains(true),
+            coupling,
+            is_coupled: false,
         };
         transport.drifts = Arc::new(transport.measure_drifts(density, noise));
         transport
-    }
-
-    /// The Newton step that the weights still need on either side of the centre, per unit of scale.
-    fn measure_drifts(&self, density: &Density, noise: &Matrix) -> Matrix {
-        let mut drifts = Matrix::zeros(noise.rows(), self.offset.len());
-        for (scale, sd) in
-            self.spread.global_sds().into_iter().enumerate().filter(|_| noise.rows() > 0)
-        {
-            let [(behind, from), (ahead, to)] = [-sd.min(0.5), sd.min(0.5)].map(|step| {
-                let changes = Array::from_fn([self.scale_count(), 1, 1], |own, _, _| {
-                    if own == scale { step } else { 0.0 }
-                });
-                let found = differentiate(noise, |noise| {
-                    density.log_density(&self.map(Taped::from(changes.clone()), noise).points)
-                });
-                let step =
-                    self.conditional(&changes).sds * Array::column(found.gradients.mean_column());
-                let globals = Array::column(changes.values()[..self.offset.len()].to_vec());
-                (step, self.drift_amounts(globals).values()[scale])
-            });
-            drifts
-                .col_mut(scale)
-                .copy_from_slice(&finite(((ahead - behind) / (to - from)).into_values()));
-        }
-        drifts
     }
 }
 
@@ -154,44 +145,30 @@ fn global_gains(plan: &Plan, probes: &[Probe]) -> Vec<Gain> {
         .collect()
 }
 
-/// A weight with a scale of its own is non-centred as far as its prior, not the data, bounds it.
-fn local_gains(density: &Density, centre: &[f64], draws: &Matrix) -> Vec<Gain> {
-    let plan = density.plan;
-    let around = Neighbourhood { centre: centre.to_vec(), draws: Some(draws.clone()) };
-    let mut first = plan.globals.len();
-    let mut gains = Vec::new();
-    for scale in &plan.locals {
-        let probe = Probe::new(density, scale, centre, draws);
-        let mut scales = vec![usize::MAX; plan.size()];
-        let mut exponents = vec![0.0; plan.size()];
-        for term in plan.terms.iter().filter(|term| term.axis == plan.terms[scale.parameter].axis) {
-            let (Site::Prior(weight), [prior]) =
-                (term.site, &curvature::expected(density, term, &around)[..])
-            else {
-                continue;
-            };
-            let sd_exponent = -0.5 * probe.of(&[term]);
-            let own_scales = (first..first + scale.coordinates.len()).cycle();
-            for ((own, position), share) in
-                plan.layout.range(weight).zip(own_scales).zip(prior.leverages().values())
-            {
-                scales[own] = position;
-                exponents[own] = probe.gains[weight] + sd_exponent * share.min(1.0);
-            }
-        }
-        gains.push(Gain { scales: scales.into(), exponents: Array::column(exponents) });
-        first += scale.coordinates.len();
-    }
-    gains
+/// A part's curvature along the dense basis vectors is this matrix's Gram matrix.
+pub(super) fn whitened(root: &Root, part: &Part) -> Matrix {
+    let (mut rows, weights) = match part {
+        Part::Diagonal(weights) => (root.dense().t().to_matrix(), weights),
+        Part::Rows(design, weights) => (root.whiten(design.clone()).dense, weights),
+    };
+    rows.scale_rows(&weights[..rows.rows()].iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
+    rows
 }
 
-/// For each term, how fast its curvature gains on the rows' along one generic direction of the scales.
+/// For each term, how fast its curvature gains on the rows' along one direction of the scales. That is
+/// nearly the prior scale that is least sure, whose funnel is deepest; the others only break its ties.
 fn rates(plan: &Plan, groups: &[Group], sds: &[f64]) -> Vec<f64> {
     const GOLDEN: f64 = 0.618_033_988_749_895;
-    let along = |(sd, k): (&f64, i32)| {
-        sd * (0.5 + (f64::from(k) * GOLDEN).fract()) * f64::from(k % 2 * 2 - 1)
+    /// Their part in the basis is then too small to show when the first scale shrinks twentyfold.
+    const SECONDARY: f64 = 0.01;
+    let sets_prior = |scale: usize| groups[1..].iter().any(|group| group.exponents[scale] != 0.0);
+    let doubts: Vec<f64> =
+        (0..sds.len()).map(|own| sds[own] * f64::from(sets_prior(own))).collect();
+    let along = |scale: usize| match scale == arg_max(&doubts) {
+        true => 1.0,
+        false => SECONDARY * (0.5 + ((scale + 1) as f64 * GOLDEN).fract()),
     };
-    let direction: Vec<f64> = sds.iter().zip(1..).map(along).collect();
+    let direction: Vec<f64> = (0..sds.len()).map(along).collect();
     let mut rates = vec![0.0; plan.terms.len()];
     for group in groups {
         let rate = dot(&group.exponents, &direction) - dot(&groups[0].exponents, &direction);
@@ -203,22 +180,17 @@ fn rates(plan: &Plan, groups: &[Group], sds: &[f64]) -> Vec<f64> {
 /// Turns a dense basis to the eigenvectors of the precision's change at these rates. With one
 /// learned prior scale and one noise scale, the precision then stays exactly diagonal.
 fn turn(gaussian: &mut BlockGaussian, rates: &[f64]) {
-    /// Far above rounding errors, and far below the rates, which are about 2.
-    const TIE_BREAK: f64 = 1e-3;
+    /// Far above rounding errors, and far below the rates.
+    const TIE_BREAK: f64 = 2e-4;
     let root = &mut gaussian.root;
     let size = root.partition().dense;
     let changing: Vec<_> = gaussian.parts.iter().filter(|(term, _)| rates[*term] != 0.0).collect();
-    if changing.is_empty() || root.partition().levels > 0 {
+    if changing.is_empty() || size == 0 {
         return;
     }
     let mut change = Matrix::zeros(size, size);
     for (term, part) in changing {
-        let (mut rows, weights) = match part {
-            Part::Diagonal(weights) => (root.dense().t().to_matrix(), weights),
-            Part::Rows(design, weights) => (root.whiten(design.clone()).dense, weights),
-        };
-        rows.scale_rows(&weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
-        add_scaled(change.values_mut(), rates[*term], rows.view().gram().values());
+        add_scaled(change.values_mut(), rates[*term], whitened(root, part).view().gram().values());
     }
     // Directions that the data leave alone are tied. Rounding, and so the units, must not pick among them.
     (0..size).for_each(|own| change[(own, own)] += TIE_BREAK * own as f64 / size as f64);
@@ -258,19 +230,22 @@ fn shares(gaussian: &BlockGaussian, groups: &[Group]) -> Matrix {
 
 /// At the weights' best, the rows pull against all the other groups together.
 fn pulls(density: &Density, groups: &[Group], basis: &Basis, draws: &Matrix) -> Matrix {
-    let terms = &density.plan.terms;
     let mut pulls = Matrix::column(basis.whiten(vec![0.0; draws.rows()]));
     for group in &groups[1..] {
-        let is_own = |term: &Term| group.terms.iter().any(|&own| terms[own].site == term.site);
-        let found = differentiate(draws, |points| density.sum(&points, is_own));
-        let pull = finite(basis.whiten(found.gradients.mean_column()));
+        let pull = finite(basis.whiten(term_slopes(density, &group.terms, draws)));
         add_scaled(pulls.col_mut(0), -1.0, &pull);
         pulls.append(&pull);
     }
     pulls
 }
 
+/// The mean gradient of the terms at these positions.
+pub(super) fn term_slopes(density: &Density, terms: &[usize], draws: &Matrix) -> Vec<f64> {
+    let is_own = |term: &Term| terms.iter().any(|&own| density.plan.terms[own].site == term.site);
+    differentiate(draws, |points| density.sum(&points, is_own)).gradients.mean_column()
+}
+
 /// The values, or zeros if any is not finite: the map is valid either way.
-fn finite(values: Vec<f64>) -> Vec<f64> {
+pub(super) fn finite(values: Vec<f64>) -> Vec<f64> {
     if values.iter().all(|value| value.is_finite()) { values } else { vec![0.0; values.len()] }
 }

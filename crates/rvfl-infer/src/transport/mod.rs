@@ -9,13 +9,18 @@
 
 mod basis;
 mod build;
+mod coupled;
+mod drift;
 mod exponents;
+mod local;
+mod sources;
 
 pub use basis::Basis;
 pub use build::Start;
 
 use crate::density::Density;
 use crate::newton::curvature::Neighbourhood;
+use coupled::{Amounts, Coupled};
 use rvfl_core::stats::{mean, sd};
 use rvfl_linalg::{Lower, Matrix, Root, dot};
 use rvfl_model::number::{Array, Real, Tensor};
@@ -81,6 +86,9 @@ pub struct Transport {
     /// 1 for a global scale whose drift follows its value, not its log.
     is_linear: Array,
     gains: Vec<Gain>,
+    /// What [`Self::coupled`] uses in place of the diagonal, where that would differ and is affordable.
+    coupling: Option<Arc<Coupled>>,
+    is_coupled: bool,
 }
 
 /// Multiplies each coordinate by exp(exponent · the change in one scale). That undoes a model's own
@@ -97,7 +105,7 @@ pub struct Mapped<T> {
     pub log_determinant: T,
 }
 
-/// The weights' distribution along each basis vector, given the global scales.
+/// The weights' distribution along each basis vector, given the global scales, before any drift.
 pub struct Conditional<T> {
     pub means: T,
     pub sds: T,
@@ -117,6 +125,23 @@ impl Transport {
         self.gains.is_empty() && self.spread.local_sds.is_empty()
     }
 
+    /// The same, but exact for a Gaussian model far from the centre too, and dearer.
+    pub fn coupled(&self) -> Option<Self> {
+        let gains = self.coupling.as_ref()?.gains.clone();
+        Some(Self { gains, is_coupled: true, ..self.clone() })
+    }
+
+    /// How fast a global scale raises the log of the weights' prior sd, where it does so most.
+    pub fn loosening(&self, scale: usize) -> f64 {
+        let of_priors = self.exponents.col(scale)[1..].iter().map(|exponent| -0.5 * exponent);
+        of_priors.max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0)
+    }
+
+    /// What a draw costs beyond the density's own work.
+    pub fn work(&self) -> usize {
+        self.coupling.as_ref().filter(|_| self.is_coupled).map_or(0, |own| own.work())
+    }
+
     /// The change in each scale, for these standard coordinates.
     pub fn changes<T: Tensor>(&self, standard: &T) -> T {
         let globals =
@@ -134,12 +159,12 @@ impl Transport {
         let strengths = globals.mapped_by(&self.exponents).exp();
         let precisions = strengths.mapped_by(&self.shares);
         Conditional {
-            means: strengths.mapped_by(&self.pulls) / precisions.clone()
-                + self.drift_amounts(globals).mapped_by(&self.drifts),
+            means: strengths.mapped_by(&self.pulls) / precisions.clone(),
             sds: T::from(1.0) / precisions.sqrt(),
         }
     }
 
+    /// How far each global scale has moved, in the units of its drift.
     fn drift_amounts<T: Tensor>(&self, changes: T) -> T {
         if self.is_linear.all(|is_linear| is_linear == 0.0) {
             return changes;
@@ -151,12 +176,30 @@ impl Transport {
         self.map(self.changes(&standard), standard.entries(self.scale_count()..self.size()))
     }
 
+    fn amounts<T: Tensor>(&self, changes: &T, noise: T) -> Amounts<T> {
+        let moves = self.drift_amounts(changes.entries(0..self.offset.len()));
+        let drift = |share: Array| (moves.clone() * T::from(share)).mapped_by(&self.drifts);
+        // A scale's drift shrinks with the weights' spread, or it would push them out of a funnel.
+        let noise = noise + drift(Array::from(1.0) - self.is_linear.clone());
+        let mut amounts = match self.coupling.as_ref().filter(|_| self.is_coupled) {
+            Some(coupling) => coupling.amounts(changes, noise),
+            None => {
+                let Conditional { means, sds } = self.conditional(changes);
+                Amounts { values: means + sds.clone() * noise, log_determinant: sds.ln().totals() }
+            }
+        };
+        if !self.is_linear.all(|is_linear| is_linear == 0.0) {
+            amounts.values = amounts.values + drift(self.is_linear.clone());
+        }
+        amounts
+    }
+
     fn map<T: Tensor>(&self, changes: T, noise: T) -> Mapped<T> {
-        let Conditional { means, sds } = self.conditional(&changes);
-        let mut points = self.basis.displace(&self.centre, means + sds.clone() * noise)
-            + changes.pick(&self.scale_positions);
+        let amounts = self.amounts(&changes, noise);
+        let mut points =
+            self.basis.displace(&self.centre, amounts.values) + changes.pick(&self.scale_positions);
         let mut log_determinant =
-            sds.ln().totals() + (self.basis_log_determinant + self.spread.log_determinant());
+            amounts.log_determinant + (self.basis_log_determinant + self.spread.log_determinant());
         for gain in &self.gains {
             let logs = changes.pick(&gain.scales) * T::from(gain.exponents.clone());
             points = points * logs.exp();

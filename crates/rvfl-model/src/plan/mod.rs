@@ -125,6 +125,14 @@ impl Plan {
         self.program.observations.iter().map(|observation| &observation.law)
     }
 
+    pub fn has_tuned_map(&self) -> bool {
+        self.schema.maps.iter().any(|map| map.is_tuned)
+    }
+
+    pub fn has_mixture(&self) -> bool {
+        self.likelihoods().any(|law| matches!(law, Law::Mixture(..)))
+    }
+
     /// `sigma`, `beta[0]`, `a[AITKIN]` or `w[0,setosa]`.
     pub fn coordinate_name(&self, coordinate: usize) -> String {
         let owner = self.layout.owner(coordinate);

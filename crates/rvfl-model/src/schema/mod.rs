@@ -1,6 +1,7 @@
 //! What a model learns from its training rows before any engine runs: levels, the target's scale
 //! and the feature maps. With the program, it fixes the meaning of every parameter.
 
+mod dead_text;
 mod entries;
 mod group;
 mod limits;

@@ -1,6 +1,6 @@
 //! Checks a table against a model, and builds the schema from it.
 
-use super::{Group, Schema, Target};
+use super::{Group, Schema, Target, dead_text};
 use crate::features::{self, Fitted, HeldOut, Request, Response};
 use rvfl_core::fail;
 use rvfl_core::{Context, Result};
@@ -185,6 +185,8 @@ impl<'a> Training<'a> {
                 *levels = levels.iter().cloned().chain([label.to_owned()]).collect();
             }
         }
+        warnings.extend(dead_text::empty_comparisons(program, &labelled)?);
+        warnings.extend(dead_text::unread_parameters(program));
         Ok(Self { program, schema, data, survey, held_out: Vec::new(), warnings })
     }
 

@@ -2,6 +2,7 @@
 
 use super::{MapSummary, ParameterSummary, Summary};
 use crate::Engine;
+use rvfl_core::figure;
 use std::fmt::{Display, Formatter, Result};
 
 /// A longer vector is shown by its first few entries.
@@ -10,18 +11,6 @@ const LONGEST_IN_FULL: usize = 12;
 const MOST_COEFFICIENTS: usize = 60;
 const SHOWN_OF_LONG: usize = 3;
 const SHOWN_INPUTS: usize = 20;
-
-/// Four significant digits, or as many more as `resolution` calls for.
-pub(crate) fn figure(value: f64, resolution: Option<f64>) -> String {
-    let magnitude =
-        |value: f64| if value.is_normal() { value.abs().log10().floor() as i32 } else { 0 };
-    let digits =
-        (2 + magnitude(value) - resolution.map_or(magnitude(value), magnitude)).clamp(4, 12);
-    match magnitude(value) {
-        exponent @ -4..=6 => format!("{value:.*}", (digits - 1 - exponent).max(0) as usize),
-        _ => format!("{value:.*e}", digits as usize - 1),
-    }
-}
 
 impl Summary {
     /// The verdict in words, with the figures behind it.
@@ -45,6 +34,7 @@ impl Summary {
             ("Pareto k-hat", diagnostics.pareto_k, 2),
             ("largest R-hat", diagnostics.r_hat(), 3),
             ("least effective size", diagnostics.effective_size(), 0),
+            ("in the tails", diagnostics.tail_effective_size(), 0),
             ("divergences", diagnostics.divergences.map(|count| count as f64), 0),
         ];
         parts.extend(
@@ -89,9 +79,9 @@ impl Summary {
                 row.extend(
                     parameter
                         .r_hat
-                        .map(|r_hat| format!("{r_hat:.3}"))
+                        .zip(parameter.effective_size)
                         .into_iter()
-                        .chain(parameter.effective_size.map(|size| format!("{size:.0}"))),
+                        .flat_map(|(r_hat, size)| [format!("{r_hat:.3}"), format!("{size:.0}")]),
                 );
                 rows.push(row);
             }
@@ -112,6 +102,7 @@ impl Display for Summary {
         }
         writeln!(f, "\nengine   {} ({})", self.diagnostics.engine, self.diagnostics.reason)?;
         writeln!(f, "verdict  {}", self.verdict())?;
+        self.diagnostics.correction.iter().try_for_each(|own| writeln!(f, "draws    {own}"))?;
         if let Some(error) = &self.held_out {
             let measure = if error.is_log_loss { "log loss" } else { "RMSE" };
             let [own, doubt, constant] =

@@ -6,7 +6,6 @@ mod summary;
 mod totals;
 mod update;
 
-pub(crate) use display::figure;
 pub use summary::{InputSummary, MapSummary, ParameterSummary, Summary};
 pub(crate) use totals::RowTotals;
 pub use update::Statistics;
@@ -51,16 +50,19 @@ pub(crate) struct Record {
     pub diagnostics: Diagnostics,
     pub warnings: Vec<String>,
     pub held_out: Option<HeldOutError>,
-    /// Whether a closed form's predictions allow for the doubt in its noise, as those of `auto` do.
-    pub integrates_noise: bool,
+
     pub seed: u64,
     pub rows: usize,
     /// Recognises the training rows by their targets.
     pub digest: u64,
+    /// And by their inputs, unless the fit or some of its rows come from format 1.
+    pub input_digest: Option<u64>,
     /// Recognises the model and its features.
     pub design: u32,
     /// Some training rows, with only the columns that feature maps read.
     pub sample: Table,
+    /// One row of the columns that a map left out because they were constant.
+    pub constants: Table,
     pub totals: RowTotals,
 }
 
@@ -81,6 +83,12 @@ impl Fit {
             survey.rows,
             context,
         )?;
+        let read = columns_read(&plan);
+        let add = |sum: u64, name: &&str| {
+            Ok::<_, crate::Error>(sum.wrapping_add(survey.column(name)?.digest))
+        };
+        let input_digest = Some(read.iter().try_fold(0, add)?);
+        let constants = update::constants(&plan, data, &survey, &read);
         let mut sample = survey.sample;
         let inputs = || plan.schema.maps.iter().flat_map(|map| map.encoder.names());
         sample.columns.retain(|column| inputs().any(|name| name == column.name));
@@ -90,11 +98,13 @@ impl Fit {
             diagnostics: outcome.diagnostics,
             warnings: outcome.warnings,
             held_out,
-            integrates_noise: model.choice.is_some(),
+
             totals,
             seed: context.seed,
             rows: survey.rows,
             digest: survey.digest,
+            input_digest,
+            constants,
             design: crate::format::design(&model.source, &plan.schema),
             sample: sample.take(evenly_spaced(sample.len(), kept)),
         };
@@ -136,21 +146,7 @@ impl Fit {
     /// The columns that the model names or its feature maps read, in sorted order. Targets and the
     /// conditions for censoring them are left out, unless predictions need them.
     pub fn columns(&self) -> Vec<&str> {
-        let program = self.program();
-        let mut observing = Vec::new();
-        for observation in &program.observations {
-            observing.extend(observation.column);
-            if let Law::CensoredWhere(_, left, right) = observation.law {
-                observing.extend([left, right].into_iter().flat_map(|own| program.columns_in(own)));
-            }
-        }
-        let predicted: Vec<NodeId> =
-            self.plan().likelihoods().flat_map(|law| law.predicted().arguments()).collect();
-        let mut all = headers_read(program, self.schema(), &predicted, Space::Model);
-        let named = (0..program.columns.len()).filter(|column| !observing.contains(column));
-        all.extend(named.map(|column| program.columns[column].header.as_str()));
-        all.extend(self.schema().maps.iter().flat_map(|map| map.encoder.names()));
-        all.into_iter().collect()
+        columns_read(self.plan())
     }
 
     /// The target's classes, sorted or in their own order; empty unless it is a class.
@@ -234,6 +230,25 @@ impl Fit {
     pub(crate) fn posterior(&self) -> &Posterior {
         &self.0.record.posterior
     }
+}
+
+/// As [`Fit::columns`].
+fn columns_read(plan: &Plan) -> Vec<&str> {
+    let program = &*plan.program;
+    let mut observing = Vec::new();
+    for observation in &program.observations {
+        observing.extend(observation.column);
+        if let Law::CensoredWhere(_, left, right) = observation.law {
+            observing.extend([left, right].into_iter().flat_map(|own| program.columns_in(own)));
+        }
+    }
+    let predicted: Vec<NodeId> =
+        plan.likelihoods().flat_map(|law| law.predicted().arguments()).collect();
+    let mut all = headers_read(program, &plan.schema, &predicted, Space::Model);
+    let named = (0..program.columns.len()).filter(|column| !observing.contains(column));
+    all.extend(named.map(|column| program.columns[column].header.as_str()));
+    all.extend(plan.schema.maps.iter().flat_map(|map| map.encoder.names()));
+    all.into_iter().collect()
 }
 
 impl std::fmt::Debug for Fit {

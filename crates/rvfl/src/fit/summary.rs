@@ -4,6 +4,7 @@ use crate::{Diagnostics, Fit, HeldOutError, Result};
 use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_core::stats::{mean, normal_quantile, quantile, sd, sorted};
+use rvfl_infer::closed_form::Regression;
 use rvfl_infer::posterior::Posterior;
 use rvfl_lang::{Axis, MapKind, NodeId, did_you_mean};
 use rvfl_linalg::Matrix;
@@ -58,8 +59,10 @@ pub struct ParameterSummary {
     pub q95: Option<f64>,
     /// For NUTS, the rank-normalised split R-hat.
     pub r_hat: Option<f64>,
-    /// For NUTS, the bulk effective sample size.
+    /// For NUTS or reweighted draws, the bulk effective sample size.
     pub effective_size: Option<f64>,
+    /// For NUTS, the effective sample size of the 5% or the 95% quantile, whichever is smaller.
+    pub tail_effective_size: Option<f64>,
 }
 
 /// One feature map.
@@ -108,6 +111,7 @@ impl ParameterSummary {
             q95: None,
             r_hat: None,
             effective_size: None,
+            tail_effective_size: None,
         }
     }
 
@@ -219,8 +223,18 @@ impl Fit {
                 .zip(point)
                 .map(|(name, value)| ParameterSummary::point(name, *value))
                 .collect(),
-            Posterior::ClosedForm(closed) => {
+            Posterior::ClosedForm(closed) if !closed.is_mixture() => {
                 let variances = closed.weights.root.variances();
+                let learned =
+                    Regression::new(self.plan()).map(|own| own.learned()).unwrap_or_default();
+                let draws_of = |coordinate| {
+                    Some(
+                        closed
+                            .precision_draws
+                            .as_ref()?
+                            .row(learned.iter().position(|own| *own == coordinate)?),
+                    )
+                };
                 let summarize = |(coordinate, name): (usize, String)| {
                     let mean = closed.mean[coordinate];
                     match closed
@@ -232,12 +246,15 @@ impl Fit {
                         Some(sd) => ParameterSummary::spread(name, mean, sd, |share| {
                             mean + sd * normal_quantile(share)
                         }),
-                        None => ParameterSummary::point(name, mean),
+                        None => ParameterSummary::of_draws(
+                            name,
+                            draws_of(coordinate).unwrap_or(vec![mean]),
+                        ),
                     }
                 };
                 names.enumerate().map(summarize).collect()
             }
-            Posterior::Mixture(_) | Posterior::Draws(_) => {
+            Posterior::ClosedForm(_) | Posterior::Mixture(_) | Posterior::Draws(_) => {
                 let by_coordinate = draws.t().to_matrix();
                 names
                     .enumerate()
@@ -250,6 +267,8 @@ impl Fit {
         for (coordinate, summary) in summaries.iter_mut().enumerate() {
             summary.r_hat = self.diagnostics().r_hats.get(coordinate).copied();
             summary.effective_size = self.diagnostics().effective_sizes.get(coordinate).copied();
+            summary.tail_effective_size =
+                self.diagnostics().tail_effective_sizes.get(coordinate).copied();
         }
         for (index, parameter) in self.program().parameters.iter().enumerate() {
             if let Axis::Features(map) = parameter.shape.axis {

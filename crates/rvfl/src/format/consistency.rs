@@ -31,7 +31,11 @@ pub fn fit(model: Resolved, plan: Plan, record: Record) -> Read<Fit> {
     };
     let totals_fit = (0..plan.program.nodes.len())
         .all(|node| plan.program.is_row_total(node) == total_fits(node));
-    if !(posterior_fits && totals_fit && record.sample.is_consistent()) {
+    if !(posterior_fits
+        && totals_fit
+        && record.sample.is_consistent()
+        && record.constants.is_consistent())
+    {
         return Err(MISFIT.into());
     }
     Ok(Fit::assemble(model, plan.into(), record))

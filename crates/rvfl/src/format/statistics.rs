@@ -23,6 +23,8 @@ struct Serial {
     version: Option<u32>,
     #[serde(default, deserialize_with = "if_present")]
     levels: Option<Levels>,
+    #[serde(default, deserialize_with = "if_present")]
+    input_digest: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -125,6 +127,7 @@ impl Serialize for Statistics {
             warnings: self.warnings.clone(),
             version: Some(VERSION),
             levels,
+            input_digest: self.input_digest,
         };
         serial.serialize(serializer)
     }
@@ -132,7 +135,7 @@ impl Serialize for Statistics {
 
 impl<'de> Deserialize<'de> for Statistics {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Serial { sums, rows, digest, design, warnings, version, levels } =
+        let Serial { sums, rows, digest, design, warnings, version, levels, input_digest } =
             Serial::deserialize(deserializer)?;
         if let Some(version) = version.filter(|version| *version > VERSION) {
             return Err(D::Error::custom(format!(
@@ -150,6 +153,7 @@ impl<'de> Deserialize<'de> for Statistics {
             arrangement: closed_form::Arrangement { partition, order },
             rows,
             digest,
+            input_digest,
             design,
             warnings,
         })

@@ -206,7 +206,12 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
             let regression = Regression::new(&plan)?;
             let statistics =
                 statistics.convert(None)?.arranged(&regression.arrangement()).ok_or(MISFIT)?;
-            regression.restore(statistics, &mean)?
+            regression.restore(
+                statistics,
+                &mean,
+                rvfl_infer::closed_form::Treatment::Optimised,
+                None,
+            )?
         }
     };
     let record = WorkingRecord {
@@ -214,10 +219,12 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
         diagnostics: record.diagnostics.convert(),
         warnings: record.warnings,
         held_out: None,
-        integrates_noise: false,
+
         seed: record.seed,
         rows: record.rows,
         digest: record.digest,
+        input_digest: None,
+        constants: Default::default(),
         design: crc32fast::hash(&design),
         sample: record.sample.convert(),
         totals: Default::default(),

@@ -21,7 +21,7 @@ pub(super) fn allow_for(model: &Resolved, training: &mut Training) -> Result<()>
     let cause = if training.schema.weights.is_some() { "weights and copies" } else { "copies" };
     let finding = format!(
         "with their {cause}, the distinct rows count {} times on average, which chance does not explain for a continuous target",
-        crate::fit::figure(weight, None)
+        rvfl_core::figure(weight, None)
     );
     if !repeats.is_continuous {
         return Ok(());

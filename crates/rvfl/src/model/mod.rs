@@ -100,6 +100,7 @@ impl Resolved {
             rows: plan.schema.labelled(data),
             survey: &survey,
             context,
+            is_preselected: self.choice.is_some(),
         })?;
         outcome.warnings.splice(..0, warnings);
         Fit::new(self, plan, data, survey, outcome, error, context)
@@ -200,7 +201,7 @@ impl Model {
 
     /// Fits the model to the rows of `data` that have a target.
     pub fn fit_with(&self, data: &Data, options: &Options) -> Result<Fit> {
-        options.advi.check()?;
+        options.settings.check()?;
         // Work is handed out far faster from inside the thread pool than from outside it.
         rayon::scope(|_| self.fit_here(data, options))
     }
@@ -208,11 +209,10 @@ impl Model {
     fn fit_here(&self, data: &Data, options: &Options) -> Result<Fit> {
         let (model, begun) = self.resolve(data, options)?;
         let Some(baseline) = model.baseline else {
-            return model.fit(data, begun, options, |problem| {
-                rvfl_infer::run(problem, options.engine, &options.advi)
-            });
+            return model
+                .fit(data, begun, options, |problem| rvfl_infer::run(problem, &options.settings));
         };
-        if options.engine.is_some() || options.advi != Default::default() {
+        if options.settings != Default::default() {
             fail!(
                 Usage,
                 "a baseline has its own solver, so engines and their options do not apply to it"

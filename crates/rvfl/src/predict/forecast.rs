@@ -6,13 +6,13 @@ use crate::{Fit, Result};
 use rvfl_core::fail;
 use rvfl_data::Table;
 use rvfl_infer::posterior::{PREDICTIVE_DRAWS, Posterior};
-use rvfl_lang::{Axis, Family, Law, NodeId, Op};
+use rvfl_lang::{Axis, Law, NodeId, Op};
 use rvfl_linalg::Matrix;
 use rvfl_model::distribution::{Distribution, ordered_log_probabilities};
 use rvfl_model::eval::{Frame, Space};
 use rvfl_model::features::Role;
 use rvfl_model::number::{Array, broadcast};
-use rvfl_model::plan::Plan;
+use rvfl_model::plan::{Plan, Spread};
 use rvfl_model::schema::{Scale, Schema};
 use std::sync::{Arc, OnceLock};
 
@@ -25,6 +25,8 @@ pub(crate) struct Forecaster {
     /// The schema without pruned nodes, if there are any.
     pruned: Option<Schema>,
     gaussians: Option<Gaussians>,
+    /// Whether it is a closed form that its best precisions do not stand for.
+    is_mixed_closed_form: bool,
     draws: OnceLock<Vec<Array>>,
 }
 
@@ -63,6 +65,7 @@ impl Forecaster {
         Self {
             pruned: prune(plan, posterior),
             gaussians: Gaussians::new(plan, posterior),
+            is_mixed_closed_form: matches!(posterior, Posterior::ClosedForm(own) if own.is_mixture()),
             draws: OnceLock::new(),
         }
     }
@@ -117,6 +120,18 @@ impl Fit {
         })
     }
 
+    /// The parameters' means, as a target's predictions have them.
+    pub(crate) fn parameter_means(&self, target: usize) -> Vec<Array> {
+        let is_drawn = self.0.forecaster.gaussians.is_none()
+            || self.averages_precisions(Subject::Target(target), Purpose::Marginal);
+        if !is_drawn {
+            return self.plan().layout.arrays(&Matrix::column(self.posterior().mean(self.plan())));
+        }
+        let mean =
+            |own: &Array| own.clone().summed([own.dims[0], own.dims[1], 1]) / own.dims[2] as f64;
+        self.parameter_draws().iter().map(mean).collect()
+    }
+
     /// Rows to forecast at a time, so that a block's draws stay small.
     pub(crate) fn block_rows(&self) -> usize {
         (512 / self.schema().classes().len().max(1)).max(16)
@@ -146,14 +161,16 @@ impl Fit {
             .forecaster
             .gaussians
             .as_ref()
-            .filter(|_| is_closed || purpose == Purpose::Marginal);
+            .filter(|_| is_closed || purpose == Purpose::Marginal)
+            .filter(|_| !self.averages_precisions(subject, purpose));
         let by_quadrature =
             gaussians.map_or(Ok(None), |own| own.forecast(self, &request, &frame, table))?;
         let mut rows = match by_quadrature {
             None => self.by_draws(&request, &frame, table, purpose)?,
             Some(mut rows) => {
                 // The closed form integrates over a new level's effects, but not over its curve.
-                let is_drawn = !is_closed || frame.has_curves();
+                let is_drawn =
+                    !is_closed || frame.has_curves() || self.0.forecaster.is_mixed_closed_form;
                 let new: Vec<usize> =
                     (0..table.len()).filter(|&row| is_drawn && frame.has_new_level(row)).collect();
                 if !new.is_empty() {
@@ -177,7 +194,7 @@ impl Fit {
             {
                 rows.iter_mut().for_each(|row| row.class_values = Some(values.clone()));
             }
-            if purpose != Purpose::LeaveOneOut {
+            if purpose != Purpose::LeaveOneOut && !self.0.forecaster.is_mixed_closed_form {
                 self.integrate_noise(&mut rows);
             }
         }
@@ -189,6 +206,17 @@ impl Fit {
             ),
             None => Ok(rows),
         }
+    }
+
+    /// Whether a closed form must predict from its draws, which is many times slower.
+    fn averages_precisions(&self, subject: Subject, purpose: Purpose) -> bool {
+        /// An uncertain precision determines fewer than 16 weights, so among this many rows their part
+        /// in a target's variance is under 2%.
+        const MANY_ROWS: usize = 1_000;
+        let is_noisy = !matches!(subject, Subject::Value(..));
+        self.0.forecaster.is_mixed_closed_form
+            && purpose != Purpose::LeaveOneOut
+            && !(is_noisy && self.0.record.rows > MANY_ROWS)
     }
 
     fn request(&self, subject: Subject) -> Request<'_> {
@@ -215,11 +243,11 @@ impl Fit {
         /// Keeps the variance finite.
         const LEAST_FREEDOM: f64 = 2.2;
         let Posterior::ClosedForm(closed) = self.posterior() else { return };
-        let is_normal =
-            matches!(self.plan().likelihoods().next(), Some(Law::Family(Family::Normal, _)));
+        let is_learned =
+            matches!(&self.plan().conjugate, Ok(own) if matches!(own.noise, Spread::Learned(_)));
         // One more is spent on the precision of the weights, and the noise's variance grows to match.
         let freedom = (closed.residual_freedom - 1.0).max(LEAST_FREEDOM);
-        if self.0.record.integrates_noise && is_normal && freedom < AS_GOOD_AS_NORMAL {
+        if closed.precision_draws.is_some() && is_learned && freedom < AS_GOOD_AS_NORMAL {
             let stretch = (1.0 + freedom.recip()).sqrt();
             rows.iter_mut().for_each(|row| row.studentize(freedom, stretch));
         }

@@ -1,13 +1,14 @@
-//! Leave-one-out predictive densities from a single fit.
+//! Each row's predictive density from a single fit: left out of the training rows, or held out.
 
 use super::Purpose;
 use super::predictive::Predictive;
 use crate::{Data, Fit, Result};
 use rvfl_core::fail;
 use rvfl_core::psis;
-use rvfl_core::stats::{LN_SQRT_TAU, Running, log_sum_exp};
+use rvfl_core::stats::{Running, softmax};
 use rvfl_data::Source;
 use rvfl_infer::posterior::Posterior;
+use rvfl_linalg::Matrix;
 
 /// Above this tail shape, a row's importance sampling is unreliable.
 const LARGEST_SHAPE: f64 = 0.7;
@@ -25,7 +26,35 @@ pub struct LeaveOneOut {
     pub pointwise: Vec<f64>,
     /// Reasons to doubt the estimate.
     pub warnings: Vec<String>,
-    pub(crate) weights: Vec<f64>,
+}
+
+/// How well one row was predicted.
+pub(crate) struct RowScore {
+    pub log_density: f64,
+    /// Whether that is a probability.
+    pub is_mass: bool,
+    /// As [`Predictive::log_probability_of_whole`], if it was asked for.
+    pub log_probability: Option<f64>,
+    pub weight: f64,
+}
+
+/// Each row's score, and reasons to doubt them.
+pub(crate) struct RowScores {
+    pub rows: Vec<RowScore>,
+    pub warnings: Vec<String>,
+}
+
+impl RowScore {
+    fn new(predictive: &Predictive, observed: f64, rounds: bool) -> Self {
+        Self {
+            log_density: predictive.log_density(observed),
+            is_mass: predictive.has_mass_at(observed),
+            log_probability: rounds
+                .then(|| predictive.log_probability_of_whole(observed))
+                .flatten(),
+            weight: 1.0,
+        }
+    }
 }
 
 /// The weighted sum, and its standard error.
@@ -43,6 +72,29 @@ impl Fit {
     /// Leave-one-out on the training rows: exact for the closed form at its fitted precisions, and
     /// by Pareto-smoothed importance sampling otherwise.
     pub fn leave_one_out(&self, data: &Data) -> Result<LeaveOneOut> {
+        let RowScores { rows, warnings } = self.left_out_scores(data, false)?;
+        let pointwise: Vec<f64> = rows.iter().map(|row| row.log_density).collect();
+        let weights: Vec<f64> = rows.iter().map(|row| row.weight).collect();
+        let (elpd, standard_error) = total(pointwise.iter().copied(), &weights);
+        Ok(LeaveOneOut { elpd, standard_error, pointwise, warnings })
+    }
+
+    /// For rows that the fit has not seen. If it `rounds`, they have probabilities of whole numbers too.
+    pub(crate) fn held_out_scores(&self, data: &Data, rounds: bool) -> Result<RowScores> {
+        let mut rows = Vec::new();
+        let ask = |predictive: &Predictive, observed| RowScore::new(predictive, observed, rounds);
+        self.judge_all(data, Purpose::Marginal, &ask, &mut |row, weight| {
+            rows.push(RowScore { weight, ..row })
+        })?;
+        let mut warnings = Vec::new();
+        if self.likeness(data)? == Likeness::SameTargets {
+            warnings.push("these rows have the training targets but other inputs, so they were scored as held-out rows".into());
+        }
+        Ok(RowScores { rows, warnings })
+    }
+
+    /// As [`Self::held_out_scores`], for the training rows.
+    pub(crate) fn left_out_scores(&self, data: &Data, rounds: bool) -> Result<RowScores> {
         let posterior = &self.0.record.posterior;
         if matches!(posterior, Posterior::Point(_)) {
             fail!(
@@ -57,22 +109,21 @@ impl Fit {
                 "leave-one-out needs the rows that the fit was trained on, and these are not they; score other rows instead"
             );
         }
-        let ask =
+        let leave_out =
             if matches!(posterior, Posterior::ClosedForm(_)) { exact } else { importance_sampled };
-        let (mut pointwise, mut weights, mut doubtful) = (Vec::new(), Vec::new(), 0);
-        self.judge_all(
-            data,
-            Purpose::LeaveOneOut,
-            &ask,
-            &mut |(log_density, is_doubtful), weight| {
-                pointwise.push(log_density);
-                weights.push(weight);
-                doubtful += usize::from(is_doubtful);
-            },
-        )?;
+        let ask = |predictive: &Predictive, observed: f64| {
+            let (without, is_doubtful) = leave_out(predictive, observed);
+            (RowScore::new(&without, observed, rounds), is_doubtful)
+        };
+        let mut rows = Vec::new();
+        let mut doubtful = 0;
+        self.judge_all(data, Purpose::LeaveOneOut, &ask, &mut |(row, is_doubtful), weight| {
+            rows.push(RowScore { weight, ..row });
+            doubtful += usize::from(is_doubtful);
+        })?;
         let mut warnings = Vec::new();
         if doubtful > 0 {
-            warnings.push(format!("leave-one-out is unreliable for {doubtful} of {} rows, which weigh too much in the fit; cross-validate instead", pointwise.len()));
+            warnings.push(format!("leave-one-out is unreliable for {doubtful} of {} rows, which weigh too much in the fit; cross-validate instead", rows.len()));
         }
         if self.schema().maps.iter().any(|map| map.is_tuned) {
             warnings.push("the features were tuned on these rows, so leave-one-out is optimistic; cross-validation tunes them again in each fold".into());
@@ -80,48 +131,64 @@ impl Fit {
         if self.schema().weight_unit.is_some() {
             warnings.push("rows are copied or weighted, and only one copy of each is left out, so leave-one-out is optimistic; cross-validation keeps copies together".into());
         }
-        let (elpd, standard_error) = total(pointwise.iter().copied(), &weights);
-        Ok(LeaveOneOut { elpd, standard_error, pointwise, warnings, weights })
+        Ok(RowScores { rows, warnings })
     }
 
     pub(crate) fn was_trained_on(&self, data: &Data) -> Result<bool> {
+        Ok(self.likeness(data)? == Likeness::Same)
+    }
+
+    fn likeness(&self, data: &Data) -> Result<Likeness> {
         self.chosen_targets()?;
-        let (rows, mut digest) = (self.schema().labelled(data), 0_u64);
+        let (rows, record) = (self.schema().labelled(data), &self.0.record);
         if rows.targets.len() > 1
             && rows.targets.iter().any(|name| data.head().column(name).is_err())
         {
-            return Ok(false);
+            return Ok(Likeness::Other);
         }
+        let inputs = self.columns();
+        let mut digest = 0_u64;
+        let mut input_digest = 0_u64;
         rows.for_each(&mut |table| {
             digest = digest.wrapping_add(rows.digest(table)?);
+            // A column that is missing is refused later, if a prediction reads it.
+            input_digest =
+                input_digest.wrapping_add(rows.input_digest(table, &inputs).unwrap_or_default());
             Ok(())
         })?;
-        Ok(digest == self.0.record.digest)
+        Ok(match record.input_digest {
+            _ if digest != record.digest => Likeness::Other,
+            Some(own) if own != input_digest => Likeness::SameTargets,
+            _ => Likeness::Same,
+        })
     }
 }
 
-/// Takes one observation back out of a Gaussian posterior.
-fn exact(predictive: &Predictive, observed: f64) -> (f64, bool) {
-    let [mean, sd] = [0, 1].map(|argument| predictive.arguments[(argument, 0)]);
-    let variance = predictive.latent_variance;
-    let noise = sd * sd - variance;
-    let kept = 1.0 - variance / noise;
-    let (sound, residual) = (kept.max(1e-12), observed - mean);
-    (
-        -0.5 * (residual * residual / (sound * noise) + (noise / sound).ln()) - LN_SQRT_TAU
-            + predictive.scale.log_jacobian(observed),
-        kept < 1e-9,
-    )
+/// Of some rows to the training rows.
+#[derive(PartialEq)]
+enum Likeness {
+    Same,
+    SameTargets,
+    Other,
 }
 
-fn importance_sampled(predictive: &Predictive, observed: f64) -> (f64, bool) {
-    let log_densities = &predictive.log_densities(observed);
-    let mut log_weights: Vec<f64> = log_densities.iter().map(|log_density| -log_density).collect();
-    let shape = psis::smooth(&mut log_weights);
-    let weighted: Vec<f64> =
-        log_weights.iter().zip(log_densities).map(|(weight, density)| weight + density).collect();
-    (
-        log_sum_exp(&weighted) - log_sum_exp(&log_weights),
-        shape.is_some_and(|shape| shape > LARGEST_SHAPE),
-    )
+/// Takes one observation back out of a Gaussian posterior. Also says whether the result is doubtful.
+fn exact(predictive: &Predictive, observed: f64) -> (Predictive, bool) {
+    let [mean, sd] = [0, 1].map(|argument| predictive.arguments[(argument, 0)]);
+    let noise = sd * sd - predictive.latent_variance;
+    // One less the row's leverage.
+    let kept = 1.0 - predictive.latent_variance / noise;
+    let sound = kept.max(1e-12);
+    let arguments =
+        Matrix::column(vec![observed - (observed - mean) / sound, (noise / sound).sqrt()]);
+    (Predictive { arguments, ..predictive.clone() }, kept < 1e-9)
+}
+
+/// As [`exact`], by reweighting draws.
+fn importance_sampled(predictive: &Predictive, observed: f64) -> (Predictive, bool) {
+    let mut weights: Vec<f64> = predictive.log_densities(observed).iter().map(|own| -own).collect();
+    let shape = psis::smooth(&mut weights);
+    softmax(&mut weights);
+    let is_doubtful = shape.is_some_and(|shape| shape > LARGEST_SHAPE);
+    (Predictive { probabilities: Some(weights), ..predictive.clone() }, is_doubtful)
 }

@@ -11,7 +11,7 @@ mod scores;
 
 pub(crate) use forecast::Forecaster;
 pub use leave_one_out::LeaveOneOut;
-pub(crate) use leave_one_out::total;
+pub(crate) use leave_one_out::{RowScore, RowScores, total};
 pub(crate) use novelty::Novelty;
 pub use row::RowPredictor;
 pub use scores::Scores;

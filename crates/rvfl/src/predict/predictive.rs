@@ -153,6 +153,40 @@ impl Predictive {
         log_sum_exp(&terms)
     }
 
+    /// Whether [`Self::log_density`] is a probability at this value.
+    pub fn has_mass_at(&self, observed: f64) -> bool {
+        let Some(distribution) = &self.distribution else { return true };
+        let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
+        inner.is_discrete()
+            || inner.has_mass_at_zero() && observed == 0.0
+            || !(lower < observed && observed < upper)
+            || self.censoring() != [false; 2]
+    }
+
+    /// The log probability that the target rounds to this value, if that is a whole number. `None` also
+    /// where a condition censors it.
+    pub fn log_probability_of_whole(&self, observed: f64) -> Option<f64> {
+        /// What scaling the target and back may lose.
+        const ROUNDING: f64 = 1e-9;
+        let y = self.scale.restore(observed);
+        if (y - y.round()).abs() > ROUNDING * y.abs().max(1.0) || self.censoring() != [false; 2] {
+            return None;
+        }
+        let Some(distribution) = self.distribution.as_ref().filter(|own| !own.is_discrete()) else {
+            return Some(self.log_density(observed));
+        };
+        let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
+        let tails = |y: f64| match self.scale.observe(y) {
+            x if x.is_nan() || x < lower => [0.0, 1.0],
+            x if x >= upper => [1.0, 0.0],
+            x => [0, 1].map(|side| self.tail(inner, x, side, self.arguments.cols())),
+        };
+        let [from, to] = [y - 0.5, y + 0.5].map(tails);
+        // The smaller tails keep their digits. Where even they underflow, the density will do.
+        let probability = if to[0] < 0.5 { to[0] - from[0] } else { from[1] - to[1] };
+        Some(if probability.is_normal() { probability.ln() } else { self.log_density(observed) })
+    }
+
     /// Under one component. `event` is a Bernoulli's.
     fn classes_under(&self, arguments: &[f64], event: Option<usize>) -> Vec<f64> {
         let Some(distribution) = &self.distribution else {

@@ -54,8 +54,6 @@ impl Fit {
         let all: Vec<usize> = (0..program.parameters.len()).collect();
         let centre =
             locations(law).pop().filter(|&node| is_symmetric && degree(program, node, &all) <= 1);
-        let parameters =
-            || self.plan().layout.split(&Array::column(self.posterior().mean(self.plan())));
         let names: Vec<String> = columns.into_iter().map(Into::into).collect();
         if let Some(twice) = (1..names.len()).find(|&own| names[..own].contains(&names[own])) {
             fail!(Usage, "the column `{}` is listed twice", names[twice]);
@@ -64,7 +62,8 @@ impl Fit {
             fit: self.clone(),
             target,
             names,
-            shortcut: centre.map(|centre| Shortcut { centre, parameters: parameters() }),
+            shortcut: centre
+                .map(|centre| Shortcut { centre, parameters: self.parameter_means(target) }),
         })
     }
 }

@@ -38,12 +38,14 @@ struct Manifest {
     diagnostics: Diagnostics,
     warnings: Vec<String>,
     held_out: Option<HeldOut>,
-    integrates_noise: bool,
+
     seed: u64,
     rows: usize,
     digest: u64,
+    input_digest: Option<u64>,
     design: u32,
     sample: schema::Table,
+    constants: schema::Table,
     /// The nodes that are totals over the training rows. The array `totalN` has a column for each draw.
     totals: Vec<usize>,
 }
@@ -66,7 +68,7 @@ struct HeldOut {
     constant: f64,
 }
 
-/// Its arrays are `trace`, `r_hats` and `effective_sizes`.
+/// Its arrays are `trace`, `r_hats`, `effective_sizes` and `tail_effective_sizes`.
 #[derive(Serialize, Deserialize)]
 struct Diagnostics {
     engine: String,
@@ -77,6 +79,8 @@ struct Diagnostics {
     log_evidence: Option<f64>,
     elbo: Option<f64>,
     pareto_k: Option<f64>,
+    correction: Option<String>,
+    chains: Option<usize>,
     divergences: Option<usize>,
 }
 
@@ -126,8 +130,10 @@ impl Body {
             seed: record.seed,
             rows: record.rows,
             digest: record.digest,
+            input_digest: record.input_digest,
+            constants: schema::Table::new(&record.constants, "constants", &mut arrays),
             design: record.design,
-            integrates_noise: record.integrates_noise,
+
             sample: schema::Table::new(&record.sample, "sample", &mut arrays),
         };
         Self { manifest, arrays }
@@ -170,8 +176,10 @@ pub fn read(bytes: &[u8], registry: &Registry) -> Read<Fit> {
         seed: manifest.seed,
         rows: manifest.rows,
         digest: manifest.digest,
+        input_digest: manifest.input_digest,
+        constants: manifest.constants.convert("constants", &mut arrays)?,
         design: manifest.design,
-        integrates_noise: manifest.integrates_noise,
+
         sample: manifest.sample.convert("sample", &mut arrays)?,
     };
     consistency::fit(model, plan, record)
@@ -182,6 +190,7 @@ impl Diagnostics {
         arrays.put_column("trace", &own.trace);
         arrays.put_column("r_hats", &own.r_hats);
         arrays.put_column("effective_sizes", &own.effective_sizes);
+        arrays.put_column("tail_effective_sizes", &own.tail_effective_sizes);
         Self {
             engine: own.engine.word(),
             reason: own.reason.clone(),
@@ -191,6 +200,8 @@ impl Diagnostics {
             log_evidence: own.log_evidence,
             elbo: own.elbo,
             pareto_k: own.pareto_k,
+            correction: own.correction.clone(),
+            chains: own.chains,
             divergences: own.divergences,
         }
     }
@@ -206,6 +217,9 @@ impl Diagnostics {
         new.elbo = self.elbo;
         new.pareto_k = self.pareto_k;
         new.divergences = self.divergences;
+        new.correction = self.correction;
+        new.chains = self.chains;
+        new.tail_effective_sizes = arrays.take_column("tail_effective_sizes")?;
         new.r_hats = arrays.take_column("r_hats")?;
         new.effective_sizes = arrays.take_column("effective_sizes")?;
         Ok(new)

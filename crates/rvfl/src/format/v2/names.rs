@@ -2,6 +2,7 @@
 
 use crate::Engine;
 use crate::format::Read;
+use rvfl_infer::closed_form::Treatment;
 use rvfl_lang::{Binary, Comparison, Family, MapKind, TargetTransform, Unary, Zeros};
 use rvfl_model::features::Activation;
 
@@ -29,6 +30,7 @@ macro_rules! named {
 }
 
 named! {
+    Treatment { Optimised "optimised", Summarised "summarised", Integrated "integrated" }
     Engine { ClosedForm "closed-form", Map "map", Advi "advi", Nuts "nuts" }
     Unary {
         Negate "negate", Exp "exp", Log "log", Log1p "log1p", Sqrt "sqrt", Abs "abs", Sigmoid "sigmoid",

@@ -1,8 +1,9 @@
 //! The posterior. Each variant's comment lists its arrays.
 
 use super::arrays::Arrays;
+use super::names::Named;
 use crate::format::{MISFIT, Read};
-use rvfl_infer::closed_form::{Arrangement, Regression, Statistics};
+use rvfl_infer::closed_form::{Arrangement, Regression, Statistics, Treatment};
 use rvfl_infer::posterior::{self as working, GaussianBlock, Mixture};
 use rvfl_linalg::{Gram, Moments, Root};
 use rvfl_model::eval::Columns;
@@ -19,8 +20,15 @@ pub enum Posterior {
     /// `draws`.
     Draws,
     /// `mean`, and `sums.means`, `.scatter`, `.within`, `.cross` and `.order`. The weights'
-    /// covariance is factored again from those, which halves the file.
-    ClosedForm { weight: f64, count: f64, log_constant: f64 },
+    /// covariance is factored again from those, which halves the file. If it
+    /// `has_precision_draws`, also `precisions.draws`.
+    ClosedForm {
+        weight: f64,
+        count: f64,
+        log_constant: f64,
+        treatment: String,
+        has_precision_draws: bool,
+    },
     /// Weighted points of the scales with Gaussian weights at each: `centres`, `sds`, `scales.draws`
     /// and `scales.noise`, and for each block `blockI.coordinates`, `.dense`, `.levels` and `.coupling`.
     Mixture { scales: Vec<usize>, blocks: usize },
@@ -49,6 +57,10 @@ impl Posterior {
                 let Statistics { gram, count, log_constant } = &closed.statistics;
                 let regression = Regression::new(plan).expect("it was fitted in closed form");
                 arrays.put_column("mean", &closed.mean);
+                closed
+                    .precision_draws
+                    .iter()
+                    .for_each(|draws| arrays.put("precisions.draws", draws));
                 arrays.put_column("sums.means", gram.dense.means());
                 arrays.put("sums.scatter", gram.dense.scatter());
                 arrays.put("sums.within", &gram.within_levels);
@@ -58,6 +70,8 @@ impl Posterior {
                     weight: gram.dense.weight(),
                     count: *count,
                     log_constant: *log_constant,
+                    treatment: closed.treatment.word(),
+                    has_precision_draws: closed.precision_draws.is_some(),
                 }
             }
             working::Posterior::Mixture(mixture) => {
@@ -83,7 +97,7 @@ impl Posterior {
         Ok(match self {
             Self::Point => working::Posterior::Point(arrays.take_column("point")?),
             Self::Draws => working::Posterior::Draws(arrays.take("draws")?),
-            Self::ClosedForm { weight, count, log_constant } => {
+            Self::ClosedForm { weight, count, log_constant, treatment, has_precision_draws } => {
                 let dense = Moments::from_parts(
                     weight,
                     arrays.take_column("sums.means")?,
@@ -104,6 +118,8 @@ impl Posterior {
                 regression.restore(
                     Statistics { gram, count, log_constant },
                     &arrays.take_column("mean")?,
+                    Treatment::from_word(&treatment)?,
+                    has_precision_draws.then(|| arrays.take("precisions.draws")).transpose()?,
                 )?
             }
             Self::Mixture { scales, blocks } => working::Posterior::Mixture(Box::new(Mixture {

@@ -1,6 +1,5 @@
 //! Corrects a guide's global scales from chains that started at its draws.
 
-use super::verdict::TOLERATED_SHIFT;
 use crate::density::Density;
 use rvfl_core::stats::{mean, normal_quantile, sorted};
 use rvfl_linalg::{Matrix, dot};
@@ -14,7 +13,7 @@ const LARGEST_SKEW: f64 = 0.5;
 /// comes out too large, for one. The chains show by how much, and the scales are few enough to
 /// correct from them. The weights follow through the transport.
 #[derive(Debug, Default)]
-pub struct Correction(Vec<Warp>);
+pub struct Warps(Vec<Warp>);
 
 /// Tukey's g-distribution, as a function of a standard normal. Without its skew, one long tail would
 /// stretch the other too.
@@ -54,7 +53,7 @@ impl Warp {
     }
 }
 
-impl Correction {
+impl Warps {
     /// From the chains' draws of the noise.
     pub(super) fn new(noise: &Matrix, density: &Density) -> Self {
         Self((0..density.plan.globals.len()).map(|scale| Warp::fit(noise.row(scale))).collect())
@@ -85,7 +84,28 @@ impl Correction {
 
     /// Whether the chains came so far that they were probably still on their way.
     pub(super) fn is_large(&self) -> bool {
-        self.0.iter().any(|own| own.shift.abs() > TOLERATED_SHIFT)
+        /// In sds, or in the log of their size; the discarded transitions cover less.
+        const FAR: f64 = 0.55;
+        self.0.iter().any(|own| own.shift.abs().max(own.log_stretch) > FAR)
+    }
+
+    /// The positions of the scales that it changes.
+    pub fn changed(&self) -> impl Iterator<Item = usize> {
+        let is_changed = |own: &Warp| [own.shift, own.log_stretch, own.skew] != [0.0; 3];
+        (0..self.0.len()).filter(move |&scale| is_changed(&self.0[scale]))
+    }
+
+    pub(super) fn is_identity(&self) -> bool {
+        self.changed().next().is_none()
+    }
+
+    /// The log of the standard normal's density over the warped one's, at this draw's image.
+    pub(super) fn log_weight(&self, draw: &[f64]) -> f64 {
+        let of = |(warp, z): (&Warp, &f64)| {
+            let log_slope = warp.log_stretch + warp.skew * (z - 0.5 * warp.skew);
+            0.5 * (z * z - warp.apply(*z).powi(2)) + log_slope
+        };
+        self.0.iter().zip(draw).map(of).sum()
     }
 
     pub fn apply(&self, noise: &Matrix) -> Matrix {

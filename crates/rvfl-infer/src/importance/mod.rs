@@ -1,0 +1,153 @@
+//! Adaptive importance sampling of a density that is close to a standard normal.
+//!
+//! The leading coordinates are drawn from a mixture with heavy tails, which is fitted again to the
+//! weighted draws after each round (Cappé et al. 2008). That finds the long tail of a scale near zero,
+//! or the plateau of a vague prior, which no variational family reaches.
+
+mod proposal;
+
+use proposal::Proposal;
+use rand::RngExt;
+use rand::seq::SliceRandom;
+use rvfl_core::random::{Rng, noise};
+use rvfl_core::stats::{LN_SQRT_TAU, log_sum_exp, softmax};
+use rvfl_core::{Result, psis};
+use rvfl_linalg::{Matrix, dot};
+
+/// Draws in the first round. Each later one that adapts has twice as many.
+const PILOT: usize = 600;
+/// A mean's error is then under 0.02 sd, and a 5% quantile's 0.04.
+const ENOUGH: f64 = 3_000.0;
+/// Weights with a lighter tail than this have a finite variance, and those up to the second can still
+/// be trusted once smoothed (Vehtari et al. 2024).
+const GOOD_K: f64 = 0.5;
+const LARGEST_K: f64 = 0.7;
+
+/// The log of a density over the standard normal's, at each column.
+pub type LogRatio<'a> = &'a dyn Fn(&Matrix) -> Result<Vec<f64>>;
+
+pub struct Weighted {
+    pub draws: Matrix,
+    /// Pareto-smoothed; they sum to 1.
+    pub probabilities: Vec<f64>,
+    pub pareto_k: Option<f64>,
+    pub log_evidence: f64,
+}
+
+impl Weighted {
+    /// `None` if the density is zero at every draw.
+    pub fn new(draws: Matrix, mut log_weights: Vec<f64>) -> Option<Self> {
+        log_weights.iter_mut().filter(|own| !own.is_finite()).for_each(|own| *own = f64::MIN);
+        let log_evidence = log_sum_exp(&log_weights) - (draws.cols() as f64).ln();
+        let pareto_k = psis::smooth(&mut log_weights);
+        softmax(&mut log_weights);
+        (log_evidence > 0.5 * f64::MIN).then_some(Self {
+            draws,
+            probabilities: log_weights,
+            pareto_k,
+            log_evidence,
+        })
+    }
+
+    /// How many independent draws they are worth (Kish).
+    pub fn effective_size(&self) -> f64 {
+        dot(&self.probabilities, &self.probabilities).recip()
+    }
+
+    pub fn efficiency(&self) -> f64 {
+        self.effective_size() / self.draws.cols() as f64
+    }
+
+    /// Weights this even can have any tail shape, since their tail is too short to matter.
+    fn has_tail_below(&self, shape: f64) -> bool {
+        const HARMLESS_WEIGHT: f64 = 0.003;
+        self.pareto_k.is_none_or(|own| own < shape)
+            || self.probabilities.iter().all(|own| *own < HARMLESS_WEIGHT)
+    }
+
+    /// Equally likely draws in a random order, by systematic resampling.
+    pub fn resample(&self, count: usize, rng: &mut Rng) -> Matrix {
+        let mut picked = Vec::with_capacity(count);
+        let mut reached: f64 = rng.random();
+        for (draw, probability) in self.probabilities.iter().enumerate() {
+            reached += probability * count as f64;
+            picked.resize((reached as usize).min(count), draw);
+        }
+        picked.resize(count, picked[0]);
+        picked.shuffle(rng);
+        self.draws.pick_cols(&picked)
+    }
+}
+
+/// Weighted draws of `size` coordinates, of which the first few are `adapted`. They take at most
+/// `budget` evaluations. `None` unless their weights can be trusted and are worth `least` draws.
+pub fn sample(
+    log_ratio: LogRatio,
+    [size, adapted]: [usize; 2],
+    budget: usize,
+    least: f64,
+    rng: &mut Rng,
+) -> Result<Option<Weighted>> {
+    let mut proposal = Proposal::standard(adapted);
+    let mut left = budget;
+    let mut count = PILOT.min(budget / 3);
+    loop {
+        let Some(round) = round(log_ratio, size, &proposal, count, rng)? else { return Ok(None) };
+        left -= count;
+        let worth = round.effective_size();
+        let is_last = left < count;
+        if is_last || worth > 0.7 * ENOUGH && round.has_tail_below(LARGEST_K) {
+            return Ok(Some(round).filter(|own| worth >= least && own.has_tail_below(LARGEST_K)));
+        }
+        let leading = |draws: &Matrix| draws.view().rows(0..adapted).to_matrix();
+        let seeds = leading(&round.resample(PILOT, rng));
+        proposal = Proposal::fit(&leading(&round.draws), &round.probabilities, worth, &seeds)
+            .unwrap_or(proposal);
+        let is_settled = round.efficiency() > 0.3 && round.has_tail_below(GOOD_K);
+        let enough = (ENOUGH / round.efficiency()) as usize;
+        count = if is_settled { enough } else { enough.min(2 * count) };
+        // What would be left could not pay for a larger round.
+        if 2 * count > left {
+            count = left.min(count.max(enough));
+        }
+    }
+}
+
+fn round(
+    log_ratio: LogRatio,
+    size: usize,
+    proposal: &Proposal,
+    count: usize,
+    rng: &mut Rng,
+) -> Result<Option<Weighted>> {
+    let leading = proposal.draw(count, rng);
+    let draws = Matrix::stacked(&[&leading, &noise(size - leading.rows(), leading.cols(), rng)]);
+    let mut log_weights = log_ratio(&draws)?;
+    let proposed = leading.columns().zip(proposal.log_densities(&leading));
+    for (log_weight, (draw, log_proposal)) in log_weights.iter_mut().zip(proposed) {
+        *log_weight -= log_proposal + 0.5 * dot(draw, draw) + draw.len() as f64 * LN_SQRT_TAU;
+    }
+    Ok(Weighted::new(draws, log_weights))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rvfl_core::random::stream;
+    use rvfl_core::stats::{mean, quantile, sorted};
+
+    /// The log of an exponential variable has a long lower tail, which a normal's draws would miss.
+    #[test]
+    fn recovers_a_long_tail_and_the_evidence() {
+        let log_ratio = |draws: &Matrix| {
+            let of = |z: f64| 3.0 + z - z.exp() + 0.5 * z * z + LN_SQRT_TAU;
+            Ok(draws.row(0).into_iter().map(of).collect())
+        };
+        let rng = &mut stream(0, "test", 0);
+        let weighted = sample(&log_ratio, [3, 1], 10_000, 1_000.0, rng).unwrap().unwrap();
+        let draws = sorted(weighted.resample(4_000, rng).row(0));
+        assert!((weighted.log_evidence - 3.0).abs() < 0.01);
+        assert!((mean(&draws) + std::f64::consts::EULER_GAMMA).abs() < 0.04);
+        assert!((quantile(&draws, 0.01) - 0.01_f64.ln()).abs() < 0.3);
+    }
+}

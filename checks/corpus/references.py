@@ -65,7 +65,8 @@ def by_sampling(case: Case) -> tuple[str, dict[str, Array]]:
         entries = [entry for entries in draws.values() for entry in entries]
         r_hat, size = max(map(arviz.rhat, entries)), min(map(arviz.ess, entries))
         divergences = run.get_extra_fields()["diverging"].sum()
-        method = f"NumPyro at target acceptance {acceptance}: R-hat {r_hat:.3f}, effective size {size:.0f}, {divergences} divergences"
+        found = f"R-hat {r_hat:.3f}, effective size {size:.0f}, {divergences} divergences"
+        method = f"NumPyro at target acceptance {acceptance}: {found}"
         if divergences == 0 and r_hat <= LARGEST_R_HAT and size >= LEAST_EFFECTIVE_SIZE:
             return method, draws
     raise RuntimeError(method)

@@ -208,7 +208,7 @@ def separable(rng: Rng) -> Case:
 @case
 def probit(rng: Rng) -> Case:
     x, eta = linear_predictor(rng, 70)
-    y = (rng.normal(eta) > 0).astype(int)
+    y = np.where(rng.normal(eta) > 0, 1, 0)
     rest = "observe y ~ Bernoulli(probit = eta);"
     return regression(x, y, rest, lambda eta: factor("_rows", norm.logcdf((2 * y - 1) * eta).sum()))
 

@@ -17,8 +17,8 @@ use rvfl_linalg::{Matrix, Precision};
 const MOST_WORK: usize = 400_000_000_000;
 /// On one that may be a little off.
 const WORK_TO_POLISH: usize = 60_000_000_000;
-/// And on draws that are more precise than they must be: a second or two.
-const USUAL_WORK: usize = 15_000_000_000;
+/// And on draws that are more precise than they must be: a few seconds.
+const USUAL_WORK: usize = 50_000_000_000;
 /// What a gradient costs beyond its work, when only eight chains share each evaluation.
 const OVERHEAD: usize = 100_000;
 /// A posterior that needs more than this is degenerate, however cheap each one is.

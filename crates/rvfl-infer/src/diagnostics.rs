@@ -32,7 +32,7 @@ pub struct Diagnostics {
     pub chains: Option<usize>,
     /// NUTS transitions that diverged.
     pub divergences: Option<usize>,
-    /// By coordinate, for NUTS.
+    /// By coordinate, where the engine has them.
     #[doc(hidden)]
     pub r_hats: Vec<f64>,
     #[doc(hidden)]

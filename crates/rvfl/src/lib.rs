@@ -1,7 +1,8 @@
 //! Bayesian random-feature models.
 //!
 //! Write priors and a likelihood over a fixed random hidden layer. The model's structure picks the
-//! engine: a closed form where there is one, otherwise ADVI that checks its own answer.
+//! engine: a closed form where there is one, otherwise ADVI that checks and corrects its own answer,
+//! and NUTS where that is not enough.
 //!
 //! ```
 //! use rvfl::{Data, model};

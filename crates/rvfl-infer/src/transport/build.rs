@@ -159,8 +159,8 @@ pub(super) fn whitened(root: &Root, part: &Part) -> Matrix {
 /// nearly the prior scale that is least sure, whose funnel is deepest; the others only break its ties.
 fn rates(plan: &Plan, groups: &[Group], sds: &[f64]) -> Vec<f64> {
     const GOLDEN: f64 = 0.618_033_988_749_895;
-    /// Their part in the basis is then too small to show when the first scale shrinks twentyfold.
-    const SECONDARY: f64 = 0.01;
+    /// Their part in the basis is then too small to show when the first scale shrinks a hundredfold.
+    const SECONDARY: f64 = 0.003;
     let sets_prior = |scale: usize| groups[1..].iter().any(|group| group.exponents[scale] != 0.0);
     let doubts: Vec<f64> =
         (0..sds.len()).map(|own| sds[own] * f64::from(sets_prior(own))).collect();
@@ -181,7 +181,7 @@ fn rates(plan: &Plan, groups: &[Group], sds: &[f64]) -> Vec<f64> {
 /// learned prior scale and one noise scale, the precision then stays exactly diagonal.
 fn turn(gaussian: &mut BlockGaussian, rates: &[f64]) {
     /// Far above rounding errors, and far below the rates.
-    const TIE_BREAK: f64 = 2e-4;
+    const TIE_BREAK: f64 = 1e-4;
     let root = &mut gaussian.root;
     let size = root.partition().dense;
     let changing: Vec<_> = gaussian.parts.iter().filter(|(term, _)| rates[*term] != 0.0).collect();

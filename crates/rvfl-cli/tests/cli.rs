@@ -321,3 +321,15 @@ fn workbooks_and_parquet_files_fit_as_their_csv_does() {
     assert_eq!(summary("xlsx"), expected);
     assert_eq!(summary("parquet"), expected);
 }
+
+#[test]
+fn nuts_takes_its_options_and_threads_change_nothing() {
+    let folder = Folder::new();
+    let fit = |threads: u32| {
+        folder.json(&format!("fit kiln.csv --target strength --model gaussian --ignore moisture --chains 2 --samples 20 --warmup 10 --target-accept 0.9 --threads {threads}"))
+    };
+    let summary = fit(1);
+    assert!(summary["engine"] == "nuts" && summary["chains"] == 2 && summary["iterations"] == 40);
+    assert!(summary["parameters"]["tau"]["tail_effective_size"].is_number());
+    assert_eq!(summary, fit(3));
+}

@@ -88,7 +88,7 @@ fn schedule(
     if problem.plan.has_row_terms() && density.table.len() < problem.survey.rows {
         return None;
     }
-    let work = OVERHEAD + density.work() + transport.coupled().map_or(0, |own| own.work());
+    let work = OVERHEAD + density.work() + transport.coupling_work();
     Schedule::within(Budget { usual: USUAL_WORK / work, most: (most / work).min(MOST_GRADIENTS) })
 }
 

@@ -14,9 +14,11 @@ use rvfl_model::number::Array;
 use rvfl_model::plan::Plan;
 use rvfl_model::schema::Training;
 
-const MODELS: [(&str, &str); 10] = [
+const MODELS: [(&str, &str); 11] = [
     ("real", "data g, count; m ~ Normal(0, 3); a ~ HalfNormal(1); b ~ HalfNormal(1); s ~ HalfNormal(1);
         u[g] ~ Normal(m, a); v[count] ~ Normal(0, b); observe y ~ Normal(u[g] + v[count], s);"),
+    ("real", "data g, t; m ~ Normal(0, 3); a ~ HalfNormal(1); b ~ HalfNormal(1); rho ~ LKJ(2, 1);
+        (u[g], v[g]) ~ MultiNormal([m, 0.5], [a, b], rho); observe y ~ Normal(u[g] + v[g] * t, 0.7);"),
     ("real", "a ~ Normal(0, 1); b ~ Laplace(a, 2); c ~ Cauchy(0, 1); data t;
         let f = exp(a) + log(t) * log1p(abs(b)) - sqrt(t + softplus(c)) / sigmoid(a) + tanh(b) * sin(c * t) + cos(a) + pow(t, b) + pow(exp(a), 2);
         nu ~ Uniform(1, 30); s ~ HalfCauchy(1); observe standardize(y) ~ StudentT(nu, -f, s);"),
@@ -64,7 +66,11 @@ fn with_start(target: &str, source: &str, test: impl Fn(&Density, Transport)) {
     let mut newton =
         Newton::on(&plan, data.table().unwrap(), None, Precision::Double, rng).unwrap();
     let transport = newton.climb(&context, rng).unwrap();
-    transport.coupled().into_iter().chain([transport]).for_each(|own| test(&newton.density, own));
+    transport
+        .coupled(&newton.density)
+        .into_iter()
+        .chain([transport])
+        .for_each(|own| test(&newton.density, own));
 }
 
 fn scattered(rows: usize, cols: usize, sd: f64) -> Matrix {
@@ -108,12 +114,15 @@ fn the_tape_matches_finite_differences_through_the_transport() {
 }
 
 #[test]
-fn the_coupled_transport_is_exact_deep_in_either_funnel() {
-    let (target, source) = MODELS[0];
+fn the_coupled_transport_is_exact_deep_in_each_funnel() {
+    MODELS[..2].iter().for_each(|(target, source)| assert_exact_in_funnels(target, source));
+}
+
+fn assert_exact_in_funnels(target: &str, source: &str) {
     let worst = std::cell::RefCell::new(Vec::new());
     with_start(target, source, |density, mut transport| {
         let scales = transport.scale_count();
-        let errors = [[-4.0, 0.5, 0.3], [0.5, -4.0, -0.3]].map(|offset| {
+        let errors = [[-4.0, 0.5, 0.3], [0.5, -4.0, -0.3], [0.3, 0.5, 4.0]].map(|offset| {
             transport.offset = offset.to_vec();
             let point = transport.standard(&[], &scattered(transport.size() - scales, 1, 1.0));
             let found = differentiate(&point, |own| transport.log_density(density, own)).gradients;
@@ -122,12 +131,12 @@ fn the_coupled_transport_is_exact_deep_in_either_funnel() {
                 .map(|i| (found[(i, 0)] + point[(i, 0)]).abs())
                 .fold(0.0, f64::max)
         });
-        worst.borrow_mut().push(errors[0].max(errors[1]));
+        worst.borrow_mut().push(errors.into_iter().fold(0.0, f64::max));
     });
     let [coupled, diagonal] = worst.borrow()[..] else {
         panic!("the model has two learned scales")
     };
-    assert!(coupled < 0.1 && diagonal > 1.0, "{coupled} and {diagonal}");
+    assert!(coupled < 1e-4 && diagonal > 1.0, "{coupled} and {diagonal}");
 }
 
 /// The log determinant of a map's Jacobian at one point, by finite differences.

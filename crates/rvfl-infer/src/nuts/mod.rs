@@ -112,9 +112,9 @@ pub fn sample(
     /// Handing work to another thread costs about as much as a draw of this much work.
     const WORTH_SHARING: usize = 40_000;
     let plan = density.plan;
-    let coupled = transport.coupled();
+    let coupled = transport.coupled(density);
     let transport = coupled.as_ref().unwrap_or(transport);
-    let is_shared = density.work() + transport.work() > WORTH_SHARING;
+    let is_shared = density.work() + transport.coupling_work() > WORTH_SHARING;
     let target = |points: &Matrix| {
         let log_density = |standard| transport.log_density(density, standard);
         if is_shared {

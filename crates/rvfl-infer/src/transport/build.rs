@@ -1,11 +1,13 @@
 //! Learns how the weights' Gaussian moves with the scales.
 
+use super::correlated::CorrelatedPrior;
 use super::coupled::{self, Coupled};
 use super::exponents::Probe;
 use super::local::local_effects;
 use super::sources::sources;
 use super::{Basis, Gain, ScaleSpread, Transport};
 use crate::density::{Density, differentiate};
+use crate::newton::curvature::Neighbourhood;
 
 use crate::newton::precision::{BlockGaussian, Part};
 use rayon::prelude::*;
@@ -71,8 +73,16 @@ impl Transport {
         let is_coupled = (learned.count() > 1 || !locals.is_empty())
             && (1..=coupled::MOST_WEIGHTS).contains(&noise.rows());
         let coupling = (is_coupled && may_be_last).then(|| {
-            let sources = sources(density, &groups, &locals, &gaussians, &basis, &draw(&basis));
-            Arc::new(Coupled::new(&sources, gains(false)))
+            let gains = gains(false);
+            // A gain would rescale the weights that such a prior reads.
+            let terms = plan.terms.iter().filter(|_| gains.is_empty());
+            let correlated =
+                terms.filter_map(|term| CorrelatedPrior::recognize(plan, term)).collect();
+            let around = Neighbourhood { centre: centre.clone(), draws: Some(draw(&basis)) };
+            Arc::new(Coupled::new(
+                sources(density, &groups, &locals, correlated, &gaussians, &basis, &around),
+                gains,
+            ))
         });
         let empty = Matrix::zeros(0, groups.len());
         let mut scale_positions = vec![usize::MAX; plan.size()];
@@ -101,8 +111,10 @@ impl Transport {
             gains: gains(true),
             coupling,
             is_coupled: false,
+            safe_width: (dot(noise.values(), noise.values()) / noise.values().len().max(1) as f64)
+                .sqrt(),
         };
-        transport.drifts = Arc::new(transport.measure_drifts(density, noise));
+        transport.drifts = Arc::new(transport.measure_drifts(density));
         transport
     }
 }

@@ -4,25 +4,45 @@
 //! centre, but leaves a funnel wherever a second scale nears zero. This is exact for a Gaussian model.
 
 use super::Gain;
-use rvfl_linalg::{Lower, Matrix};
+use super::correlated::CorrelatedPrior;
+use rvfl_linalg::{Lower, Matrix, add_scaled};
 use rvfl_model::number::{Array, Tensor};
 use std::sync::Arc;
 
 /// A draw's cost is cubic in the weights: about 0.2 ms for this many.
 pub(super) const MOST_WEIGHTS: usize = 100;
 
-/// Some terms of the density, or one entry of a term, in the basis.
+/// A part of the density, as a quadratic in the basis.
 pub(super) struct Source {
-    /// How the log of its curvature grows with each scale.
-    pub exponents: Vec<f64>,
     pub precision: Matrix,
     /// Its gradient at the centre.
     pub pull: Vec<f64>,
 }
 
+impl Source {
+    pub fn none(size: usize) -> Self {
+        Self { precision: Matrix::zeros(size, size), pull: vec![0.0; size] }
+    }
+
+    pub fn add(&mut self, factor: f64, other: &Self) {
+        add_scaled(self.precision.values_mut(), factor, other.precision.values());
+        add_scaled(&mut self.pull, factor, &other.pull);
+    }
+}
+
+/// The weights' log density, as sources whose strengths follow the scales.
+pub(super) struct Sources {
+    pub all: Vec<Source>,
+    /// For each of the first sources, how the log of its strength grows with each scale.
+    pub exponents: Vec<Vec<f64>>,
+    /// Those that give the rest, in order.
+    pub correlated: Vec<CorrelatedPrior>,
+}
+
 pub(super) struct Coupled {
-    /// A row for each source.
+    /// A row for each source that has any.
     exponents: Arc<Matrix>,
+    correlated: Vec<CorrelatedPrior>,
     /// A column for each source.
     precisions: Arc<Matrix>,
     pulls: Arc<Matrix>,
@@ -37,15 +57,22 @@ pub(super) struct Amounts<T> {
 }
 
 impl Coupled {
-    pub fn new(sources: &[Source], gains: Vec<Gain>) -> Self {
+    pub fn new(sources: Sources, gains: Vec<Gain>) -> Self {
+        let Sources { all, exponents, correlated } = sources;
         let columns = |part: fn(&Source) -> &[f64]| {
-            let values = sources.iter().flat_map(part).copied().collect();
-            Matrix::new(part(&sources[0]).len(), sources.len(), values)
+            Matrix::new(
+                part(&all[0]).len(),
+                all.len(),
+                all.iter().flat_map(part).copied().collect(),
+            )
         };
         Self {
-            exponents: Arc::new(columns(|own| &own.exponents).t().to_matrix()),
+            exponents: Arc::new(Matrix::from_fn(exponents.len(), exponents[0].len(), |i, j| {
+                exponents[i][j]
+            })),
             precisions: Arc::new(columns(|own| own.precision.values())),
             pulls: Arc::new(columns(|own| &own.pull)),
+            correlated,
             gains,
         }
     }
@@ -56,9 +83,12 @@ impl Coupled {
         size * size * (size + 50 + self.pulls.cols() / 2)
     }
 
-    pub fn amounts<T: Tensor>(&self, changes: &T, noise: T) -> Amounts<T> {
+    /// The scales have these `changes`, and so their values in `points`.
+    pub fn amounts<T: Tensor>(&self, changes: &T, points: &T, noise: T) -> Amounts<T> {
         let size = self.pulls.rows();
-        let strengths = changes.mapped_by(&self.exponents).exp();
+        let mut strengths = vec![changes.mapped_by(&self.exponents).exp()];
+        strengths.extend(self.correlated.iter().flat_map(|own| own.strengths(points)));
+        let strengths = T::stack(&strengths);
         let both = gaussian(
             strengths.mapped_by(&self.precisions),
             strengths.mapped_by(&self.pulls),
@@ -111,7 +141,7 @@ fn gaussian<T: Tensor>(precisions: T, pulls: T, noise: T) -> T {
     let all: Vec<Option<Factored>> = (0..draws).map(factored).collect();
     let result = by_draw(&all, size + 1, |own, draw| {
         let mut values = own.colour(z.lane(0, draw).to_vec());
-        rvfl_linalg::add_scaled(&mut values, 1.0, &own.mean);
+        add_scaled(&mut values, 1.0, &own.mean);
         values.push(-own.factor.log_determinant());
         values
     });

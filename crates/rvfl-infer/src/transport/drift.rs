@@ -13,23 +13,23 @@ const WORK: usize = 8_000_000;
 const LARGEST_SHARE: f64 = 1.5;
 
 impl Transport {
-    /// A column for each scale, from draws that are as wide as `noise`.
-    pub(super) fn measure_drifts(&self, density: &Density, noise: &Matrix) -> Matrix {
-        let mut drifts = Matrix::zeros(noise.rows(), self.offset.len());
+    /// A column for each scale. The present ones must be zero.
+    pub(super) fn measure_drifts(&self, density: &Density) -> Matrix {
+        let weights = self.drifts.rows();
+        let mut drifts = Matrix::zeros(weights, self.offset.len());
         if drifts.values().is_empty() {
             return drifts;
         }
         let count = density.draws_for(WORK, 2..=32);
-        let width = (dot(noise.values(), noise.values()) / noise.values().len() as f64).sqrt();
         let rng = &mut stream(0, "drift", 0);
         let [first, second] =
-            [0; 2].map(|_| Array::from(paired_noise(noise.rows(), count, rng)) * width);
+            [0; 2].map(|_| Array::from(paired_noise(weights, count, rng)) * self.safe_width);
 
         for (scale, sd) in self.spread.global_sds().into_iter().enumerate() {
             let needed = |noise: &Array, drift: &[f64]| {
                 self.needed(density, scale, sd.min(0.5), noise, drift)
             };
-            let none = vec![0.0; noise.rows()];
+            let none = vec![0.0; weights];
             let drift = needed(&first, &none);
             // Other draws say how far to go that way. A drift that is mostly noise, or that overshoots, would
             // pin its scale, since any change in that would then spoil the weights.

@@ -9,6 +9,7 @@
 
 mod basis;
 mod build;
+mod correlated;
 mod coupled;
 mod drift;
 mod exponents;
@@ -89,6 +90,8 @@ pub struct Transport {
     /// What [`Self::coupled`] uses in place of the diagonal, where that would differ and is affordable.
     coupling: Option<Arc<Coupled>>,
     is_coupled: bool,
+    /// The sd of the weights' noise at which the density is known to be tame.
+    safe_width: f64,
 }
 
 /// Multiplies each coordinate by exp(exponent · the change in one scale). That undoes a model's own
@@ -126,9 +129,11 @@ impl Transport {
     }
 
     /// The same, but exact for a Gaussian model far from the centre too, and dearer.
-    pub fn coupled(&self) -> Option<Self> {
+    pub fn coupled(&self, density: &Density) -> Option<Self> {
         let gains = self.coupling.as_ref()?.gains.clone();
-        Some(Self { gains, is_coupled: true, ..self.clone() })
+        let drifts = Arc::new(Matrix::zeros(self.drifts.rows(), self.drifts.cols()));
+        let undrifted = Self { gains, drifts, is_coupled: true, ..self.clone() };
+        Some(Self { drifts: Arc::new(undrifted.measure_drifts(density)), ..undrifted })
     }
 
     /// How fast a global scale raises the log of the weights' prior sd, where it does so most.
@@ -137,9 +142,9 @@ impl Transport {
         of_priors.max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0)
     }
 
-    /// What a draw costs beyond the density's own work.
-    pub fn work(&self) -> usize {
-        self.coupling.as_ref().filter(|_| self.is_coupled).map_or(0, |own| own.work())
+    /// What a draw of [`Self::coupled`] costs beyond the density's own work.
+    pub fn coupling_work(&self) -> usize {
+        self.coupling.as_ref().map_or(0, |own| own.work())
     }
 
     /// The change in each scale, for these standard coordinates.
@@ -182,7 +187,11 @@ impl Transport {
         // A scale's drift shrinks with the weights' spread, or it would push them out of a funnel.
         let noise = noise + drift(Array::from(1.0) - self.is_linear.clone());
         let mut amounts = match self.coupling.as_ref().filter(|_| self.is_coupled) {
-            Some(coupling) => coupling.amounts(changes, noise),
+            Some(coupling) => {
+                let points = changes.pick(&self.scale_positions)
+                    + T::from(Array::column(self.centre.clone()));
+                coupling.amounts(changes, &points, noise)
+            }
             None => {
                 let Conditional { means, sds } = self.conditional(changes);
                 Amounts { values: means + sds.clone() * noise, log_determinant: sds.ln().totals() }

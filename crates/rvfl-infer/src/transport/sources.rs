@@ -2,15 +2,18 @@
 
 use super::Basis;
 use super::build::{Group, finite, term_slopes, whitened};
-use super::coupled::Source;
+use super::correlated::CorrelatedPrior;
+use super::coupled::{Source, Sources};
 use super::local::LocalEffect;
 use crate::density::Density;
+use crate::newton::curvature::Neighbourhood;
 use crate::newton::precision::{BlockGaussian, Part};
-use rvfl_linalg::{Matrix, add_scaled};
+use rvfl_linalg::Matrix;
+use rvfl_model::number::Array;
 
 /// Some entries of one term, whose curvature grows alike.
 struct Share {
-    /// As [`Source::exponents`].
+    /// As [`Sources::exponents`].
     exponents: Vec<f64>,
     /// Rows of the part's root.
     rows: Vec<usize>,
@@ -53,24 +56,32 @@ fn shares(
     shares
 }
 
-/// The rows' source is last. It has what is left of the precision, and pulls against all the others.
+/// The rows' source has what is left of the precision, and pulls against all the others.
 pub(super) fn sources(
     density: &Density,
     groups: &[Group],
     locals: &[LocalEffect],
+    correlated: Vec<CorrelatedPrior>,
     gaussians: &[BlockGaussian],
     basis: &Basis,
-    draws: &Matrix,
-) -> Vec<Source> {
+    around: &Neighbourhood,
+) -> Sources {
+    let centre = &around.centre;
+    let draws = &around.draws.clone().unwrap_or_else(|| Matrix::column(centre.clone()));
     let plan = density.plan;
     let scales = plan.scale_coordinates().len();
     let size = plan.size() - scales;
     let exponents_of =
         |group: &Group| [&group.exponents[..], &vec![0.0; scales - plan.globals.len()]].concat();
+
     let mut sources = Vec::new();
+    let mut exponents = Vec::new();
     for (group, &term) in
         groups.iter().flat_map(|group| group.terms.iter().map(move |term| (group, term)))
     {
+        if correlated.iter().any(|own| own.site == plan.terms[term].site) {
+            continue;
+        }
         // A slope goes to the first share that claims it.
         let mut slopes = term_slopes(density, &[term], draws);
         let mut first = 0;
@@ -90,8 +101,8 @@ pub(super) fn sources(
                             _ => 0.0,
                         }
                     });
+                    exponents.push(share.exponents);
                     sources.push(Source {
-                        exponents: share.exponents,
                         precision: padded.view().gram(),
                         pull: finite(basis.whiten(claimed)),
                     });
@@ -100,15 +111,19 @@ pub(super) fn sources(
             first += coordinates.len();
         }
     }
-    let mut of_rows = Source {
-        exponents: exponents_of(&groups[0]),
-        precision: Matrix::diagonal(&vec![1.0; size]),
-        pull: vec![0.0; size],
-    };
-    for source in &sources {
-        add_scaled(of_rows.precision.values_mut(), -1.0, source.precision.values());
-        add_scaled(&mut of_rows.pull, -1.0, &source.pull);
+    let mut of_rows =
+        Source { precision: Matrix::diagonal(&vec![1.0; size]), ..Source::none(size) };
+    sources.iter().for_each(|source| of_rows.add(-1.0, source));
+    let mut later = Vec::new();
+    for prior in &correlated {
+        let strengths = prior.strengths(&Array::column(centre.to_vec()));
+        for (source, strength) in prior.sources(basis, centre, size).into_iter().zip(strengths) {
+            of_rows.add(-strength.values()[0], &source);
+            later.push(source);
+        }
     }
+    exponents.push(exponents_of(&groups[0]));
     sources.push(of_rows);
-    sources
+    sources.extend(later);
+    Sources { all: sources, exponents, correlated }
 }

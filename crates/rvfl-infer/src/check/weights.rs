@@ -1,0 +1,120 @@
+//! Checks a guide by importance weights, whose draws replace its own where they differ.
+
+use super::{Checked, Correction, Warps, verdict};
+use crate::advi::family::Family;
+use crate::advi::objective::Approximation;
+use crate::density::{Density, evaluate};
+use crate::importance::{self, Weighted};
+use crate::posterior::sampled_count;
+use crate::transport::Transport;
+use rvfl_core::random::{Rng, matched_noise, noise};
+use rvfl_core::stats::mean;
+use rvfl_core::{Context, Result, Stage};
+use rvfl_linalg::Matrix;
+
+/// Independent draws of a guide, with their importance weights.
+pub(super) struct Weighing {
+    weighted: Option<Weighted>,
+    elbo: Option<f64>,
+}
+
+impl Weighing {
+    /// The guide with these warps, and nothing against it.
+    pub fn vouch(&self, warps: Warps) -> Checked {
+        Checked {
+            correction: Correction::Warps(warps),
+            doubt: None,
+            is_weighed: true,
+            elbo: self.elbo,
+            pareto_k: self.weighted.as_ref().and_then(|own| own.pareto_k),
+        }
+    }
+}
+
+pub(super) fn weigh(
+    density: &Density,
+    guide: &Approximation,
+    warps: &Warps,
+    rng: &mut Rng,
+) -> Weighing {
+    let draws = noise(density.plan.size(), density.draws_for(200_000_000, 32..=600), rng);
+    let mut log_weights = evaluate(&warps.apply(&draws), |noise| guide.log_weights(density, noise));
+    let gains = draws.columns().map(|draw| warps.log_weight(draw));
+    log_weights.iter_mut().zip(gains).for_each(|(own, gain)| *own += gain);
+    let finite: Vec<f64> = log_weights.iter().copied().filter(|own| own.is_finite()).collect();
+    let elbo = (!finite.is_empty()).then(|| mean(&finite));
+    Weighing { weighted: Weighted::new(draws, log_weights), elbo }
+}
+
+/// `None` if importance sampling is too dear or too uneven.
+pub(super) fn by_weights(
+    density: &Density,
+    guide: &Approximation,
+    plain: &Weighing,
+    context: &Context,
+    rng: &mut Rng,
+) -> Result<Option<Checked>> {
+    /// Weights this efficient have a variance of 0.01, and so move no mean by more than 0.1 sd.
+    const EVEN: f64 = 0.99;
+    /// A high-dimensional guide's weights are far less even than this, and adapting cannot help.
+    const HOPELESS: f64 = 0.1;
+    /// About half a second.
+    const WORK: usize = 1_500_000_000;
+    /// A mean's error is then 0.03 sd, and a 5% quantile's 0.07.
+    const LEAST_WORTH: f64 = 1_000.0;
+    /// Each adapted coordinate costs some evenness, so only a few weights can be.
+    const ALL_ADAPTED: usize = 12;
+
+    let plan = density.plan;
+    let efficiency = plain.weighted.as_ref().map_or(0.0, Weighted::efficiency);
+    if efficiency > EVEN {
+        return Ok(Some(plain.vouch(Warps::default())));
+    }
+    // The guide's own adjustments would only spoil an exact transport.
+    let exact = guide.transport.as_ref().and_then(|own| own.coupled(density));
+    let work = density.work() + exact.as_ref().map_or(0, Transport::coupling_work) / 4;
+    let exact = exact.map(|own| Approximation::standard(Family::mean_field(plan.size()), own));
+    let proposal = exact.as_ref().unwrap_or(guide);
+    let budget = (WORK / work).min(30_000);
+    // An exact transport may do far better than the guide, unless it leaves local scales unadapted.
+    let hoped = if exact.is_some() && plan.locals.is_empty() {
+        efficiency.max(3.0 * HOPELESS)
+    } else {
+        efficiency
+    };
+    if hoped < HOPELESS || hoped * (budget as f64) < 2.0 * LEAST_WORTH {
+        return Ok(None);
+    }
+    let log_ratio = |noise: &Matrix| {
+        context.report(Stage::Check, 0, 1)?;
+        Ok(evaluate(noise, |noise| proposal.log_weights(density, noise)))
+    };
+    let adapted = if plan.size() <= ALL_ADAPTED { plan.size() } else { plan.globals.len().max(1) };
+    let weighted =
+        importance::sample(&log_ratio, [plan.size(), adapted], budget, LEAST_WORTH, rng)?;
+    let Some(weighted) = weighted else {
+        return Ok(None);
+    };
+
+    // A guide that is right has less noise than the weighted draws, and may predict faster.
+    const COMPARED: usize = 2_000;
+    let ours = guide.points(&matched_noise(plan.size(), COMPARED, rng));
+    let points = proposal.points(&weighted.resample(sampled_count(plan.size()), rng));
+    let theirs = points.view().cols(0..COMPARED.min(points.cols())).to_matrix();
+    let worth_of = |draws: &Matrix| {
+        (weighted.effective_size().recip() + (draws.cols() as f64).recip()).recip()
+    };
+    let fault = verdict::worst_fault(density, &ours, &theirs, worth_of(&theirs))?;
+    // Over many tuned features, draws are slow enough that the guide must be proven wrong.
+    let tolerated = if plan.has_tuned_map() && !density.is_small() { 1.0 } else { 0.0 };
+    Ok(Some(match fault.filter(|own| own.size() > tolerated) {
+        None => plain.vouch(Warps::default()),
+        Some(fault) => Checked {
+            doubt: None,
+            is_weighed: true,
+            elbo: Some(weighted.log_evidence),
+            pareto_k: weighted.pareto_k,
+            correction: Correction::Reweighted { worth: worth_of(&points), points, fault },
+        },
+    }))
+}

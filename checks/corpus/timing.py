@@ -61,10 +61,11 @@ def our_seconds(program: Path, name: str) -> tuple[float, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, required=True)
-    program = parser.parse_args().program
+    parser.add_argument("--every", type=int, default=1, help="time only one model in so many")
+    arguments = parser.parse_args()
     print("| model | rvfl | fits that warned | NumPyro: sampling | with compiling |\n|---|---:|---:|---:|---:|")
     ratios = []
-    for name, case in cases().items():
+    for name, case in list(cases().items())[:: arguments.every]:
         # Quadrature's case has two modes, which NUTS does not cross.
         if case.grid:
             continue
@@ -73,7 +74,7 @@ def main() -> None:
         needed = math.ceil(PILOT_DRAWS * WANTED_SIZE / size)
         scaled = sampling * (WARMUP + needed) / (WARMUP + PILOT_DRAWS)
         whole += scaled - sampling
-        ours, warned = our_seconds(program, name)
+        ours, warned = our_seconds(arguments.program, name)
         print(f"| {name} | {ours:.3f} | {warned} | {scaled:.3f} | {whole:.2f} |", flush=True)
         ratios.append((scaled / ours, whole / ours))
         jax.clear_caches()

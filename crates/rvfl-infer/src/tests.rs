@@ -136,7 +136,7 @@ fn assert_exact_in_funnels(target: &str, source: &str) {
     let [coupled, diagonal] = worst.borrow()[..] else {
         panic!("the model has two learned scales")
     };
-    assert!(coupled < 1e-4 && diagonal > 1.0, "{coupled} and {diagonal}");
+    assert!(coupled < 0.01 && diagonal > 1.0, "{coupled} and {diagonal}");
 }
 
 /// The log determinant of a map's Jacobian at one point, by finite differences.

@@ -21,6 +21,8 @@ const HIGHEST_ACCEPTANCE: f64 = 0.99;
 /// Effective sizes: a mean's error is 0.03 sd at the first, and 0.06 at the second.
 const PRECISE: f64 = 1_000.0;
 const ADEQUATE: f64 = 300.0;
+/// Chains stop early if all their budget could not make them worth this many draws.
+const USELESS: f64 = 50.0;
 /// Transitions between two looks at the divergences and the budget.
 const STRETCH: usize = 50;
 /// Two gigabytes of draws.
@@ -65,7 +67,7 @@ impl Schedule {
     /// For `auto`, where more chains share each evaluation's overhead, and tune faster. `None` if even
     /// the warm-up of an easy posterior would take more than its part of the budget.
     pub fn within(budget: Budget) -> Option<Self> {
-        const EASY_TRAJECTORY: usize = 10;
+        const EASY_TRAJECTORY: usize = 15;
         let schedule = Self {
             chains: 8,
             warmup: 80,
@@ -80,7 +82,7 @@ impl Schedule {
 
     /// A posterior whose warm-up takes more than this would not be sampled within the budget.
     fn warmup_gradients(&self) -> usize {
-        self.budget.most / 7
+        self.budget.most / 4
     }
 }
 
@@ -223,7 +225,7 @@ impl Sampler<'_> {
         let growth = |(goal, budget): (f64, usize)| {
             let affordable =
                 1.0 + budget.saturating_sub(self.chains.gradients) as f64 / cost as f64;
-            let is_hopeless = worth * affordable < 0.5 * ADEQUATE;
+            let is_hopeless = worth * affordable < USELESS;
             if worth < goal && !is_hopeless { (MARGIN * goal / worth).min(affordable) } else { 1.0 }
         };
         let Budget { usual, most } = self.schedule.budget;

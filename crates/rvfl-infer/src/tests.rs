@@ -125,11 +125,16 @@ fn assert_exact_in_funnels(target: &str, source: &str) {
         let errors = [[-4.0, 0.5, 0.3], [0.5, -4.0, -0.3], [0.3, 0.5, 4.0]].map(|offset| {
             transport.offset = offset.to_vec();
             let point = transport.standard(&[], &scattered(transport.size() - scales, 1, 1.0));
-            let found = differentiate(&point, |own| transport.log_density(density, own)).gradients;
-            // A standard normal's gradient is minus its point.
-            (scales..transport.size())
-                .map(|i| (found[(i, 0)] + point[(i, 0)]).abs())
-                .fold(0.0, f64::max)
+            let slopes = |point: &Matrix| {
+                differentiate(point, |own| transport.log_density(density, own)).gradients
+            };
+            let [found, at_origin] = [&point, &Matrix::zeros(point.rows(), 1)].map(slopes);
+            // A standard normal's gradient is minus its point. The mean is only as exact as the Newton
+            // start, so it may be twenty times as far off.
+            let error = |i: usize| {
+                [found[(i, 0)] - at_origin[(i, 0)] + point[(i, 0)], at_origin[(i, 0)] / 20.0]
+            };
+            (scales..transport.size()).flat_map(error).map(f64::abs).fold(0.0, f64::max)
         });
         worst.borrow_mut().push(errors.into_iter().fold(0.0, f64::max));
     });

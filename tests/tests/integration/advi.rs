@@ -256,16 +256,32 @@ fn a_map_start_stays_clear_of_a_collapsed_hierarchy() {
 }
 
 /// The optimiser does all the climbing, on burn's gradients.
-fn assert_cold_starts_reach(source: &str, data: &Data, shift: f64, ratio: f64) {
+fn assert_cold_starts_reach(engine: Engine, source: &str, data: &Data, shift: f64, ratio: f64) {
     let (model, test) = (Model::parse(source).unwrap(), surface(50, 1));
-    let expected = model.fit(data).unwrap().predict_value("f", &test).unwrap();
+    // Reweighted draws have a few per cent of noise, so each side is the average of three seeds.
+    let averaged = |options: Options, check: &dyn Fn(&rvfl::Fit)| {
+        let mut sums = vec![(0.0, 0.0); 50];
+        for seed in 0..3 {
+            let fit = model.fit_with(data, &options.clone().seed(seed)).unwrap();
+            check(&fit);
+            let rows = means_and_sds(&fit.predict_value("f", &test).unwrap());
+            sums.iter_mut()
+                .zip(rows)
+                .for_each(|(sum, (mean, sd))| *sum = (sum.0 + mean / 3.0, sum.1 + sd / 3.0));
+        }
+        sums
+    };
+    let expected = averaged(Options::new().engine(engine), &|_| {});
     for optimizer in [Optimizer::Adam, Optimizer::Adagrad] {
-        let cold =
-            model.fit_with(data, &Options::new().init(Init::Cold).optimizer(optimizer)).unwrap();
-        let trace = &cold.diagnostics().trace;
-        assert!(cold.warnings().is_empty(), "{optimizer:?}: {:?}", cold.warnings());
-        assert!(trace[0] < trace[trace.len() - 1] - 20.0, "{optimizer:?} had nothing to climb");
-        agree(&cold.predict_value("f", &test).unwrap(), &expected, shift, ratio);
+        let found = averaged(Options::new().init(Init::Cold).optimizer(optimizer), &|cold| {
+            let trace = &cold.diagnostics().trace;
+            assert!(cold.warnings().is_empty(), "{optimizer:?}: {:?}", cold.warnings());
+            assert!(trace[0] < trace[trace.len() - 1] - 20.0, "{optimizer:?} had nothing to climb");
+        });
+        for (found, expected) in found.iter().zip(&expected) {
+            near(found.0, expected.0, shift * expected.1);
+            near(found.1, expected.1, ratio * expected.1);
+        }
     }
 }
 
@@ -276,7 +292,7 @@ fn cold_starts_reach_the_closed_form() {
     let source = format!(
         "{FIFTY_NODES} b[h] ~ Normal(0, precision = 0.1); let f = dot(h, b); observe y ~ Normal(f, precision = 25);"
     );
-    assert_cold_starts_reach(&source, &surface(400, 0), 0.05, 0.05);
+    assert_cold_starts_reach(Engine::ClosedForm, &source, &surface(400, 0), 0.05, 0.05);
 }
 
 #[test]
@@ -284,11 +300,17 @@ fn cold_starts_reach_the_newton_start_on_student_t_and_bernoulli_models() {
     let priors =
         format!("{FIFTY_NODES} t ~ LogNormal(0, 1); b[h] ~ Normal(0, t); let f = dot(h, b);");
     let robust = format!("{priors} s ~ HalfNormal(1); observe y ~ StudentT(4, f, s);");
-    assert_cold_starts_reach(&robust, &surface(400, 0), 0.15, 0.1);
+    assert_cold_starts_reach(Engine::Advi, &robust, &surface(400, 0), 0.15, 0.1);
     let mut random = Simulator::new(1);
     let mut toss = |logit: f64| f64::from(random.chance(1.0 / (1.0 + (-logit).exp())));
     let signs: Vec<_> =
         surface_rows(400, 0).into_iter().map(|[a, b, c, y]| [a, b, c, toss(3.0 * y)]).collect();
     let binary = format!("{priors} observe y ~ Bernoulli(logit = f);");
-    assert_cold_starts_reach(&binary, &table(["a", "b", "c", "y"], &signs), 0.15, 0.1);
+    assert_cold_starts_reach(
+        Engine::Advi,
+        &binary,
+        &table(["a", "b", "c", "y"], &signs),
+        0.15,
+        0.1,
+    );
 }

@@ -48,7 +48,7 @@ pub enum Command {
         /// Predict this `let` instead of the target, without noise
         #[arg(long, value_name = "NAME")]
         value: Option<String>,
-        /// Write here instead of to standard output
+        /// Write here instead of to standard output: CSV, or as .tsv, .gz or .parquet names
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
     },
@@ -153,7 +153,7 @@ pub struct Applied {
 
 #[derive(Args)]
 pub struct Fitting {
-    /// A table (CSV, TSV, gzip, Excel or Parquet), or - for standard input
+    /// A table (CSV, TSV, gzip, Excel, Parquet or a folder of it), or - for standard input
     pub data: PathBuf,
     /// The column to predict; its position, if the table has no header
     #[arg(long, value_name = "COLUMN")]
@@ -260,6 +260,12 @@ pub struct Reading {
     /// Keep labels apart that differ only in case
     #[arg(long)]
     pub keep_case: bool,
+    /// Read words such as NA as labels, in columns of labels
+    #[arg(long)]
+    pub keep_na: bool,
+    /// The order of dates such as 01/02/2024: dmy, mdy or ymd
+    #[arg(long, value_name = "ORDER", value_parser = date_order)]
+    pub dates: Option<rvfl::DateOrder>,
     /// The text's encoding, if not UTF-8, such as windows-1252
     #[arg(long, value_name = "NAME")]
     pub encoding: Option<String>,
@@ -320,5 +326,14 @@ fn delimiter(text: &str) -> Result<char, &'static str> {
         "tab" | "\\t" => Ok('\t'),
         "space" => Ok(' '),
         _ => text.parse().map_err(|_| "it must be one character, `tab` or `space`"),
+    }
+}
+
+fn date_order(text: &str) -> Result<rvfl::DateOrder, &'static str> {
+    match text {
+        "dmy" => Ok(rvfl::DateOrder::DayMonthYear),
+        "mdy" => Ok(rvfl::DateOrder::MonthDayYear),
+        "ymd" => Ok(rvfl::DateOrder::YearMonthDay),
+        _ => Err("it must be dmy, mdy or ymd"),
     }
 }

@@ -12,8 +12,13 @@ impl Reading {
     pub fn open(&self, path: &Path) -> Result<Data> {
         // A name may itself hold a comma, so it counts whole as well as split.
         let text = self.text.iter().flat_map(|names| names.split(',').chain([names.as_str()]));
-        let mut reader =
-            Reader::new().na(&self.na).text(text).skip(self.skip).keep_case(self.keep_case);
+        let mut reader = Reader::new()
+            .na(&self.na)
+            .text(text)
+            .skip(self.skip)
+            .keep_case(self.keep_case)
+            .keep_na(self.keep_na);
+        reader = self.dates.into_iter().fold(reader, Reader::dates);
         reader = self.delimiter.into_iter().fold(reader, Reader::delimiter);
         reader = self.decimal.into_iter().fold(reader, Reader::decimal);
         reader = (self.header || self.no_header)
@@ -31,7 +36,7 @@ impl Reading {
             .iter()
             .flat_map(|names| column_names(&data, names))
             .try_for_each(|name| data.is_text(name).map(|_| ()))?;
-        data.notes().iter().for_each(|text| note("note", text));
+
         Ok(data)
     }
 }
@@ -47,13 +52,16 @@ impl Applied {
         if !fit.diagnostics().trustworthy {
             note("warning", "this fit did not pass its own checks; `rvfl summary` says why");
         }
-        Ok((fit, self.reading.open(&self.data)?))
+        let data = fit.reread(&self.reading.open(&self.data)?);
+        print_notes(&data);
+        Ok((fit, data))
     }
 }
 
 impl Fitting {
     pub fn data(&self) -> Result<Data> {
         let mut data = self.reading.open(&self.data)?;
+        print_notes(&data);
         data = self.target.iter().try_fold(data, |data, name| data.target(name))?;
         data = self.weights.iter().try_fold(data, |data, name| data.weights(name))?;
         let ignored: Vec<&str> =
@@ -113,6 +121,15 @@ impl Fitting {
         options = advi.tolerance.into_iter().fold(options, Options::tolerance);
         options = advi.draws.into_iter().fold(options, Options::draws);
         advi.batch.into_iter().fold(options, Options::batch)
+    }
+}
+
+pub fn print_notes(data: &Data) {
+    /// A wide table may have one for every column.
+    const MOST_NOTES: usize = 20;
+    data.notes().iter().take(MOST_NOTES).for_each(|text| note("note", text));
+    if let Some(more @ 1..) = data.notes().len().checked_sub(MOST_NOTES) {
+        note("note", &format!("and {more} more"));
     }
 }
 

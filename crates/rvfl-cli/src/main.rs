@@ -2,10 +2,12 @@
 
 mod arguments;
 mod commands;
+mod destination;
 mod input;
 mod json;
 mod output;
 mod report;
+mod table;
 
 use clap::Parser;
 use std::process::ExitCode;

@@ -1,12 +1,11 @@
-//! Standard output, standard error and files.
+//! Standard output and standard error.
 
-use anyhow::{Context, Result};
-use atomic_write_file::AtomicWriteFile;
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use rvfl::{Options, Stage};
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::ops::ControlFlow;
-use std::path::Path;
+
 use std::time::Duration;
 
 /// Work shorter than this never shows a progress bar.
@@ -14,7 +13,26 @@ const QUIET_TIME: Duration = Duration::from_millis(400);
 
 /// One line to standard error, whose being closed is no reason to stop.
 pub fn note(kind: &str, text: &str) {
-    let _ = writeln!(std::io::stderr(), "{kind}: {text}");
+    /// Between its backticks, only a user's text makes a message this long.
+    const LONGEST_PART: usize = 1_000;
+    let shortened = |part: &str| match part.char_indices().nth(LONGEST_PART) {
+        Some((end, _)) if !part.contains('\n') => format!("{}…", &part[..end]),
+        _ => part.to_owned(),
+    };
+    let parts: Vec<String> = text.split('`').map(shortened).collect();
+    let _ = writeln!(std::io::stderr(), "{kind}: {}", escaped(&parts.join("`")));
+}
+
+/// With the characters that a terminal would obey written out, as JSON writes them.
+pub fn escaped(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c.is_control() && !matches!(c, '\n' | '\t') {
+            true => escaped += &format!("\\u{:04x}", u32::from(c)),
+            false => escaped.push(c),
+        }
+    }
+    escaped
 }
 
 pub fn warn(warnings: &[String]) {
@@ -22,59 +40,13 @@ pub fn warn(warnings: &[String]) {
 }
 
 pub fn print(text: impl std::fmt::Display) -> Result<()> {
-    write_to(None, |out| Ok(write!(out, "{text}")?))
+    let mut out = std::io::stdout().lock();
+    out.write_all(escaped(&text.to_string()).as_bytes())?;
+    Ok(out.flush()?)
 }
 
 pub fn print_json(value: &serde_json::Value) -> Result<()> {
     print(format_args!("{value:#}\n"))
-}
-
-/// Writes to standard output, or to a file that appears only once it is complete.
-pub fn write_to(
-    path: Option<&Path>,
-    write: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<()> {
-    let Some(path) = path else {
-        let mut out = BufWriter::new(std::io::stdout().lock());
-        write(&mut out)?;
-        return Ok(out.flush()?);
-    };
-    let cannot_write = || format!("cannot write {}", path.display());
-    let mut file = BufWriter::new(AtomicWriteFile::open(path).with_context(cannot_write)?);
-    write(&mut file)?;
-    file.into_inner()
-        .map_err(std::io::IntoInnerError::into_error)
-        .and_then(AtomicWriteFile::commit)
-        .with_context(cannot_write)
-}
-
-/// Refuses, before any work is done, an output that is one of the inputs or cannot be made.
-pub fn check_destination(out: Option<&Path>, inputs: &[&Path]) -> Result<()> {
-    let Some(out) = out else { return Ok(()) };
-    let is_out = |input: &&&Path| match input.to_str() {
-        Some("-") => same_file::Handle::stdin()
-            .is_ok_and(|stdin| same_file::Handle::from_path(out).is_ok_and(|out| out == stdin)),
-        _ => same_file::is_same_file(input, out).unwrap_or(false),
-    };
-    if let Some(input) = inputs.iter().find(is_out) {
-        Err(rvfl::Error::Usage(format!(
-            "--out would overwrite the input {}; choose another path",
-            input.display()
-        )))?;
-    }
-    // Writing replaces the path by a rename, which would destroy a device or a pipe.
-    anyhow::ensure!(
-        out.metadata().map_or(true, |found| found.is_file()),
-        "cannot write {}: it is not a regular file",
-        out.display()
-    );
-    let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty());
-    anyhow::ensure!(
-        folder.is_none_or(Path::is_dir),
-        "cannot write {}: its folder does not exist",
-        out.display()
-    );
-    Ok(())
 }
 
 /// Runs `work` with a progress bar, which shows only on a terminal.

@@ -333,3 +333,93 @@ fn nuts_takes_its_options_and_threads_change_nothing() {
     assert!(summary["parameters"]["tau"]["tail_effective_size"].is_number());
     assert_eq!(summary, fit(3));
 }
+
+const RIDGE: &str = "fit kiln.csv --target strength --model ridge --out a.fit";
+
+#[test]
+fn out_writes_the_format_that_it_names() {
+    let folder = Folder::new();
+    folder.run(RIDGE);
+    let expected = folder.run("predict a.fit kiln-new.csv --out -");
+    let means: Vec<f64> = expected
+        .lines()
+        .skip(1)
+        .map(|line| line.split(',').next().unwrap().parse().unwrap())
+        .collect();
+    for (name, start) in
+        [("p.csv.gz", &b"\x1f\x8b"[..]), ("p.parquet", b"PAR1"), ("p.tsv", b"mean\t")]
+    {
+        folder.run(&format!("predict a.fit kiln-new.csv --out {name}"));
+        assert!(folder.read(name).starts_with(start));
+        assert_eq!(
+            rvfl::Data::from_csv(folder.0.path().join(name)).unwrap().numbers("mean").unwrap(),
+            means
+        );
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn out_treats_links_pipes_and_interruptions_as_other_commands_do() {
+    let folder = Folder::new();
+    let path = |name: &str| folder.0.path().join(name);
+    folder.run(RIDGE);
+    let expected = folder.run("predict a.fit kiln-new.csv");
+
+    std::os::unix::fs::symlink("real.csv", path("link.csv")).unwrap();
+    folder.run("predict a.fit kiln-new.csv --out link.csv");
+    assert!(path("link.csv").is_symlink() && folder.read("real.csv") == expected.as_bytes());
+
+    assert!(Command::new("mkfifo").arg(path("pipe")).status().unwrap().success());
+    let mut writer = folder
+        .command("predict a.fit kiln-new.csv --out pipe")
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    assert!(folder.read("pipe") == expected.as_bytes() && writer.wait().unwrap().success());
+
+    fs::set_permissions(path("real.csv"), std::os::unix::fs::PermissionsExt::from_mode(0o444))
+        .unwrap();
+    for out in ["real.csv", "nowhere/a.fit"] {
+        let output =
+            folder.command(&format!("fit absent.csv --target y --out {out}")).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write"));
+    }
+
+    // The command opens its output before its table, so it has one by the time that the pipe opens.
+    let files = || fs::read_dir(&folder.0).unwrap().count();
+    let before = files();
+    let mut waiting = folder.command("predict a.fit pipe --out new.csv").spawn().unwrap();
+    let _feed = fs::File::create(path("pipe")).unwrap();
+    waiting.kill().and_then(|()| waiting.wait()).unwrap();
+    assert_eq!(files(), before);
+}
+
+#[cfg(unix)]
+#[test]
+fn updates_of_one_file_at_once_all_land() {
+    let folder = Folder::new();
+    let rows = folder.json("fit kiln.csv --target strength --model gaussian --out a.fit")["rows"]
+        .as_u64()
+        .unwrap();
+    let start = || {
+        folder.command("update a.fit kiln.csv --out a.fit").stdout(Stdio::null()).spawn().unwrap()
+    };
+    assert!([start(), start(), start()].iter_mut().all(|update| update.wait().unwrap().success()));
+    assert_eq!(folder.json("summary a.fit")["rows"], 4 * rows);
+}
+
+#[test]
+fn an_empty_row_keeps_its_place_and_odd_labels_are_shown_as_text() {
+    let folder = Folder::new();
+    let long = "w".repeat(70_000);
+    folder.write("d.csv", &format!("g,t,y\n\x1b[2J,1,1\n{long},2,2\n,,\nx,3,4\n"));
+    folder.write("m.rvfl", "data g; a[g] ~ Normal(0, 9); observe y ~ Normal(a[g], 1);");
+    let summary = folder.run("fit d.csv --target y --model m.rvfl --out a.fit");
+    assert!(summary.contains("a[\\u001b[2J]") && summary.len() < 2_000);
+    let predictions = folder.run("predict a.fit d.csv");
+    assert!(predictions.lines().count() == 5 && predictions.lines().nth(3) == Some(",,,,"));
+    folder.write("new.csv", &format!("g\n\x1b[1m{long}\n"));
+    let warnings = folder.command("predict a.fit new.csv").output().unwrap().stderr;
+    assert!((100..2_000).contains(&warnings.len()) && !warnings.contains(&0x1b));
+}

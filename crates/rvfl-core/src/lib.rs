@@ -10,7 +10,9 @@ pub mod pass;
 pub mod psis;
 pub mod random;
 pub mod stats;
+mod text;
 
 pub use context::{Context, Progress, Stage};
 pub use error::{Error, ErrorKind, Result, io_error, missing_part};
 pub use figure::figure;
+pub use text::shown;

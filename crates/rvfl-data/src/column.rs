@@ -1,11 +1,14 @@
 //! One column of numbers or of text.
 
-use indexmap::IndexSet;
+use crate::Notation;
+use crate::read::numeric_codes;
 use rvfl_core::random::scramble;
 use std::sync::Arc;
 
 /// The code of a missing label.
 pub const MISSING: u32 = u32::MAX;
+
+type IndexSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 
 #[derive(Debug, Clone)]
 pub struct Column {
@@ -13,20 +16,94 @@ pub struct Column {
     pub values: Values,
     /// Why the reader could not be sure of this column. It matters only once the column is used.
     pub doubt: Option<Doubt>,
-    /// Whether its numbers were read from dates, as days since 1970.
-    pub is_date: bool,
+    pub notation: Notation,
+    /// What the reader converted or merged in it.
+    pub notes: Vec<String>,
 }
 
 impl Column {
     pub fn new(name: String, values: Values) -> Self {
-        Self { name, values, doubt: None, is_date: false }
+        let notation = match values {
+            Values::Numbers(_) => Notation::default(),
+            Values::Text { .. } => Notation::LABELS,
+        };
+        Self { name, values, doubt: None, notation, notes: Vec::new() }
+    }
+
+    pub fn with_values(&self, values: Values) -> Self {
+        let Self { name, doubt, notation, notes, .. } = self;
+        Self {
+            name: name.clone(),
+            values,
+            doubt: doubt.clone(),
+            notation: notation.clone(),
+            notes: notes.clone(),
+        }
+    }
+
+    /// With the values that these codes spell made missing; `None` if there are no codes.
+    pub(crate) fn without(&self, codes: &[String]) -> Option<Self> {
+        codes.first()?;
+        Some(self.with_values(match &self.values {
+            Values::Numbers(numbers) => {
+                let codes = numeric_codes(codes);
+                let kept = |&number: &f64| if codes.contains(&number) { f64::NAN } else { number };
+                numbers.iter().map(kept).collect::<Vec<_>>().into()
+            }
+            text => {
+                text.relabelled(
+                    |label| if codes.iter().any(|code| code == label) { "" } else { label },
+                )
+            }
+        }))
+    }
+
+    #[cfg(feature = "parquet")]
+    pub(crate) fn as_labels(&self) -> Self {
+        let values = match &self.values {
+            Values::Numbers(days) if self.notation.is_date() => {
+                Values::text(days.iter().map(|&own| crate::read::iso_text(own)))
+            }
+            values => {
+                let (labels, codes) = values.coded();
+                Values::Text { labels, codes }
+            }
+        };
+        Self::new(self.name.clone(), values)
+    }
+}
+
+/// Floats of our own, or those of an Arrow array.
+#[derive(Debug, Clone)]
+pub enum Numbers {
+    Owned(Vec<f64>),
+    #[cfg(feature = "arrow")]
+    Arrow(arrow_buffer::ScalarBuffer<f64>),
+}
+
+impl std::ops::Deref for Numbers {
+    type Target = [f64];
+
+    #[inline]
+    fn deref(&self) -> &[f64] {
+        match self {
+            Self::Owned(numbers) => numbers,
+            #[cfg(feature = "arrow")]
+            Self::Arrow(numbers) => numbers,
+        }
+    }
+}
+
+impl From<Vec<f64>> for Values {
+    fn from(numbers: Vec<f64>) -> Self {
+        Self::Numbers(Numbers::Owned(numbers))
     }
 }
 
 #[derive(Debug, Clone)]
 pub enum Values {
     /// NaN is missing.
-    Numbers(Vec<f64>),
+    Numbers(Numbers),
     Text {
         labels: Arc<Vec<String>>,
         codes: Vec<u32>,
@@ -37,14 +114,16 @@ pub enum Values {
 pub enum Doubt {
     /// It looks like numbers that cannot all be read; using it as an input is this error.
     Unreadable(String),
-    /// It holds dates or times that are not in ISO form, so `x` leaves it out.
+    /// It holds times, or dates in an unknown order, so `x` leaves it out.
     Dates,
+    /// Its dates are not in ISO form, but can be read in only one order. Only `rvfl(x)` takes it unasked.
+    LocalDates,
 }
 
 impl Values {
     /// Labels lose their surrounding spaces, and an empty one is missing.
     pub fn text<S: AsRef<str>>(cells: impl IntoIterator<Item = S>) -> Self {
-        let mut labels = IndexSet::<String>::new();
+        let mut labels = IndexSet::<String>::default();
         let code = |cell: S| match cell.as_ref().trim() {
             "" => MISSING,
             label => {
@@ -109,22 +188,42 @@ impl Values {
 
     pub fn take(&self, rows: impl Iterator<Item = usize>) -> Self {
         match self {
-            Self::Numbers(numbers) => Self::Numbers(rows.map(|row| numbers[row]).collect()),
+            Self::Numbers(numbers) => rows.map(|row| numbers[row]).collect::<Vec<_>>().into(),
             Self::Text { labels, codes } => {
                 Self::Text { labels: labels.clone(), codes: rows.map(|row| codes[row]).collect() }
             }
         }
     }
 
+    /// Labels with each one replaced, where an empty one is missing. Numbers stay as they are.
+    pub(crate) fn relabelled<'a>(&'a self, change: impl Fn(&'a str) -> &'a str) -> Self {
+        let Self::Text { labels, codes } = self else { return self.clone() };
+        let (labels, new_codes) = Self::text(labels.iter().map(|label| change(label))).coded();
+        let recode = |&code: &u32| new_codes.get(code as usize).copied().unwrap_or(MISSING);
+        Self::Text { labels, codes: codes.iter().map(recode).collect() }
+    }
+
     pub fn joined(parts: &[&Self]) -> Self {
         let numbers = parts
             .iter()
             .map(|part| if let Self::Numbers(numbers) = part { Some(&numbers[..]) } else { None });
-        match numbers.collect::<Option<Vec<_>>>() {
-            Some(numbers) => Self::Numbers(numbers.concat()),
-            None => {
-                Self::text(parts.iter().flat_map(|part| (0..part.len()).map(|row| part.label(row))))
-            }
+        if let Some(numbers) = numbers.collect::<Option<Vec<_>>>() {
+            return numbers.concat().into();
         }
+        let mut all = IndexSet::<String>::default();
+        let mut joined = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
+        for (labels, codes) in parts.iter().map(|part| part.coded()) {
+            // Only the labels in use are kept, in the order in which they occur.
+            let mut new_codes = vec![MISSING; labels.len()];
+            joined.extend(codes.into_iter().map(|code| match new_codes.get_mut(code as usize) {
+                None => MISSING,
+                Some(new @ &mut MISSING) => {
+                    *new = all.insert_full(labels[code as usize].clone()).0 as u32;
+                    *new
+                }
+                Some(new) => *new,
+            }));
+        }
+        Self::Text { labels: Arc::new(all.into_iter().collect()), codes: joined }
     }
 }

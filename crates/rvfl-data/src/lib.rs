@@ -2,24 +2,31 @@
 
 #![expect(missing_docs, reason = "only what `rvfl` re-exports is public")]
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod column;
+mod columns;
 mod labelled;
 mod levels;
+mod notation;
 mod read;
 mod repeats;
+mod reread;
 mod survey;
 mod table;
 mod unnamed;
 
 pub use column::{Column, Doubt, MISSING, Values};
+pub use columns::Columns;
 pub use labelled::Labelled;
 pub use levels::{Levels, UNSEEN, fold};
+pub use notation::{Convention, Conventions, DateOrder, Notation, Numerals, Unit};
 pub use read::Reader;
 pub use repeats::Repeats;
 pub use survey::{ColumnSurvey, Survey};
 pub use table::Table;
 
-use read::Stream;
+use read::{Stream, Written};
 use rvfl_core::Result;
 use rvfl_core::fail;
 use std::path::Path;
@@ -33,6 +40,11 @@ fn check_width(columns: usize) -> Result<()> {
         fail!(Data, "a table may have at most {MAX_COLUMNS} columns");
     }
     Ok(())
+}
+
+/// Enough that handing out the task costs little beside its 30,000 cells.
+fn columns_per_task(rows: usize) -> usize {
+    1 + (1 << 15) / (1 + rows)
 }
 
 /// A table with named columns, and the roles that some of them play. Cloning is cheap.
@@ -52,7 +64,15 @@ fn check_width(columns: usize) -> Result<()> {
 pub struct Data {
     head: Table,
     stream: Option<Arc<Stream>>,
+    /// The text that `head` was read from.
+    written: Option<Arc<Written>>,
+    /// Those that `head` has been read again under, as each block of the stream will be.
+    conventions: Vec<Arc<Conventions>>,
+    /// The user's own spellings of a missing value.
+    missing: Vec<String>,
     roles: Roles,
+    file_notes: Vec<String>,
+    /// Those on the file, then those on its columns.
     notes: Vec<String>,
 }
 
@@ -100,7 +120,7 @@ impl Data {
                 row + 1
             );
         }
-        self.with_column(name, Values::Numbers(values))
+        self.with_column(name, values.into())
     }
 
     /// Adds a column of labels. An empty one is a missing value.
@@ -113,7 +133,8 @@ impl Data {
     }
 
     fn with_column(self, name: String, values: Values) -> Result<Self> {
-        let mut data = Self { head: self.table()?, stream: None, ..self };
+        let mut data = if self.is_streamed() { self.with_table(self.table()?) } else { self };
+        data.conventions.clear();
         let table = &mut data.head;
         if table.columns.is_empty() {
             table.places = Arc::new((1..=values.len() as u32).map(|row| [row, row]).collect());
@@ -126,12 +147,24 @@ impl Data {
                 table.len()
             );
         }
-        if table.names().any(|known| known == name) {
+        if table.columns.has_exactly(&name) {
             fail!(Data, "the table already has a column `{name}`");
         }
         check_width(table.columns.len() + 1)?;
         table.columns.push(Arc::new(Column::new(name, values)));
         Ok(data)
+    }
+
+    #[cfg(feature = "arrow")]
+    fn from_table(head: Table) -> Self {
+        let mut data = Self { head, ..Self::default() };
+        data.gather_notes();
+        data
+    }
+
+    fn gather_notes(&mut self) {
+        let on_columns = self.head.columns.iter().flat_map(|column| &column.notes);
+        self.notes = self.file_notes.iter().chain(on_columns).cloned().collect();
     }
 
     /// Names the column to predict: the model's `y`. Rows where it is missing are left out of a fit.
@@ -205,6 +238,19 @@ impl Data {
         &self.notes
     }
 
+    /// For each row, how many rows of the file were left out just above it, because they are empty or
+    /// hold totals. With these, an output can be lined up with its file.
+    pub fn skipped_rows(&self) -> Result<Vec<usize>> {
+        let mut skipped = Vec::new();
+        self.for_each_block(|Self { head, written, .. }| {
+            skipped.extend(
+                written.as_ref().map_or_else(|| vec![0; head.len()], |own| own.skipped(head)),
+            );
+            Result::<()>::Ok(())
+        })?;
+        Ok(skipped)
+    }
+
     /// Calls `visit` on consecutive blocks of rows, so that a streamed file is never held whole.
     pub fn for_each_block<E: From<rvfl_core::Error>>(
         &self,
@@ -212,7 +258,14 @@ impl Data {
     ) -> Result<(), E> {
         match &self.stream {
             None => visit(self),
-            Some(stream) => stream.blocks()?.try_for_each(|table| visit(&self.with_table(table?))),
+            Some(stream) => stream.blocks()?.try_for_each(|block| {
+                let block = Self {
+                    roles: self.roles.clone(),
+                    file_notes: self.file_notes.clone(),
+                    ..block?
+                };
+                visit(&self.conventions.iter().fold(block, |block, own| own.apply(&block)))
+            }),
         }
     }
 }
@@ -224,8 +277,10 @@ pub trait Source {
     fn roles(&self) -> &Roles;
     /// All rows, in memory.
     fn table(&self) -> Result<Table>;
-    /// Other rows with the same roles.
+    /// Some of the rows, with the same roles.
     fn with_table(&self, head: Table) -> Self;
+    /// The user's own spellings of a missing value.
+    fn missing_codes(&self) -> &[String];
 }
 
 impl Source for Data {
@@ -238,14 +293,22 @@ impl Source for Data {
     }
 
     fn table(&self) -> Result<Table> {
-        match &self.stream {
-            None => Ok(self.head.clone()),
-            Some(stream) => Ok(Table::joined(&stream.blocks()?.collect::<Result<Vec<_>>>()?)),
-        }
+        let mut parts = Vec::new();
+        self.for_each_block(|block| {
+            parts.push(block.head.clone());
+            Result::<()>::Ok(())
+        })?;
+        Ok(Table::joined(&parts))
     }
 
     fn with_table(&self, head: Table) -> Self {
-        Self { head, stream: None, ..self.clone() }
+        // A stream's text is only that of its first block.
+        let written = self.written.clone().filter(|_| !self.is_streamed());
+        Self { head, stream: None, written, ..self.clone() }
+    }
+
+    fn missing_codes(&self) -> &[String] {
+        &self.missing
     }
 }
 
@@ -260,7 +323,8 @@ pub struct Roles {
 /// "`a`, `b` and 7 more", for messages.
 pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const SHOWN: usize = 12;
-    let names: Vec<String> = names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect();
+    let names: Vec<String> =
+        names.into_iter().map(|name| format!("`{}`", rvfl_core::shown(name.as_ref()))).collect();
     match names.len() {
         0 => "none".into(),
         1..=SHOWN => names.join(", "),

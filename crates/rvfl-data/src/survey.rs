@@ -1,6 +1,6 @@
 //! The first pass over training rows: which count, what each column holds, and a sample of them.
 
-use super::{Column, Doubt, Labelled, MISSING, Table, Values};
+use super::{Column, Doubt, Labelled, MISSING, Notation, Table, Values};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use rvfl_core::Result;
@@ -19,7 +19,7 @@ const SAMPLE_ROWS: usize = 40_000;
 pub struct ColumnSurvey {
     pub name: String,
     pub is_text: bool,
-    pub is_date: bool,
+    pub notation: Notation,
     pub doubt: Option<Doubt>,
     pub numbers: Running,
     pub has_fractions: bool,
@@ -32,8 +32,9 @@ pub struct ColumnSurvey {
 
 impl ColumnSurvey {
     fn add(&mut self, column: &Column, weights: &[f64], as_labels: bool) {
-        self.doubt = self.doubt.take().or_else(|| column.doubt.clone());
-        self.is_date |= column.is_date;
+        if !matches!(self.doubt, Some(Doubt::Unreadable(_))) && column.doubt.is_some() {
+            self.doubt = column.doubt.clone();
+        }
         match &column.values {
             Values::Numbers(numbers) => {
                 for (&number, &weight) in numbers.iter().zip(weights) {
@@ -131,8 +132,12 @@ impl Survey {
     /// `as_labels` names number columns whose distinct values are wanted too.
     pub fn new(labelled: &Labelled, as_labels: &[&str], seed: u64) -> Result<Self> {
         let head = &labelled.data.head;
-        let blank = |name: &str| ColumnSurvey { name: name.to_owned(), ..Default::default() };
-        let mut columns: Vec<_> = head.names().map(blank).collect();
+        let blank = |column: &std::sync::Arc<Column>| ColumnSurvey {
+            name: column.name.clone(),
+            notation: column.notation.clone(),
+            ..Default::default()
+        };
+        let mut columns: Vec<_> = head.columns.iter().map(blank).collect();
         let most = (SAMPLE_CELLS / columns.len().max(1)).clamp(1000, SAMPLE_ROWS);
         let (mut rows, mut sample, mut share) = (0, Vec::<Table>::new(), u64::MAX);
         let mut digest = 0_u64;
@@ -145,14 +150,14 @@ impl Survey {
             let targets = labelled.target_hashes(table)?;
             let pairs = columns
                 .par_iter_mut()
-                .zip(&table.columns)
-                .with_min_len(1 + (1 << 15) / (1 + table.len()));
+                .zip(&table.columns[..])
+                .with_min_len(crate::columns_per_task(table.len()));
             pairs.for_each(|(survey, column)| {
                 survey.add(column, &weights, as_labels.contains(&&*column.name));
                 survey.digest = survey.digest.wrapping_add(column.digest_beside(&targets));
             });
             rows += table.len();
-            digest = digest.wrapping_add(labelled.digest(table)?);
+            digest = targets.into_iter().fold(digest, u64::wrapping_add);
             let before = share;
             while rows as f64 * (share as f64 / u64::MAX as f64) > most as f64 {
                 share /= 2;
@@ -167,11 +172,6 @@ impl Survey {
     }
 
     pub fn column(&self, name: &str) -> Result<&ColumnSurvey> {
-        let name = &self.sample.column(name)?.name;
-        Ok(self
-            .columns
-            .iter()
-            .find(|column| column.name == *name)
-            .expect("the sample has the surveyed columns"))
+        Ok(&self.columns[self.sample.position(name)?])
     }
 }

@@ -1,6 +1,6 @@
 //! Rows held in memory, each knowing where it came from.
 
-use super::{Column, Doubt, MISSING, Values};
+use super::{Column, Columns, Doubt, MISSING, Values};
 use rvfl_core::Result;
 use rvfl_core::fail;
 
@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 #[derive(Debug, Clone, Default)]
 pub struct Table {
-    pub columns: Vec<Arc<Column>>,
-    /// For each row, its number among the data rows and its line in the file, both from 1.
+    pub columns: Columns,
+    /// For each row, its number among the data rows and its line in the file, both from 1. The line
+    /// is 0 in a format that has none.
     pub places: Arc<Vec<[u32; 2]>>,
     /// The file's name, if there was one.
     pub origin: Option<Arc<str>>,
@@ -29,6 +30,7 @@ impl Table {
     pub fn place(&self, row: usize) -> String {
         let [number, line] = self.places[row];
         match &self.origin {
+            Some(origin) if line == 0 => format!("row {number} of {origin}"),
             Some(origin) => format!("row {number} (line {line} of {origin})"),
             None => format!("row {number}"),
         }
@@ -40,14 +42,19 @@ impl Table {
 
     /// Matches exactly or, failing that, the one name that differs only in case and spacing.
     pub fn column(&self, name: &str) -> Result<&Column> {
-        let plain =
-            |name: &str| name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-        let mut found: Vec<_> = self.columns.iter().filter(|column| column.name == name).collect();
-        if found.is_empty() {
-            found.extend(self.columns.iter().filter(|column| plain(&column.name) == plain(name)));
-        }
+        Ok(&self.columns[self.position(name)?])
+    }
+
+    /// As [`Self::column`], without the cost of a message.
+    pub fn find(&self, name: &str) -> Option<&Column> {
+        if let [only] = self.columns.positions(name) { Some(&self.columns[*only]) } else { None }
+    }
+
+    /// That of [`Self::column`].
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let found = self.columns.positions(name);
         let table = self.origin.as_deref().unwrap_or("the table");
-        match found[..] {
+        match *found {
             [only] => Ok(only),
             [] => {
                 let mut hint = did_you_mean(name, self.names());
@@ -69,6 +76,10 @@ impl Table {
         let column = self.column(name)?;
         match (&column.values, &column.doubt) {
             (_, Some(Doubt::Unreadable(message))) => fail!(Data, "{message}"),
+            (_, Some(Doubt::Dates)) => fail!(
+                Data,
+                "column `{name}` must hold numbers, but it has times, or dates whose order is unclear; give --dates dmy, mdy or ymd"
+            ),
             (Values::Numbers(numbers), _) => Ok(numbers),
             (text, _) => {
                 let is_word = |row: &usize| {
@@ -115,16 +126,10 @@ impl Table {
     }
 
     pub fn take(&self, rows: impl Iterator<Item = usize> + Clone) -> Self {
-        let take = |column: &Arc<Column>| {
-            Arc::new(Column {
-                name: column.name.clone(),
-                values: column.values.take(rows.clone()),
-                doubt: column.doubt.clone(),
-                is_date: column.is_date,
-            })
-        };
         Self {
-            columns: self.columns.iter().map(take).collect(),
+            columns: self
+                .columns
+                .map(|_, column| column.with_values(column.values.take(rows.clone())).into()),
             places: Arc::new(rows.clone().map(|row| self.places[row]).collect()),
             origin: self.origin.clone(),
         }
@@ -145,18 +150,18 @@ impl Table {
     /// Tables with the same columns, one under another.
     pub fn joined(parts: &[Self]) -> Self {
         let [first, _, ..] = parts else { return parts.first().cloned().unwrap_or_default() };
-        let join = |(index, column): (usize, &Arc<Column>)| {
+        let join = |index: usize, column: &Arc<Column>| {
             let values: Vec<_> = parts.iter().map(|part| &part.columns[index].values).collect();
-            let doubt = parts.iter().find_map(|part| part.columns[index].doubt.clone());
+            let doubts = || parts.iter().filter_map(|part| part.columns[index].doubt.as_ref());
+            let doubt =
+                doubts().find(|doubt| matches!(doubt, Doubt::Unreadable(_))).or(doubts().next());
             Arc::new(Column {
-                name: column.name.clone(),
-                values: Values::joined(&values),
-                doubt,
-                is_date: column.is_date,
+                doubt: doubt.cloned(),
+                ..column.with_values(Values::joined(&values))
             })
         };
         Self {
-            columns: first.columns.iter().enumerate().map(join).collect(),
+            columns: first.columns.map(join),
             places: Arc::new(parts.iter().flat_map(|part| part.places.iter().copied()).collect()),
             origin: first.origin.clone(),
         }

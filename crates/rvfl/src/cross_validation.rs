@@ -100,6 +100,7 @@ impl CrossValidation {
             );
         }
         crate::predict::check_probability("level", self.level)?;
+        let data = &model.reread(data)?;
         let targets = model.targets(data)?;
         let Some(target) = targets.first() else {
             fail!(

@@ -46,7 +46,7 @@ pub use options::Options;
 pub use parts::{Distribution, FeatureMap, Number, Parts, Support};
 pub use predict::{Interval, LeaveOneOut, Prediction, RowPredictor, Scores};
 pub use rvfl_core::{Error, ErrorKind, Progress, Result, Stage};
-pub use rvfl_data::{Data, Reader};
+pub use rvfl_data::{Data, DateOrder, Reader};
 pub use rvfl_infer::baseline::Baseline;
 pub use rvfl_infer::{Diagnostics, Engine, Guide, Init, Optimizer};
 pub use rvfl_model::features::HeldOutError;

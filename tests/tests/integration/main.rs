@@ -7,6 +7,7 @@ mod defaults;
 mod errors;
 mod families;
 mod features;
+mod formats;
 mod groups;
 mod library;
 mod likelihoods;

@@ -102,3 +102,179 @@ fn labels_match_at_prediction_whatever_their_case_or_type() {
     near(predict("G\n north \n"), 1.0, 1e-9);
     near(predict("g\n07\n"), 5.0, 1e-9);
 }
+
+/// The message that refuses the file, or its column `a`.
+fn refusal(reader: Reader, text: impl AsRef<[u8]>) -> String {
+    read(reader, text).and_then(|data| data.numbers("a")).unwrap_err().to_string()
+}
+
+fn column_a(reader: Reader, text: &str) -> Vec<f64> {
+    read(reader, text).unwrap().numbers("a").unwrap()
+}
+
+/// What a fit to `training` makes of the column `a` in `new`.
+fn as_fit_reads(reader: Reader, training: &str, new: &str) -> rvfl::Result<Vec<f64>> {
+    let model = "data a; m ~ Normal(0, 1); let value = a + 0 * m; observe y ~ Normal(m, 1);";
+    let fit = fit(model, &read(reader, training)?.target("y")?);
+    rvfl::Fit::from_bytes(&fit.to_bytes())?
+        .predict_value("value", &read(Reader::new(), new)?)?
+        .points()
+}
+
+#[test]
+fn a_stray_quote_is_an_error_with_its_line() {
+    let filler = "1,x\n".repeat(300_000);
+    for (before, after) in [("", "3,z\n"), ("", "3,\"z\"\n"), (&filler, &filler)] {
+        let message = refusal(Reader::new(), format!("a,b\n1,x\n{before}2,\"y\n{after}"));
+        assert!(
+            message.contains(&format!("line {} of", 3 + before.len() / 4))
+                && message.contains("quote"),
+            "{message}"
+        );
+    }
+    let data = read(Reader::new(), "a,b\n1,5\" nail\n2,\"two\nlines, \"\"quoted\"\"\"\n").unwrap();
+    assert_eq!(data.labels("b").unwrap(), ["5\" nail", "two\nlines, \"quoted\""]);
+}
+
+#[test]
+fn pieces_of_a_long_file_join_up_whatever_falls_on_their_edges() {
+    let rows = 250_000;
+    let text: String =
+        (0..rows).map(|row| format!("{row},\"é{}\r\n,\"\"\"\r\n", row % 7)).collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("a,b\r\n{text}")).unwrap();
+    for data in [Reader::new().read(&file), Reader::new().stream(&file)].map(Result::unwrap) {
+        assert!(data.numbers("a").unwrap().into_iter().eq((0..rows).map(f64::from)));
+        assert!(
+            data.labels("b")
+                .unwrap()
+                .into_iter()
+                .eq((0..rows).map(|row| format!("é{}\n,\"", row % 7)))
+        );
+    }
+}
+
+#[test]
+fn a_point_that_may_group_thousands_follows_the_file_or_the_fit() {
+    assert!(refusal(Reader::new(), "a;y\n1.250;1\n746;2\n").contains("--decimal"));
+    assert_eq!(column_a(Reader::new(), "a,y\n1.250,1\n746,2\n"), [1.25, 746.0]);
+    assert_eq!(column_a(Reader::new(), "a;y\n1.250;0.5\n746;2\n"), [1.25, 746.0]);
+    let german = "a;y\n2.357;1,5\n746;2\n";
+    assert_eq!(as_fit_reads(Reader::new(), german, "a;b\n1.250;10\n").unwrap(), [1250.0]);
+    assert_eq!(as_fit_reads(Reader::new(), german, "a\n1.250\n").unwrap(), [1250.0]);
+    assert_eq!(as_fit_reads(Reader::new(), german, "a,b\n1.250,0.5\n").unwrap(), [1.25]);
+    assert!(as_fit_reads(Reader::new(), german, "a,b\n1.250,10\n").is_err());
+    assert_eq!(
+        as_fit_reads(Reader::new(), "a,y\n2.5,1\n7,2\n", "a;b\n1.250;10\n").unwrap(),
+        [1.25]
+    );
+}
+
+#[test]
+fn a_per_cent_is_a_fraction_and_is_not_mixed_with_points() {
+    let signed = "a,y\n40%,1\n12.5%,2\n";
+    assert_eq!(column_a(Reader::new(), signed), [0.4, 0.125]);
+    assert_eq!(as_fit_reads(Reader::new(), signed, "a\n0.5\n").unwrap(), [0.5]);
+    assert_eq!(as_fit_reads(Reader::new(), "a,y\n0.4,1\n0.1,2\n", "a\n50%\n").unwrap(), [0.5]);
+    for (training, new) in [(signed, "a\n50\n"), ("a,y\n40,1\n10,2\n", "a\n50%\n")] {
+        assert!(
+            as_fit_reads(Reader::new(), training, new)
+                .unwrap_err()
+                .to_string()
+                .contains("per cent")
+        );
+    }
+}
+
+#[test]
+fn a_fit_remembers_units_dates_and_codes_for_missing() {
+    let weighed: String = (0..20).map(|row| format!("{row}.5 kg,1\n")).collect();
+    let weighed = format!("a,y\n{weighed}");
+    assert_eq!(as_fit_reads(Reader::new(), &weighed, "a\n3 kg\n").unwrap(), [3.0]);
+    assert!(as_fit_reads(Reader::new(), &weighed, "a\n3 lb\n").is_err());
+    assert!(refusal(Reader::new(), format!("{weighed}2.5 lb,1\n")).contains("mixes units"));
+    assert_eq!(
+        as_fit_reads(Reader::new(), "a,y\n1/31/1970,1\n1/2/1970,2\n", "a\n2/1/1970\n").unwrap(),
+        [31.0]
+    );
+    let coded = as_fit_reads(Reader::new().na(["-200"]), "a,y\n1,1\n2,2\n", "a\n-200\n");
+    assert_eq!(coded.unwrap_err().kind(), rvfl::ErrorKind::MissingValue);
+
+    let grouped = fit(
+        "data a; m[a] ~ Normal(0, 1); observe y ~ Normal(m[a], 1);",
+        &read(Reader::new(), &weighed).unwrap().target("y").unwrap(),
+    );
+    assert!(grouped.summary().parameter("m[3.5 kg]").is_some());
+}
+
+#[test]
+fn dates_are_read_where_they_have_one_reading() {
+    for cells in [
+        ["31.03.2024", "01.04.2024"],
+        ["3/31/2024", "4/1/2024 12:00 AM"],
+        ["31 Mar 2024", "1 April 2024 00:00"],
+        ["\"Mar 31, 2024\"", "Apr-2024"],
+        ["2024/03/31", "2024/04/01"],
+        ["31-Mar-24", "2024-04-01"],
+    ] {
+        assert_eq!(
+            column_a(Reader::new(), &format!("a,y\n{},1\n{},2\n", cells[0], cells[1])),
+            [19813.0, 19814.0]
+        );
+    }
+    let unclear = "a,y\n01/04/2024,1\n02/04/2024,2\n";
+    assert!(refusal(Reader::new(), unclear).contains("--dates"));
+    assert_eq!(
+        column_a(Reader::new().dates(rvfl::DateOrder::DayMonthYear), unclear),
+        [19814.0, 19815.0]
+    );
+
+    let rows: String = (1..=28).map(|day| format!("{day}.02.2024,{},{day}\n", day % 3)).collect();
+    let data = read(Reader::new(), format!("day,t,y\n{rows}")).unwrap().target("y").unwrap();
+    assert!(preset("gaussian", &data).columns().contains(&"day"));
+    assert_eq!(preset("ridge", &data).columns(), ["t"]);
+}
+
+#[test]
+fn totals_are_left_out_with_a_note() {
+    let rows = "x,10,1.5\nz,20,2.5\nx,15,3\nz,12,2\nx,13,1\n";
+    for footer in ["Total,70,10\n", ",70,10\n", "Grand total,,10\nAverage,14,2\n"] {
+        let data = read(Reader::new(), format!("g,a,y\n{rows}{footer}")).unwrap();
+        assert!(data.rows().unwrap() == 5 && data.notes()[0].contains("line 7"), "{footer}");
+    }
+    let data = read(
+        Reader::new(),
+        format!("g,a,y\n{rows}Subtotal,70,10\n{rows}Subtotal,70,10\nTotal,140,20\n"),
+    )
+    .unwrap();
+    assert_eq!(data.skipped_rows().unwrap(), [0, 0, 0, 0, 0, 1, 0, 0, 0, 0]);
+    assert_eq!(column_a(Reader::new(), "a,y\n1,5\n2,6\n3,7\nTotal,18\n"), [1.0, 2.0, 3.0]);
+
+    let doubling: String =
+        (0..12).map(|power| format!("{},{}\n", 1 << power, 3 << power)).collect();
+    assert_eq!(column_a(Reader::new(), &format!("a,y\n{doubling}")).len(), 12);
+    assert_eq!(column_a(Reader::new(), &format!("g,a,y\n{rows}Total,14,3\n")).len(), 6);
+}
+
+#[test]
+fn the_label_na_has_a_note_and_can_be_kept() {
+    let text = "region,y\nEU,1\nNA,2\n";
+    assert!(read(Reader::new(), text).unwrap().notes()[0].contains("--keep-na"));
+    assert_eq!(
+        read(Reader::new().keep_na(true), text).unwrap().labels("region").unwrap(),
+        ["EU", "NA"]
+    );
+}
+
+#[test]
+fn bytes_must_be_valid_in_their_encoding() {
+    let latin = b"a,y\nx,1\ncaf\xe9,2\n";
+    assert_eq!(
+        read(Reader::new().encoding("latin-1"), latin).unwrap().labels("a").unwrap(),
+        ["x", "café"]
+    );
+    for encoding in ["utf-8", "shift_jis"] {
+        assert!(refusal(Reader::new().encoding(encoding), latin).contains("line 3"));
+    }
+    assert!(refusal(Reader::new(), [b"\xef\xbb\xbf", &latin[..]].concat()).contains("line 3"));
+}

@@ -5,7 +5,8 @@ mod fit;
 mod predict;
 
 use crate::arguments::{Cli, Command};
-use crate::output::{check_destination, print, write_to};
+use crate::destination::Destination;
+use crate::output::print;
 use anyhow::Result;
 use clap::CommandFactory;
 use rvfl::{CrossValidation, Fit, Model};
@@ -30,13 +31,14 @@ pub fn run(command: Command) -> Result<()> {
             json,
         ),
         Command::Compare { data, fits, reading, json } => {
-            assess::compare(&reading.open(&data)?, &fits, json)
+            let data = reading.open(&data)?;
+            crate::input::print_notes(&data);
+            assess::compare(&data, &fits, json)
         }
         Command::Report { applied, out } => {
-            check_destination(Some(&out), &[&applied.data, &applied.fit])?;
+            let out = Destination::open_text(Some(&out), &[&applied.data, &applied.fit])?;
             let (fit, data) = applied.load()?;
-            let page = crate::report::render(&fit, &data)?;
-            write_to(Some(&out), |file| Ok(file.write_all(page.as_bytes())?))
+            out.write_whole(crate::report::render(&fit, &data)?.as_bytes())
         }
         Command::Model { preset: Some(name) } => print(Model::preset(&name)?.source()),
         Command::Model { preset: None } => Model::presets().into_iter().try_for_each(|name| {
@@ -53,7 +55,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "rvfl", &mut script);
-            write_to(None, |out| Ok(out.write_all(&script)?))
+            print(String::from_utf8_lossy(&script))
         }
     }
 }

@@ -1,144 +1,207 @@
-//! Delimited text: finds the delimiter and splits records.
+//! Delimited text: finds the delimiter, cuts the text between records, and splits the pieces on all threads.
 
 use super::Reader;
-use super::cells::{NextRecord, Record, Records};
+use super::cells::{Chunk, Records, Row};
 use super::number::looks_numeric;
-use rvfl_core::fail;
-use rvfl_core::{Error, Result};
-use std::io::{BufRead, BufReader, Cursor, Read};
+use super::text::{Input, Text, count_lines};
+use csv_core::ReadRecordResult;
+use rayon::prelude::*;
+use rvfl_core::{Result, fail};
 
-type Input = Box<dyn Read + Send>;
-
-const SNIFFED_BYTES: u64 = 1 << 20;
+/// A piece and its cells then stay in a core's own cache.
+const PIECE_BYTES: usize = 1 << 18;
+/// Room for 100,000 columns of long cells. It bounds the search for a quote's end.
+const MAX_RECORD_BYTES: usize = 1 << 26;
+const SNIFFED_BYTES: usize = 1 << 20;
 const SNIFFED_RECORDS: usize = 200;
 /// In order of preference: a comma or a space is more often just part of a field.
 const DELIMITERS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
 
+/// Whole records, which end in a line feed.
+struct Piece {
+    text: String,
+    line: usize,
+}
+
 pub(super) fn records(input: Input, origin: &str, reader: &Reader) -> Result<Records> {
-    let encoding = match &reader.encoding {
-        None => None,
-        Some(label) => match encoding_rs::Encoding::for_label(label.as_bytes()) {
-            None => fail!(Usage, "unknown encoding `{label}`"),
-            known => known,
-        },
-    };
-    let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(encoding).build(input);
-    let mut head = Vec::new();
-    text.by_ref()
-        .take(SNIFFED_BYTES)
-        .read_to_end(&mut head)
-        .map_err(rvfl_core::io_error(origin))?;
+    let mut text = Text::new(input, origin, reader.encoding.as_deref())?;
+    while text.line <= reader.skip && !(text.is_at_end && text.pending.is_empty()) {
+        text.read(PIECE_BYTES)?;
+        let end = text.pending.match_indices('\n').nth(reader.skip - text.line);
+        text.take(end.map_or(text.pending.len(), |(end, _)| end + 1));
+    }
+    text.read(SNIFFED_BYTES)?;
     let delimiter = match reader.delimiter {
-        Some(delimiter) if delimiter.is_ascii() => delimiter as u8,
-        Some(delimiter) => {
-            fail!(Usage, "the delimiter must be an ASCII character, not `{delimiter}`")
+        Some(delimiter) if delimiter.is_ascii() && !matches!(delimiter, '"' | '\n' | '\r') => {
+            delimiter as u8
         }
-        None => sniff(&head, reader.skip),
+        Some(delimiter) => {
+            fail!(
+                Usage,
+                "the delimiter must be an ASCII character within a line, not `{delimiter}`"
+            )
+        }
+        None => sniff(&text.pending),
     };
-    let next = split(Box::new(Cursor::new(head).chain(text)), delimiter, origin.to_owned());
-    Ok(Records { next, decimal: None, starts_with_header: false })
+    let next = Box::new(move |bytes| next_chunks(&mut text, delimiter, bytes));
+    Ok(Records { next, delimiter: Some(delimiter), notes: Vec::new() })
+}
+
+fn next_chunks(text: &mut Text, delimiter: u8, mut bytes: usize) -> Result<Vec<Chunk>> {
+    let pieces = std::iter::from_fn(|| {
+        let piece = (bytes > 0).then(|| next_piece(text, delimiter).transpose())??;
+        bytes = piece.as_ref().map_or(0, |piece| bytes.saturating_sub(piece.text.len()));
+        Some(piece)
+    });
+    let split = |(index, piece): (usize, Result<Piece>)| {
+        piece.map(|piece| (index, split(&piece.text, piece.line, delimiter, usize::MAX)))
+    };
+    let mut chunks = pieces.enumerate().par_bridge().map(split).collect::<Result<Vec<_>>>()?;
+    chunks.sort_by_key(|(index, _)| *index);
+    Ok(chunks.into_iter().map(|(_, chunk)| chunk).collect())
+}
+
+fn next_piece(text: &mut Text, delimiter: u8) -> Result<Option<Piece>> {
+    loop {
+        if text.is_at_end && !text.pending.is_empty() && !text.pending.ends_with('\n') {
+            text.pending.push('\n');
+        }
+        let length = whole_records(text, delimiter)?;
+        if length > 0 || text.is_at_end {
+            let line = text.line;
+            return Ok((length > 0).then(|| Piece { text: text.take(length), line }));
+        }
+        let room = MAX_RECORD_BYTES.saturating_sub(text.pending.len());
+        if room == 0 {
+            fail!(
+                Data,
+                "the row on line {} of {} is longer than 64 MiB, which is the limit; look for a quote that is never closed",
+                text.line,
+                text.origin
+            );
+        }
+        // Doubling keeps the repeated searches linear.
+        text.read(text.pending.len().max(PIECE_BYTES).min(room))?;
+    }
+}
+
+/// The length of the whole records that are pending. A CSV parser takes all that follows a stray quote
+/// for one field, so this is where such a quote is refused.
+fn whole_records(text: &Text, delimiter: u8) -> Result<usize> {
+    let bytes = text.pending.as_bytes();
+    let last_line_end =
+        |from: usize, to: usize| memchr::memrchr(b'\n', &bytes[from..to]).map(|end| from + end + 1);
+    let mut length = 0;
+    let mut unquoted_from = 0;
+    // Where spaces delimit, no field spans lines.
+    let mut quotes = memchr::memchr_iter(b'"', bytes).take_while(|_| delimiter != b' ');
+    while let Some(opening) = quotes.next() {
+        if opening > 0 && ![delimiter, b'\n'].contains(&bytes[opening - 1]) {
+            continue;
+        }
+        length = last_line_end(unquoted_from, opening).unwrap_or(length);
+        let mut closing = quotes.next();
+        while closing.is_some_and(|quote| bytes.get(quote + 1) == Some(&b'"')) {
+            closing = quotes.nth(1);
+        }
+        let ends_field = |closing: usize| {
+            let next = bytes[closing + 1..].iter().find(|&&byte| byte != b' ');
+            next.is_none_or(|next| [delimiter, b'\n'].contains(next))
+        };
+        match closing {
+            Some(closing) if ends_field(closing) || last_line_end(opening, closing).is_none() => {
+                unquoted_from = closing;
+            }
+            None if !text.is_at_end => return Ok(length),
+            _ => fail!(
+                Data,
+                "line {} of {} opens a quote that is never closed; remove it, or put the field in quotes and double the one inside",
+                text.line + count_lines(&text.pending[..opening]),
+                text.origin
+            ),
+        }
+    }
+    Ok(last_line_end(unquoted_from, bytes.len()).unwrap_or(length))
 }
 
 /// Of the delimiters that give most rows one width, the one that leaves the most cells numbers.
-fn sniff(head: &[u8], skip: usize) -> u8 {
+fn sniff(head: &str) -> u8 {
+    let lines: usize = head.split_inclusive('\n').take(4 * SNIFFED_RECORDS).map(str::len).sum();
+    let head = format!("{}\n", &head[..lines]);
     let trials = DELIMITERS.map(|delimiter| {
-        let mut next = split(Box::new(Cursor::new(head.to_vec())), delimiter, String::new());
-        let (mut record, mut widths, mut numbers) = (Record::default(), Vec::new(), 0);
-        while widths.len() < SNIFFED_RECORDS && next(&mut record).unwrap_or(false) {
-            if record.line > skip && !record.is_blank() {
-                widths.push(record.fields.len());
-                numbers += record.fields.iter().filter(|field| looks_numeric(field.trim())).count();
-            }
-        }
+        let chunk = split(&head, 1, delimiter, 2 * SNIFFED_RECORDS);
+        let rows = || chunk.rows.iter().filter(|row| !chunk.is_blank(row)).take(SNIFFED_RECORDS);
+        let widths: Vec<usize> = rows().map(|row| row.fields as usize).collect();
         let width = super::layout::usual(&widths);
         let agreeing =
             if width > 1 { widths.iter().filter(|&&other| other == width).count() } else { 0 };
         let is_regular = 2 * agreeing > widths.len()
             || (agreeing > 1 && delimiter != b' ' && widths.last() == Some(&width));
-        (delimiter, is_regular, numbers as f64 / widths.iter().sum::<usize>().max(1) as f64)
+        let fields = rows().flat_map(|row| chunk.fields(row));
+        let numbers = || fields.filter(|field| looks_numeric(field)).count();
+        (delimiter, is_regular.then(|| numbers() as f64 / widths.iter().sum::<usize>() as f64))
     });
     let mut best = (b',', -1.0);
-    for (delimiter, is_regular, numeric_share) in trials {
+    for (delimiter, numeric_share) in trials {
         // Spaces split labels and dates into extra numbers, so they must win by a wide margin.
         let margin = if delimiter == b' ' { 0.4 } else { 0.1 };
-        if is_regular && numeric_share > best.1 + margin {
-            best = (delimiter, numeric_share);
+        if let Some(share) = numeric_share.filter(|share| *share > best.1 + margin) {
+            best = (delimiter, share);
         }
     }
     best.0
 }
 
-fn not_utf8(origin: &str, line: usize) -> Error {
-    Error::Data(format!(
-        "line {line} of {origin} is not UTF-8 text; save it as UTF-8, or name its encoding, as in --encoding windows-1252"
-    ))
-}
-
-fn split(input: Input, delimiter: u8, origin: String) -> NextRecord {
+/// At most `most` records, the first of which is on `line`.
+fn split(text: &str, line: usize, delimiter: u8, most: usize) -> Chunk {
     if delimiter == b' ' {
-        return split_at_spaces(input, origin);
+        return split_at_spaces(text, line, most);
     }
-    // A final newline makes every record end in one, which the line count below relies on.
-    let input = input.chain(Cursor::new("\n"));
-    let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true).buffer_capacity(1 << 16);
-    let mut reader = builder.from_reader(UnixLines { input, after_return: false });
-    Box::new(move |record| {
-        let outcome = reader.read_record(&mut record.fields);
-        record.line = reader.position().line() as usize - 1;
-        outcome.map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(cause) => rvfl_core::io_error(&origin)(cause),
-            _ => not_utf8(&origin, record.line),
-        })
-    })
-}
-
-/// Turns CRLF and CR into LF; the csv crate splits at all three but counts lines by LF alone.
-struct UnixLines<R> {
-    input: R,
-    after_return: bool,
-}
-
-impl<R: Read> Read for UnixLines<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        loop {
-            let length = self.input.read(buffer)?;
-            if length == 0 || (!self.after_return && !buffer[..length].contains(&b'\r')) {
-                return Ok(length);
-            }
-            let mut kept = 0;
-            for index in 0..length {
-                let byte = buffer[index];
-                if !(std::mem::replace(&mut self.after_return, byte == b'\r') && byte == b'\n') {
-                    buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                    kept += 1;
-                }
-            }
-            if kept > 0 {
-                return Ok(kept);
-            }
+    let mut parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
+    parser.set_line(line as u64);
+    let mut chunk = Chunk::new();
+    let mut input = text.as_bytes();
+    let mut output = vec![0; input.len()];
+    let mut written = 0;
+    let mut ends = [0; 256];
+    while !input.is_empty() && chunk.rows.len() < most {
+        chunk.start_row(parser.line() as u32);
+        // The parser would pass over an empty line.
+        if let [b'\n', rest @ ..] = input {
+            input = rest;
+            parser.set_line(parser.line() + 1);
+            continue;
         }
+        let start = written;
+        let mut outcome = ReadRecordResult::OutputEndsFull;
+        while outcome == ReadRecordResult::OutputEndsFull {
+            let (read, bytes, fields);
+            (outcome, read, bytes, fields) =
+                parser.read_record(input, &mut output[written..], &mut ends);
+            input = &input[read..];
+            written += bytes;
+            chunk.bounds.extend(ends[..fields].iter().map(|end| (start + end) as u32));
+        }
+        let Some(Row { first_field, fields, .. }) = chunk.rows.last_mut() else { break };
+        *fields = chunk.bounds.len() as u32 - 1 - *first_field;
     }
+    output.truncate(written);
+    chunk.text = String::from_utf8(output).expect("only ASCII bytes were removed");
+    chunk
 }
 
-fn split_at_spaces(input: Input, origin: String) -> NextRecord {
-    let mut lines = BufReader::new(UnixLines { input, after_return: false }).lines().zip(1..);
-    Box::new(move |record| {
-        let Some((text, line)) = lines.next() else { return Ok(false) };
-        let text = text.map_err(|cause| match cause.kind() {
-            std::io::ErrorKind::InvalidData => not_utf8(&origin, line),
-            _ => rvfl_core::io_error(&origin)(cause),
-        })?;
-        record.line = line;
-        record.fields.clear();
+fn split_at_spaces(text: &str, line: usize, most: usize) -> Chunk {
+    let mut chunk = Chunk::new();
+    for (text, line) in text.lines().zip(line..).take(most) {
+        chunk.start_row(line as u32);
         let mut rest = text.trim_start();
         while !rest.is_empty() {
             let quoted = rest.strip_prefix('"').and_then(|inside| inside.split_once('"'));
             let (field, after) =
                 quoted.or_else(|| rest.split_once([' ', '\t'])).unwrap_or((rest, ""));
-            record.fields.push_field(field);
+            chunk.push(field);
             rest = after.trim_start();
         }
-        Ok(true)
-    })
+    }
+    chunk
 }

@@ -1,12 +1,12 @@
 //! Finds the table among a file's rows: titles above it, its header, and columns that are no data.
 
 use super::Reader;
-use super::cells::{Cells, NextRecord, Record, Records};
-use super::number::{is_date_like, is_missing, looks_numeric};
+use super::cells::{Cells, Chunk, Stored};
+use super::date::is_date_like;
+use super::number::{is_missing, looks_numeric};
 use crate::MAX_COLUMNS;
-use rvfl_core::Result;
-use rvfl_core::fail;
-use std::collections::{BTreeMap, VecDeque};
+use rvfl_core::{Result, fail};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 const EXAMINED_RECORDS: usize = 200;
@@ -15,17 +15,32 @@ const INDEX_NAMES: [&str; 3] = ["Unnamed: 0", "...1", "__index_level_0__"];
 
 pub(super) struct Layout {
     pub origin: Arc<str>,
-    pub names: Vec<String>,
-    /// For each column, whether the file gave it no name.
-    pub unnamed: Vec<bool>,
+    pub headings: Vec<Heading>,
     pub notes: Vec<String>,
-    /// Leading fields of each record that are a row index.
-    index_fields: usize,
+    /// The first that can hold data.
+    first_line: u32,
+    /// In each record, with any row index.
+    fields: usize,
     /// Trailing fields that a record may leave out.
     optional_fields: usize,
-    examined: VecDeque<Record>,
-    next: NextRecord,
-    rows: u32,
+    /// Empty rows since the last one with data.
+    skipped: u32,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Heading {
+    /// Its position, if the file gave it none.
+    pub name: String,
+    pub is_named: bool,
+    pub field: usize,
+    /// Why a worksheet's cell could not name it.
+    pub fault: Option<Box<str>>,
+}
+
+/// One of the first rows that are not blank.
+struct Record<'a> {
+    line: u32,
+    fields: Vec<&'a str>,
 }
 
 /// The most frequent value; the largest of equals.
@@ -36,37 +51,36 @@ pub(super) fn usual(values: &[usize]) -> usize {
 }
 
 impl Layout {
-    pub fn new(mut records: Records, origin: &str, reader: &Reader) -> Result<Self> {
-        let (mut examined, mut record) = (Vec::new(), Record::default());
-        while examined.len() < EXAMINED_RECORDS && (records.next)(&mut record)? {
-            if record.line > reader.skip && !record.is_blank() {
-                examined.push(record.clone());
-            }
-        }
+    /// From the first chunks of a file.
+    pub fn new(chunks: &[Chunk], origin: &str, reader: &Reader) -> Result<Self> {
+        let rows = chunks.iter().flat_map(|chunk| chunk.rows.iter().map(move |row| (chunk, row)));
+        let rows: Vec<_> =
+            rows.filter(|(chunk, row)| !chunk.is_blank(row)).take(EXAMINED_RECORDS).collect();
+        let examined: Vec<Record> = rows
+            .iter()
+            .map(|(chunk, row)| Record { line: row.line, fields: chunk.fields(row).collect() })
+            .collect();
         if examined.is_empty() {
             fail!(Data, "{origin} is empty");
         }
         let mut notes = Vec::new();
-        let titles =
-            if records.starts_with_header || reader.skip > 0 { 0 } else { count_titles(&examined) };
+        let titles = if reader.skip > 0 { 0 } else { count_titles(&examined) };
+        let top = &examined[titles];
         if titles > 0 {
-            notes.push(format!(
-                "skipped the title above line {} of {origin}",
-                examined[titles].line
-            ));
+            notes.push(format!("skipped the title above line {} of {origin}", top.line));
         }
-        let mut examined = VecDeque::from(examined.split_off(titles));
-        let has_header = records.starts_with_header
-            || reader.header.unwrap_or_else(|| starts_with_names(examined.make_contiguous()));
-        let mut names: Vec<String> =
-            examined[0].fields.iter().map(|name| name.trim().to_owned()).collect();
-        if has_header {
-            examined.pop_front();
-        } else {
-            names.fill(String::new());
+        let has_header = reader.header.unwrap_or_else(|| starts_with_names(&examined[titles..]));
+        let mut names = top.fields.clone();
+        if !has_header {
+            names.fill("");
             notes.push(format!(
                 "{origin} has no header, so its columns are named by position, from `1`"
             ));
+        }
+        let index_fields =
+            usize::from(has_header && take_index(&mut names, &examined[titles + 1..]));
+        if index_fields > 0 {
+            notes.push(format!("left out the unnamed first column of {origin}, a row index"));
         }
         if names.len() > MAX_COLUMNS {
             fail!(
@@ -75,84 +89,72 @@ impl Layout {
                 names.len()
             );
         }
-        let index_fields =
-            usize::from(has_header && take_index(&mut names, examined.make_contiguous()));
-        if index_fields > 0 {
-            notes.push(format!("left out the unnamed first column of {origin}, a row index"));
-        }
-        let unnamed: Vec<bool> = names.iter().map(String::is_empty).collect();
-        let optional_fields = if has_header {
-            unnamed.iter().rev().take_while(|unnamed| **unnamed).count()
-        } else {
-            0
+        let (chunk, header) = rows[titles];
+        let heading = |(position, name): (usize, &&str)| Heading {
+            name: if name.is_empty() { (position + 1).to_string() } else { name.to_string() },
+            is_named: !name.is_empty(),
+            field: index_fields + position,
+            fault: match chunk.cell(header, index_fields + position).stored {
+                Some(Stored::Fault(fault)) if has_header => Some(fault.clone()),
+                _ => None,
+            },
         };
-        let name = |(name, position): (String, usize)| {
-            if name.is_empty() { position.to_string() } else { name }
-        };
-        let names = names.into_iter().zip(1..).map(name).collect();
         Ok(Self {
             origin: origin.into(),
-            names,
-            unnamed,
+            headings: names.iter().enumerate().map(heading).collect(),
             notes,
-            index_fields,
-            optional_fields,
-            examined,
-            next: records.next,
-            rows: 0,
+            first_line: top.line.saturating_add(has_header.into()),
+            fields: index_fields + names.len(),
+            optional_fields: names
+                .iter()
+                .rev()
+                .take_while(|name| has_header && name.is_empty())
+                .count(),
+            skipped: 0,
         })
     }
 
-    /// The next rows, up to about `most` cells; none at the end of the file.
-    pub fn next_cells(&mut self, most: usize) -> Result<Cells> {
-        let width = self.names.len();
-        let mut cells =
-            Cells { places: Vec::new(), columns: vec![csv::StringRecord::new(); width] };
-        let mut record = Record::default();
-        while cells.places.len() * width < most {
-            match self.examined.pop_front() {
-                Some(examined) => record = examined,
-                None if (self.next)(&mut record)? => {}
-                None => break,
+    /// Keeps the rows that hold data, each of which must have the table's width.
+    pub fn cells(&mut self, mut chunks: Vec<Chunk>, rows_before: u32) -> Result<Cells> {
+        for chunk in &mut chunks {
+            let mut rows = Vec::with_capacity(chunk.rows.len());
+            for &(mut row) in chunk.rows.iter().filter(|row| row.line >= self.first_line) {
+                let fields = row.fields as usize;
+                if chunk.is_blank(&row) {
+                    // An empty line is a row only where a row needs no delimiter.
+                    self.skipped += u32::from(fields > 1 || self.fields == 1);
+                    continue;
+                }
+                let has_extra =
+                    (self.fields..fields).any(|field| !chunk.cell(&row, field).text.is_empty());
+                if has_extra || fields + self.optional_fields < self.fields {
+                    fail!(
+                        Data,
+                        "line {} of {} has {fields} fields, but the table has {} columns; mend or remove the line, or set --delimiter or --skip",
+                        row.line,
+                        self.origin,
+                        self.fields
+                    );
+                }
+                row.skipped_above = std::mem::take(&mut self.skipped);
+                rows.push(row);
             }
-            if record.is_blank() {
-                continue;
-            }
-            let expected = self.index_fields + width;
-            let has_extra = record.fields.len() > expected
-                && record.fields.iter().skip(expected).any(|field| !field.trim().is_empty());
-            if has_extra || record.fields.len() + self.optional_fields < expected {
-                fail!(
-                    Data,
-                    "line {} of {} has {} fields, but the table has {expected} columns; mend or remove the line, or set --delimiter or --skip",
-                    record.line,
-                    self.origin,
-                    record.fields.len()
-                );
-            }
-            let fields = record.fields.iter().skip(self.index_fields).chain(std::iter::repeat(""));
-            cells
-                .columns
-                .iter_mut()
-                .zip(fields)
-                .for_each(|(column, field)| column.push_field(field.trim()));
-            self.rows = self.rows.saturating_add(1);
-            cells.places.push([self.rows, record.line as u32]);
+            chunk.rows = rows;
         }
-        Ok(cells)
+        Ok(Cells { chunks, rows_before })
     }
 }
 
 fn filled(record: &Record) -> usize {
-    record.fields.iter().filter(|field| !field.trim().is_empty()).count()
+    record.fields.iter().filter(|field| !field.is_empty()).count()
 }
 
 fn is_value(field: &str) -> bool {
-    looks_numeric(field.trim()) || is_date_like(field.trim())
+    looks_numeric(field) || is_date_like(field)
 }
 
 fn is_all_words(record: &Record) -> bool {
-    !record.fields.iter().any(is_value)
+    !record.fields.iter().any(|field| is_value(field))
 }
 
 /// How many leading records are not part of the table.
@@ -161,7 +163,7 @@ fn count_titles(records: &[Record]) -> usize {
     let width = usual(&records[records.len() / 2..].iter().map(filled).collect::<Vec<_>>());
     // A header may lack one name, that of the index.
     let could_be_header = |record: &Record| {
-        let has_unnamed_index = record.fields.get(0) == Some("") && filled(record) + 1 == width;
+        let has_unnamed_index = record.fields[0].is_empty() && filled(record) + 1 == width;
         is_all_words(record)
             && filled(record) + 1 >= width
             && (filled(record) > 1 || widest == 1 || has_unnamed_index)
@@ -183,7 +185,7 @@ fn count_titles(records: &[Record]) -> usize {
     // Sparse rows with no header below them are data.
     let is_data = |record: &Record| {
         record.fields.len() >= width
-            && record.fields.iter().all(|field| is_missing(field.trim()) || is_value(field))
+            && record.fields.iter().all(|field| is_missing(field) || is_value(field))
     };
     if could_be_header(&records[titles]) {
         titles
@@ -201,29 +203,31 @@ fn starts_with_names(records: &[Record]) -> bool {
     }
     // pandas numbers the columns of an unnamed frame from 0.
     let counted = first.iter().skip_while(|field| field.is_empty());
-    if first.len() > 2 && counted.enumerate().all(|(position, field)| field == position.to_string())
+    if first.len() > 2
+        && counted.enumerate().all(|(position, field)| *field == position.to_string())
     {
         return true;
     }
     first.iter().enumerate().any(|(column, field)| {
-        let below =
-            rest.iter().filter(|record| record.fields.get(column).is_some_and(is_value)).count();
-        !is_value(field) && !is_missing(field.trim()) && 2 * below > rest.len()
+        let below = rest
+            .iter()
+            .filter(|record| record.fields.get(column).is_some_and(|own| is_value(own)))
+            .count();
+        !is_value(field) && !is_missing(field) && 2 * below > rest.len()
     })
 }
 
 /// Whether each record starts with a row index; its name, if it has one, is removed.
-fn take_index(names: &mut Vec<String>, records: &[Record]) -> bool {
+fn take_index(names: &mut Vec<&str>, records: &[Record]) -> bool {
     // R's write.table gives the index no header field at all.
     let is_longer = |record: &Record| record.fields.len() == names.len() + 1;
-    let ends_filled = |record: &Record| !record.fields[names.len()].trim().is_empty();
+    let ends_filled = |record: &Record| !record.fields[names.len()].is_empty();
     let firsts: std::collections::HashSet<_> =
         records.iter().map(|record| &record.fields[0]).collect();
     if !records.is_empty() && records.iter().all(is_longer) && records.iter().any(ends_filled) {
         return firsts.len() == records.len() && names.len() > 1;
     }
-    let is_index =
-        names.len() > 1 && (names[0].is_empty() || INDEX_NAMES.contains(&names[0].as_str()));
+    let is_index = names.len() > 1 && (names[0].is_empty() || INDEX_NAMES.contains(&names[0]));
     if is_index {
         names.remove(0);
     }

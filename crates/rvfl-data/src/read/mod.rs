@@ -1,6 +1,9 @@
 //! Reads tables from files as people save them.
 
+mod blocks;
 mod cells;
+mod convert;
+mod date;
 mod delimited;
 #[cfg(feature = "excel")]
 mod excel;
@@ -8,29 +11,34 @@ mod layout;
 mod number;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod text;
+mod totals;
 mod typing;
+mod written;
 
-use super::{Data, Table};
-use cells::{Cells, Records};
-use layout::Layout;
-use rvfl_core::Result;
-use rvfl_core::fail;
-use std::fs::File;
+pub(crate) use blocks::Stream;
+pub(crate) use date::iso_text;
+#[cfg(feature = "arrow")]
+pub(crate) use date::{MILLISECONDS_PER_DAY, days};
+pub(crate) use number::{is_missing, largest, numeric_codes};
+pub(crate) use written::Written;
+
+use crate::{Data, DateOrder};
+use blocks::Blocks;
+use rvfl_core::{Result, io_error};
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use typing::Typing;
+use std::path::Path;
 
 /// Files up to this size are held in memory even by [`Reader::open`].
 const HELD_BYTES: u64 = 32 << 20;
 /// About how much a gzip or Parquet file grows when unpacked.
 const COMPRESSION: u64 = 4;
-const CELLS_PER_BLOCK: usize = 1 << 19;
 
 /// How to read a table. By default the delimiter, the header, the decimal mark and each column's
 /// type come from the file, and what it leaves ambiguous is an error.
 ///
 /// The extension picks the format: `.gz` is unpacked, `.xlsx`, `.xls` and `.ods` need the `excel`
-/// feature, `.parquet` needs `parquet`, and anything else is delimited text.
+/// feature, `.parquet` and a folder of such files need `parquet`, and anything else is delimited text.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Reader {
@@ -41,6 +49,8 @@ pub struct Reader {
     missing: Vec<String>,
     text: Vec<String>,
     keep_case: bool,
+    keep_na: bool,
+    dates: Option<DateOrder>,
     encoding: Option<String>,
     sheet: Option<String>,
 }
@@ -93,6 +103,19 @@ impl Reader {
         self
     }
 
+    /// Whether words such as `NA` and `null` are labels in a column of labels. By default they are
+    /// missing, with a note.
+    pub fn keep_na(mut self, keep: bool) -> Self {
+        self.keep_na = keep;
+        self
+    }
+
+    /// The order of the parts of dates such as `01/02/2024`, where the column does not show it.
+    pub fn dates(mut self, order: DateOrder) -> Self {
+        self.dates = Some(order);
+        self
+    }
+
     /// The text's encoding, such as `windows-1252`. The default is UTF-8, or what a BOM says.
     pub fn encoding(mut self, label: impl Into<String>) -> Self {
         self.encoding = Some(label.into());
@@ -107,114 +130,62 @@ impl Reader {
 
     /// Reads a whole file into memory.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
-        self.hold(self.records(path.as_ref())?, &path.as_ref().display().to_string())
+        Blocks::open(path.as_ref(), self)?.whole()
     }
 
     /// Reads delimited text from anywhere, such as standard input. Messages call it `name`.
     pub fn read_from(&self, input: impl Read + Send + 'static, name: &str) -> Result<Data> {
-        self.hold(delimited::records(Box::new(input), name, self)?, name)
+        Blocks::text(delimited::records(Box::new(input), name, self)?, name, self)?.whole()
     }
 
     /// Like [`Self::read`], but leaves a large file on disk and reads it in blocks whenever it is
-    /// used. Its first block then decides each column's type.
+    /// used. The first block of a text file then decides each column's type.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Data> {
         let path = path.as_ref();
-        let bytes = path.metadata().map_err(rvfl_core::io_error(path))?.len();
-        match extension(path).as_str() {
-            "xlsx" | "xlsm" | "xls" | "ods" => self.read(path),
-            "gz" | "parquet" if bytes * COMPRESSION > HELD_BYTES => self.stream(path),
-            _ if bytes > HELD_BYTES => self.stream(path),
-            _ => self.read(path),
-        }
+        let size = |path: &Path| path.metadata().map(|own| own.len()).map_err(io_error(path));
+        let unpacked = match Format::of(path) {
+            Format::Text => size(path)?,
+            Format::Gzip => size(path)? * COMPRESSION,
+            #[cfg(feature = "parquet")]
+            Format::Parquet => {
+                parquet::parts(path)?.iter().map(|part| size(part)).sum::<Result<u64>>()?
+                    * COMPRESSION
+            }
+            _ => 0,
+        };
+        if unpacked > HELD_BYTES { self.stream(path) } else { self.read(path) }
     }
 
     /// Like [`Self::open`], whatever the file's size.
     pub fn stream(&self, path: impl AsRef<Path>) -> Result<Data> {
         let stream = Stream { path: path.as_ref().to_owned(), reader: self.clone() };
-        let mut blocks = stream.start()?;
-        let head = blocks.next_table(CELLS_PER_BLOCK)?;
-        Ok(Data { head, notes: blocks.notes(), stream: Some(stream.into()), ..Data::default() })
+        Ok(Data { stream: Some(stream.into()), ..Blocks::open(path.as_ref(), self)?.first()? })
     }
 
-    fn hold(&self, records: Records, origin: &str) -> Result<Data> {
-        let mut blocks = Blocks::new(records, origin, self)?;
-        Ok(Data { head: blocks.next_table(usize::MAX)?, notes: blocks.notes(), ..Data::default() })
+    fn is_missing(&self, cell: &str) -> bool {
+        is_missing(cell) || self.missing.iter().any(|code| code == cell)
     }
 
-    fn records(&self, path: &Path) -> Result<Records> {
-        let file = File::open(path).map_err(rvfl_core::io_error(path))?;
-        let origin = path.display().to_string();
-        match extension(path).as_str() {
-            #[cfg(feature = "excel")]
-            "xlsx" | "xlsm" | "xls" | "ods" => excel::records(path, self.sheet.as_deref()),
-            #[cfg(not(feature = "excel"))]
-            "xlsx" | "xlsm" | "xls" | "ods" => {
-                fail!(Usage, "{origin} is a workbook; enable the `excel` feature of rvfl")
-            }
-            #[cfg(feature = "parquet")]
-            "parquet" => parquet::records(file, origin),
-            #[cfg(not(feature = "parquet"))]
-            "parquet" => {
-                fail!(Usage, "{origin} is a Parquet file; enable the `parquet` feature of rvfl")
-            }
-            "gz" => {
-                delimited::records(Box::new(flate2::read::MultiGzDecoder::new(file)), &origin, self)
-            }
-            _ => delimited::records(Box::new(file), &origin, self),
+    fn forces_text(&self, column: &str) -> bool {
+        self.text.iter().any(|name| name.trim().eq_ignore_ascii_case(column))
+    }
+}
+
+enum Format {
+    Text,
+    Gzip,
+    Workbook,
+    Parquet,
+}
+
+impl Format {
+    fn of(path: &Path) -> Self {
+        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+            _ if path.is_dir() => Self::Parquet,
+            "parquet" | "pq" => Self::Parquet,
+            "xlsx" | "xlsm" | "xls" | "ods" => Self::Workbook,
+            "gz" => Self::Gzip,
+            _ => Self::Text,
         }
-    }
-}
-
-fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-/// A file that is read again for each pass.
-#[derive(Debug)]
-pub(super) struct Stream {
-    path: PathBuf,
-    reader: Reader,
-}
-
-impl Stream {
-    fn start(&self) -> Result<Blocks> {
-        Blocks::new(
-            self.reader.records(&self.path)?,
-            &self.path.display().to_string(),
-            &self.reader,
-        )
-    }
-
-    pub fn blocks(&self) -> Result<impl Iterator<Item = Result<Table>>> {
-        let mut blocks = self.start()?;
-        Ok(std::iter::from_fn(move || match blocks.next_table(CELLS_PER_BLOCK) {
-            Ok(table) if table.is_empty() => None,
-            next => Some(next),
-        }))
-    }
-}
-
-/// Records on their way to becoming typed tables.
-struct Blocks {
-    layout: Layout,
-    typing: Typing,
-}
-
-impl Blocks {
-    fn new(records: Records, origin: &str, reader: &Reader) -> Result<Self> {
-        if let Some(mark) = reader.decimal.filter(|mark| !matches!(mark, '.' | ',')) {
-            fail!(Usage, "the decimal mark must be `.` or `,`, not `{mark}`");
-        }
-        let typing = Typing::new(reader, records.decimal);
-        Ok(Self { layout: Layout::new(records, origin, reader)?, typing })
-    }
-
-    fn next_table(&mut self, most_cells: usize) -> Result<Table> {
-        let cells: Cells = self.layout.next_cells(most_cells)?;
-        Ok(self.typing.table(&cells, &self.layout))
-    }
-
-    fn notes(self) -> Vec<String> {
-        [self.layout.notes, self.typing.notes].concat()
     }
 }

@@ -1,10 +1,12 @@
-//! Reads one cell as a number, a date or a missing value.
+//! Reads one cell as a number or a missing value.
+
+use crate::Unit;
 
 const MISSING_WORDS: [&str; 8] = ["", "?", "NA", "NaN", "N/A", "#N/A", "null", "<NA>"];
 const UNITS: [char; 5] = ['%', '$', '€', '£', '¥'];
 const GROUP_SEPARATORS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
-pub(super) fn is_missing(cell: &str) -> bool {
+pub(crate) fn is_missing(cell: &str) -> bool {
     MISSING_WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
@@ -13,8 +15,9 @@ pub(super) fn looks_numeric(cell: &str) -> bool {
 }
 
 /// The per cent or currency sign that a cell carries.
-pub(super) fn unit(cell: &str) -> Option<char> {
-    cell.chars().find(|c| UNITS.contains(c))
+pub(super) fn unit(cell: &str) -> Option<Unit> {
+    let sign = cell.chars().find(|c| UNITS.contains(c))?;
+    Some(if sign == '%' { Unit::PerCent } else { Unit::Currency(sign) })
 }
 
 /// A finite number written with this decimal mark, perhaps with grouped thousands and a unit.
@@ -28,6 +31,9 @@ pub(super) fn parse(cell: &str, decimal: char) -> Option<f64> {
 }
 
 fn parse_dressed(cell: &str, decimal: char) -> Option<f64> {
+    if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
     let cell = cell.replace('−', "-");
     let is_dressing = |c: char| UNITS.contains(&c) || c.is_whitespace();
     let bare = cell.trim_matches(is_dressing);
@@ -55,48 +61,46 @@ fn parse_dressed(cell: &str, decimal: char) -> Option<f64> {
     .ok()
 }
 
-/// Days since 1970 of `2024-03-01`, perhaps with a time of day.
-pub(super) fn iso_days(cell: &str) -> Option<f64> {
-    const SECONDS_PER_DAY: f64 = 86_400.0;
-    if cell.as_bytes().get(4) != Some(&b'-') {
+/// The decimal mark, if the cell is a number under only one.
+pub(super) fn telling_mark(cell: &str) -> Option<char> {
+    if !cell.contains(['.', ',']) || is_ambiguous(cell) {
         return None;
     }
-    let in_utc = |time: jiff::civil::DateTime| jiff::tz::Offset::UTC.to_timestamp(time).ok();
-    let instant = cell.parse::<jiff::Timestamp>().ok().or_else(|| in_utc(cell.parse().ok()?))?;
-    Some(instant.as_millisecond() as f64 / 1e3 / SECONDS_PER_DAY)
+    match (parse(cell, '.'), parse(cell, ',')) {
+        (Some(_), None) => Some('.'),
+        (None, Some(_)) => Some(','),
+        _ => None,
+    }
 }
 
-/// Whether a cell is written like a date or a time of day, in any order of its parts.
-pub(super) fn is_date_like(cell: &str) -> bool {
-    const MONTHS: [&str; 12] = [
-        "january",
-        "february",
-        "march",
-        "april",
-        "may",
-        "june",
-        "july",
-        "august",
-        "september",
-        "october",
-        "november",
-        "december",
-    ];
-    let is_month = |part: &str| {
-        part.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(&part.to_lowercase()))
-    };
-    let is_number = |part: &str| part.len() <= 4 && part.bytes().all(|byte| byte.is_ascii_digit());
-    let is_suffix = |part: &str| ["am", "pm"].contains(&part.to_lowercase().as_str());
-    let parts: Vec<&str> =
-        cell.split(['/', '-', '.', ':', ' ', ',']).filter(|part| !part.is_empty()).collect();
-    let (numbers, months) = (
-        parts.iter().filter(|part| is_number(part)).count(),
-        parts.iter().filter(|part| is_month(part)).count(),
-    );
-    let is_complete =
-        numbers + months + parts.iter().filter(|part| is_suffix(part)).count() == parts.len();
-    iso_days(cell).is_some()
-        || is_complete
-            && numbers > 0
-            && (numbers > 2 || months > 0 || numbers == 2 && cell.contains(':'))
+/// Whether a cell's one mark could as well group thousands, as in `1.250` or `$1,250`.
+pub(super) fn is_ambiguous(cell: &str) -> bool {
+    let digits = cell.trim_matches(|c: char| !c.is_ascii_digit() && !matches!(c, '.' | ','));
+    digits.split_once(['.', ',']).is_some_and(|(whole, rest)| {
+        let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+        rest.len() == 3
+            && (1..=3).contains(&whole.len())
+            && !whole.starts_with('0')
+            && is_digits(whole)
+            && is_digits(rest)
+    })
+}
+
+/// A number's text and the word after it, as in `196.4 kg` or `21°C`.
+pub(super) fn split_word(cell: &str) -> Option<(&str, &str)> {
+    /// Longer ones are remarks.
+    const LONGEST_UNIT: usize = 12;
+    let (digits, word) = cell.split_at(cell.find(|c: char| c.is_alphabetic() || c == '°')?);
+    (word.chars().count() <= LONGEST_UNIT && looks_numeric(digits.trim_end()))
+        .then(|| (digits.trim_end(), word))
+}
+
+/// The largest size among the finite numbers.
+pub(crate) fn largest(numbers: &[f64]) -> f64 {
+    numbers.iter().filter(|own| own.is_finite()).fold(0.0, |largest, own| own.abs().max(largest))
+}
+
+/// The numbers among a user's codes for a missing value.
+pub(crate) fn numeric_codes(codes: &[String]) -> Vec<f64> {
+    codes.iter().filter_map(|code| parse(code, '.').or_else(|| parse(code, ','))).collect()
 }

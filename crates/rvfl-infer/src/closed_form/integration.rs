@@ -224,8 +224,9 @@ impl Regression<'_> {
         closed.weights.displace(&mut draws, &noise);
         let Some(precisions) = &closed.precision_draws else { return draws };
         // Each pair of opposite noise shares its precisions, and so cancels exactly in the mean.
-        let precisions =
-            &precisions.pick_cols(&(0..draws.cols()).map(|draw| draw / 2).collect::<Vec<_>>());
+        let precisions = &precisions.pick_cols(
+            &(0..draws.cols()).map(|draw| draw / 2 % precisions.cols()).collect::<Vec<_>>(),
+        );
         for (own, coordinate) in self.learned().into_iter().enumerate() {
             (0..draws.cols()).for_each(|draw| draws[(coordinate, draw)] = precisions[(own, draw)]);
         }

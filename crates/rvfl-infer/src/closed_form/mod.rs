@@ -138,8 +138,8 @@ impl<'a> Regression<'a> {
         precision_draws: Option<Matrix>,
     ) -> Result<Posterior> {
         let draws_fit = |draws: &Matrix| {
-            [draws.rows(), draws.cols()] == [self.learned().len(), self.precision_draw_count()]
-                && draws.rows() > 0
+            draws.rows() == self.learned().len()
+                && !draws.values().is_empty()
                 && draws.values().iter().all(|own| own.is_normal() && *own > 0.0)
         };
         if mean.len() != self.plan.size() || !precision_draws.iter().all(draws_fit) {

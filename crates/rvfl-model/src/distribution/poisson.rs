@@ -24,6 +24,10 @@ impl Numerics for Poisson {
     fn sample(&self, arguments: &[f64], rng: &mut Rng) -> f64 {
         match arguments[0].exp() {
             0.0 => 0.0,
+            // Beyond the sampler's limit, the skew is under a billionth.
+            rate if rate > rand_distr::Poisson::<f64>::MAX_LAMBDA => {
+                rate * (1.0 + draw(rand_distr::Normal::new(0.0, rate.sqrt().recip()), rng))
+            }
             rate => draw(rand_distr::Poisson::new(rate), rng),
         }
     }
@@ -35,4 +39,10 @@ impl Numerics for Poisson {
     fn location(&self) -> Option<usize> {
         Some(0)
     }
+}
+
+#[test]
+fn a_rate_beyond_the_samplers_limit_still_gives_a_count() {
+    let count = Poisson.sample(&[50.0], &mut rvfl_core::random::stream(0, "test", 0));
+    assert!((count / 50_f64.exp() - 1.0).abs() < 1e-9);
 }

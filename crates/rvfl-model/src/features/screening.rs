@@ -13,12 +13,20 @@ impl Request<'_> {
     /// Returns the warnings.
     pub fn screen(&mut self) -> Result<Vec<String>> {
         let (mut warnings, mut kept) = (Vec::new(), Vec::new());
+        let is_named = |name: &str| {
+            let mut named =
+                self.program.columns.iter().filter_map(|own| self.survey.sample.find(&own.header));
+            named.any(|own| own.name == name)
+        };
         for &column in &self.inputs {
             let name = &column.name;
             let left_out = match () {
                 () if column.doubt == Some(Doubt::Dates) => Some(format!(
-                    "it holds dates or times; write dates like 2024-03-31 to use them as numbers, or give --text \"{name}\" to use them as labels"
+                    "it holds times, or dates whose order is unclear; give --dates dmy, mdy or ymd to use dates as numbers, or --text \"{name}\" to use them as labels"
                 )),
+                () if column.doubt == Some(Doubt::LocalDates) && self.map.kind != MapKind::Tuned && !is_named(name) => {
+                    Some("it holds dates that are not in ISO form; name it with `data`, or give --dates dmy, mdy or ymd, to use them as numbers".into())
+                }
                 () if column.numbers.weight == 0.0 && column.labels.is_empty() => {
                     Some("it has no values".into())
                 }

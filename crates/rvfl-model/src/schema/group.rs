@@ -97,7 +97,7 @@ impl Group {
         let indices = levels.indices(&labels);
         let mut firsts = vec![0; levels.len()];
         indices.iter().enumerate().rev().for_each(|(row, &level)| firsts[level] = row);
-        let mut described = Table { columns: Vec::new(), ..rows.clone() };
+        let mut described = Table { columns: Default::default(), ..rows.clone() };
         for header in
             headers_read(program, schema, &level_roots(program, grouping), Space::Unconstrained)
         {

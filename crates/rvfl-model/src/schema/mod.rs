@@ -10,7 +10,7 @@ mod training;
 
 pub use group::{Group, group_labels, level_roots, shown_label};
 pub use target::{MAX_CLASSES, Scale, Target};
-pub use training::{Training, target_names};
+pub use training::{Training, target_names, with_labels_kept};
 
 use crate::eval::{Evaluator, Frame, Layout, Space};
 use crate::features::{FittedMap, Role};
@@ -98,7 +98,7 @@ impl Schema {
 
     /// The rows of `data` that have any of this schema's targets.
     pub fn labelled<'a>(&'a self, data: &'a Data) -> Labelled<'a> {
-        let trained = self.weights.as_deref().filter(|name| data.head().column(name).is_ok());
+        let trained = self.weights.as_deref().filter(|name| data.head().find(name).is_some());
         let targets = self.targets.iter().map(|target| target.name.as_str()).collect();
         Labelled { data, targets, weights: data.roles().weights.as_deref().or(trained) }
     }

@@ -4,10 +4,11 @@ use super::{Group, Schema, Target, dead_text};
 use crate::features::{self, Fitted, HeldOut, Request, Response};
 use rvfl_core::fail;
 use rvfl_core::{Context, Result};
-use rvfl_data::{ColumnSurvey, Labelled, Repeats, Survey, UNSEEN, listed};
+use rvfl_data::{ColumnSurvey, Conventions, Labelled, Repeats, Survey, UNSEEN, listed};
 use rvfl_data::{Data, Source};
 use rvfl_lang::{Constant, Grouping, Law, Op, Program, Support, TermFactor, did_you_mean};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 /// The most numbers that a model may have to infer.
 const MAX_PARAMETERS: usize = 200_000;
@@ -44,6 +45,16 @@ pub fn target_names(program: &Program, data: &Data) -> Result<Vec<String>> {
         fail!(Usage, "the model observes {}, and has no use for the target `{y}`", listed(&names));
     }
     Ok(names)
+}
+
+/// `data`, in which the levels and the classes keep their own text, such as `5 mg`.
+pub fn with_labels_kept(program: &Program, data: &Data) -> Result<Data> {
+    let targets = target_names(program, data)?;
+    let observed = program.observations.iter().zip(&targets);
+    let classes =
+        observed.filter(|(own, _)| own.law.support() == Support::Class).map(|(_, name)| name);
+    let names = label_columns(program).map(|column| &program.columns[column].header).chain(classes);
+    Ok(Arc::new(Conventions::for_labels(data, names.map(String::as_str))).apply(data))
 }
 
 fn y_name(program: &Program, data: &Data) -> Result<Option<String>> {
@@ -210,19 +221,15 @@ impl<'a> Training<'a> {
             .iter()
             .map(|column| self.survey.column(&column.header))
             .collect::<Result<Vec<_>>>()?;
-        let is_remaining = |column: &&ColumnSurvey| {
-            let roles = self
-                .schema
-                .targets
-                .iter()
-                .map(|target| &target.name)
-                .chain(&self.data.roles().weights)
-                .chain(&self.data.roles().ignored);
-            map.uses_remaining
-                && !roles
-                    .chain(named.iter().map(|named| &named.name))
-                    .any(|name| *name == column.name)
-        };
+        let roles = self.data.roles();
+        let targets = self.schema.targets.iter().map(|target| &target.name);
+        let taken: HashSet<&String> = targets
+            .chain(&roles.weights)
+            .chain(&roles.ignored)
+            .chain(named.iter().map(|own| &own.name))
+            .collect();
+        let is_remaining =
+            |column: &&ColumnSurvey| map.uses_remaining && !taken.contains(&column.name);
         let inputs = self.survey.columns.iter().filter(is_remaining).chain(
             map.columns.iter().filter(|_| map.terms.is_empty()).map(|&column| named[column]),
         );

@@ -2,7 +2,7 @@
 
 use super::{MapSummary, ParameterSummary, Summary};
 use crate::Engine;
-use rvfl_core::figure;
+use rvfl_core::{figure, shown};
 use std::fmt::{Display, Formatter, Result};
 
 /// A longer vector is shown by its first few entries.
@@ -59,8 +59,8 @@ impl Summary {
             |parameter: &ParameterSummary| parameter.name.split('[').next().map(str::to_owned);
         for vector in self.parameters.chunk_by(|a, b| stem(a) == stem(b)) {
             let most = if vector[0].label.is_some() { MOST_COEFFICIENTS } else { LONGEST_IN_FULL };
-            let shown = if vector.len() > most { SHOWN_OF_LONG } else { vector.len() };
-            for parameter in &vector[..shown] {
+            let count = if vector.len() > most { SHOWN_OF_LONG } else { vector.len() };
+            for parameter in &vector[..count] {
                 let values = [
                     Some(parameter.mean),
                     parameter.sd,
@@ -71,8 +71,9 @@ impl Summary {
                 let name = &parameter.name;
                 let label =
                     parameter.label.as_ref().filter(|label| !name.contains(&format!("[{label}")));
-                let mut row =
-                    vec![label.map_or_else(|| name.clone(), |label| format!("{name} {label}"))];
+                let mut row = vec![shown(
+                    &label.map_or_else(|| name.clone(), |label| format!("{name} {label}")),
+                )];
                 row.extend(values.map(|value| {
                     value.map_or_else(String::new, |value| figure(value, parameter.sd))
                 }));
@@ -86,7 +87,7 @@ impl Summary {
                 rows.push(row);
             }
             rows.extend(
-                (shown < vector.len()).then(|| vec![format!("… {} more", vector.len() - shown)]),
+                (count < vector.len()).then(|| vec![format!("… {} more", vector.len() - count)]),
             );
         }
         rows
@@ -98,7 +99,7 @@ impl Display for Summary {
         write!(f, "model    {}", self.model)?;
         self.choice.iter().try_for_each(|choice| write!(f, " (chosen by auto; {choice})"))?;
         if !self.targets.is_empty() {
-            write!(f, "\ntarget   {}, {} rows", self.targets.join(", "), self.rows)?;
+            write!(f, "\ntarget   {}, {} rows", shown(&self.targets.join(", ")), self.rows)?;
         }
         writeln!(f, "\nengine   {} ({})", self.diagnostics.engine, self.diagnostics.reason)?;
         writeln!(f, "verdict  {}", self.verdict())?;
@@ -152,12 +153,13 @@ impl Display for MapSummary {
         inputs.sort_by(|a, b| b.relevance.unwrap_or(0.0).total_cmp(&a.relevance.unwrap_or(0.0)));
         let hidden = inputs.len().saturating_sub(SHOWN_INPUTS);
         inputs.truncate(SHOWN_INPUTS);
-        let width = inputs.iter().map(|input| input.name.chars().count()).max().unwrap_or(0);
+        let width =
+            inputs.iter().map(|input| shown(&input.name).chars().count()).max().unwrap_or(0);
         for input in inputs {
             let share = input.relevance.map_or_else(String::new, |share| {
                 format!("{:5.1}%  {}", 100.0 * share, "#".repeat((30.0 * share).round() as usize))
             });
-            writeln!(f, "{}", format!("  {:<width$}  {share}", input.name).trim_end())?;
+            writeln!(f, "{}", format!("  {:<width$}  {share}", shown(&input.name)).trim_end())?;
         }
         if hidden > 0 { writeln!(f, "  … {hidden} more") } else { Ok(()) }
     }

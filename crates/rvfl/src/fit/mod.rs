@@ -15,7 +15,7 @@ use crate::predict::Forecaster;
 use crate::{Data, Diagnostics, HeldOutError, Result};
 use rvfl_core::stats::evenly_spaced;
 use rvfl_core::{Context, fail};
-use rvfl_data::{Source, Survey, Table, listed};
+use rvfl_data::{Convention, Conventions, Source, Survey, Table, listed};
 use rvfl_infer::Outcome;
 use rvfl_infer::posterior::Posterior;
 use rvfl_lang::{Law, NodeId, Program};
@@ -23,6 +23,7 @@ use rvfl_model::eval::{Space, headers_read};
 use rvfl_model::features::Role;
 use rvfl_model::plan::Plan;
 use rvfl_model::schema::{Schema, Target};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 /// Training rows kept for input relevance.
@@ -64,6 +65,7 @@ pub(crate) struct Record {
     /// One row of the columns that a map left out because they were constant.
     pub constants: Table,
     pub totals: RowTotals,
+    pub conventions: Arc<Conventions>,
 }
 
 impl Fit {
@@ -89,9 +91,11 @@ impl Fit {
         };
         let input_digest = Some(read.iter().try_fold(0, add)?);
         let constants = update::constants(&plan, data, &survey, &read);
+        let conventions = conventions(&plan, data, &survey, &constants)?.into();
         let mut sample = survey.sample;
-        let inputs = || plan.schema.maps.iter().flat_map(|map| map.encoder.names());
-        sample.columns.retain(|column| inputs().any(|name| name == column.name));
+        let inputs: HashSet<&str> =
+            plan.schema.maps.iter().flat_map(|map| map.encoder.names()).collect();
+        sample.columns.retain(|column| inputs.contains(column.name.as_str()));
         let kept = (KEPT_CELLS / sample.columns.len().max(1)).clamp(2, KEPT_ROWS);
         let record = Record {
             posterior: outcome.posterior,
@@ -105,6 +109,7 @@ impl Fit {
             digest: survey.digest,
             input_digest,
             constants,
+            conventions,
             design: crate::format::design(&model.source, &plan.schema),
             sample: sample.take(evenly_spaced(sample.len(), kept)),
         };
@@ -161,6 +166,12 @@ impl Fit {
             .is_some_and(|target| target.classes.is_empty() || target.class_values().is_some())
     }
 
+    /// `data`, with its text read as the training rows' was: the same decimal mark, order of dates,
+    /// codes for a missing value, and columns of labels. Every method of a fit does this itself.
+    pub fn reread(&self, data: &Data) -> Data {
+        self.0.record.conventions.apply(data)
+    }
+
     /// For each row of `data`, the features of the map that the model calls `map`, in the order of
     /// its weights.
     pub fn features(&self, map: &str, data: &Data) -> Result<Vec<Vec<f64>>> {
@@ -168,7 +179,7 @@ impl Fit {
         let Some(index) = names().position(|own| own == map) else {
             fail!(Usage, "the model has no feature map `{map}`; it has {}", listed(names()))
         };
-        let features = self.schema().maps[index].matrix(&data.table()?, Role::New)?;
+        let features = self.schema().maps[index].matrix(&self.reread(data).table()?, Role::New)?;
         Ok(features.t().to_matrix().columns().map(<[f64]>::to_vec).collect())
     }
 
@@ -230,6 +241,29 @@ impl Fit {
     pub(crate) fn posterior(&self) -> &Posterior {
         &self.0.record.posterior
     }
+}
+
+/// How each column that matters to the fit was read.
+fn conventions(
+    plan: &Plan,
+    data: &Data,
+    survey: &Survey,
+    constants: &Table,
+) -> Result<Conventions> {
+    let named = plan.program.columns.iter().map(|column| &column.header);
+    let observed =
+        plan.schema.targets.iter().map(|target| &target.name).chain(&plan.schema.weights);
+    let names = named
+        .chain(observed)
+        .map(String::as_str)
+        .chain(columns_read(plan))
+        .chain(constants.names());
+    let columns = names.map(|name| Ok((name.to_owned(), Convention::new(survey.column(name)?))));
+    Ok(Conventions {
+        columns: columns.collect::<Result<_>>()?,
+        missing: data.missing_codes().to_vec(),
+        is_format_1: false,
+    })
 }
 
 /// As [`Fit::columns`].

@@ -68,6 +68,7 @@ impl Fit {
     /// Gathers statistics of these rows alone, on this fit's features.
     pub fn statistics(&self, data: &Data) -> Result<Statistics> {
         let (regression, _) = self.closed_form()?;
+        let data = &self.reread(data);
         let rows = self.schema().labelled(data);
         let mut count = 0;
         let mut digest = 0_u64;
@@ -136,6 +137,7 @@ impl Fit {
             sample: record.sample.clone(),
             constants: record.constants.clone(),
             totals: Default::default(),
+            conventions: record.conventions.clone(),
         };
         Ok(Self::assemble(self.0.model.clone(), self.0.plan.clone(), record))
     }
@@ -180,7 +182,7 @@ pub(super) fn constants(plan: &Plan, data: &Data, survey: &Survey, read: &[&str]
 /// Those of the `constants` that have another value in `table`.
 fn newly_varying<'a>(constants: &'a Table, table: &Table) -> Vec<&'a str> {
     let varies = |constant: &&std::sync::Arc<rvfl_data::Column>| {
-        let (Ok(new), [old]) = (table.column(&constant.name), &constant.values.hashes()[..]) else {
+        let (Some(new), [old]) = (table.find(&constant.name), &constant.values.hashes()[..]) else {
             return false;
         };
         let hashes = new.values.hashes();

@@ -27,7 +27,10 @@ impl Fit {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let write = || {
-            let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
+            // A symbolic link is written through, not replaced.
+            let mut file = atomic_write_file::AtomicWriteFile::open(
+                path.canonicalize().as_deref().unwrap_or(path),
+            )?;
             file.write_all(&self.to_bytes())?;
             file.commit()
         };

@@ -215,6 +215,7 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
         }
     };
     let record = WorkingRecord {
+        conventions: rvfl_data::Conventions { is_format_1: true, ..Default::default() }.into(),
         posterior,
         diagnostics: record.diagnostics.convert(),
         warnings: record.warnings,
@@ -294,7 +295,7 @@ impl Table {
     fn convert(self) -> rvfl_data::Table {
         let column = |Column { name, values }| {
             let values = match values {
-                Values::Numbers(numbers) => rvfl_data::Values::Numbers(numbers),
+                Values::Numbers(numbers) => numbers.into(),
                 Values::Text { labels, codes } => {
                     rvfl_data::Values::Text { labels: labels.into(), codes }
                 }

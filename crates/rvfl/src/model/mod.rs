@@ -15,7 +15,7 @@ use rvfl_infer::{Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
 use rvfl_model::features::{Fitted, HeldOutError};
 use rvfl_model::plan::Plan;
-use rvfl_model::schema::{Training, target_names};
+use rvfl_model::schema::{Training, target_names, with_labels_kept};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -203,7 +203,7 @@ impl Model {
     pub fn fit_with(&self, data: &Data, options: &Options) -> Result<Fit> {
         options.settings.check()?;
         // Work is handed out far faster from inside the thread pool than from outside it.
-        rayon::scope(|_| self.fit_here(data, options))
+        rayon::scope(|_| self.fit_here(&self.reread(data)?, options))
     }
 
     fn fit_here(&self, data: &Data, options: &Options) -> Result<Fit> {
@@ -234,11 +234,20 @@ impl Model {
         draws: usize,
         options: &Options,
     ) -> Result<Vec<Vec<f64>>> {
+        let data = &self.reread(data)?;
         let (model, begun) = self.resolve(data, options)?;
         let fit = model.fit(data, begun, options, |problem| {
             rvfl_infer::sample_prior(problem.plan, draws, problem.context)
         })?;
         fit.simulate(&data.table()?, draws, options.context.seed)
+    }
+
+    /// `data`, as this model needs it to be read.
+    pub(crate) fn reread(&self, data: &Data) -> Result<Data> {
+        match &self.kind {
+            Kind::Written(program) => with_labels_kept(program, data),
+            _ => Ok(data.clone()),
+        }
     }
 
     /// The program to fit, and what choosing it has found.

@@ -140,6 +140,7 @@ impl Fit {
 
     fn likeness(&self, data: &Data) -> Result<Likeness> {
         self.chosen_targets()?;
+        let data = &self.reread(data);
         let (rows, record) = (self.schema().labelled(data), &self.0.record);
         if rows.targets.len() > 1
             && rows.targets.iter().any(|name| data.head().column(name).is_err())

@@ -62,7 +62,7 @@ impl Fit {
     /// Predicts the target. Columns are matched by name, and the target need not be among them.
     /// Of several targets, choose one with [`Self::for_target`].
     pub fn predict(&self, data: &Data) -> Result<Prediction> {
-        Prediction::new(self, &data.table()?, Subject::Target(self.only_target()?))
+        Prediction::new(self, &self.reread(data).table()?, Subject::Target(self.only_target()?))
     }
 
     /// Predicts a `let`, without noise and on the scale where the model has it. One with a value
@@ -100,7 +100,7 @@ impl Fit {
             None if stem != name => fail!(Usage, "`{stem}` has no classes to pick from"),
             class => class.unwrap_or(0),
         };
-        Prediction::new(self, &data.table()?, Subject::Value(node, class))
+        Prediction::new(self, &self.reread(data).table()?, Subject::Value(node, class))
     }
 
     /// For each row, a simulated target under each of the first `count` draws.

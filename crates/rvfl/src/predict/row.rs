@@ -3,12 +3,11 @@
 use super::{Purpose, Subject};
 use crate::{Fit, Result};
 use rvfl_core::fail;
-use rvfl_data::{Column, Table, Values};
+use rvfl_data::{Column, Table};
 use rvfl_lang::{Family, Law, NodeId};
 use rvfl_model::eval::{Evaluator, Frame, Space};
 use rvfl_model::number::Array;
 use rvfl_model::plan::{degree, locations};
-use std::sync::Arc;
 
 /// Predicts rows of numbers one at a time, as a control loop or a server would.
 ///
@@ -24,7 +23,8 @@ use std::sync::Arc;
 pub struct RowPredictor {
     fit: Fit,
     target: usize,
-    names: Vec<String>,
+    /// A row without its values.
+    blank: Table,
     shortcut: Option<Shortcut>,
 }
 
@@ -54,14 +54,17 @@ impl Fit {
         let all: Vec<usize> = (0..program.parameters.len()).collect();
         let centre =
             locations(law).pop().filter(|&node| is_symmetric && degree(program, node, &all) <= 1);
-        let names: Vec<String> = columns.into_iter().map(Into::into).collect();
-        if let Some(twice) = (1..names.len()).find(|&own| names[..own].contains(&names[own])) {
-            fail!(Usage, "the column `{}` is listed twice", names[twice]);
+        let mut blank = Table { places: vec![[1, 1]].into(), ..Table::default() };
+        for name in columns.into_iter().map(Into::into) {
+            if blank.columns.has_exactly(&name) {
+                fail!(Usage, "the column `{name}` is listed twice");
+            }
+            blank.columns.push(Column::new(name, Vec::new().into()).into());
         }
         Ok(RowPredictor {
             fit: self.clone(),
             target,
-            names,
+            blank,
             shortcut: centre
                 .map(|centre| Shortcut { centre, parameters: self.parameter_means(target) }),
         })
@@ -87,28 +90,25 @@ impl RowPredictor {
     }
 
     fn table(&self, row: &[f64]) -> Result<Table> {
-        if row.len() != self.names.len() {
+        if row.len() != self.blank.columns.len() {
             fail!(
                 Data,
                 "the row has {} values, but there are {} column names",
                 row.len(),
-                self.names.len()
+                self.blank.columns.len()
             );
         }
         if let Some(column) = row.iter().position(|value| value.is_infinite()) {
             fail!(
                 Data,
                 "column `{}` is infinite; write NaN for a missing value",
-                self.names[column]
+                self.blank.columns[column].name
             );
         }
-        let column = |(name, &value): (&String, &f64)| {
-            Arc::new(Column::new(name.clone(), Values::Numbers(vec![value])))
-        };
-        Ok(Table {
-            columns: self.names.iter().zip(row).map(column).collect(),
-            places: vec![[1, 1]].into(),
-            origin: None,
-        })
+        let columns = self
+            .blank
+            .columns
+            .map(|position, own| own.with_values(vec![row[position]].into()).into());
+        Ok(Table { columns, places: self.blank.places.clone(), origin: None })
     }
 }

@@ -117,6 +117,7 @@ impl Fit {
                 "a `factor` on each row leaves the predictive density unknown, so this model has no scores or leave-one-out"
             );
         }
+        let data = &self.reread(data);
         let targets = vec![self.schema().targets[target].name.as_str()];
         let (rows, mut count) = (Labelled { targets, ..self.schema().labelled(data) }, 0);
         let block = |table: Table| {
@@ -162,6 +163,7 @@ impl Fit {
         if chosen.len() == 1 {
             return self.score_target(chosen.start, data, level)?.ok_or_else(no_rows);
         }
+        let data = &self.reread(data);
         let (log_densities, weights) = self.log_densities(data)?;
         let names = self
             .scored_targets(data)?

@@ -27,7 +27,7 @@ pub(super) fn of_calendar(column: &ColumnSurvey) -> Vec<Input> {
     let mut cycles = vec![(7.0, 1.0), (DAYS_IN_YEAR, 0.0)];
     cycles.extend(column.has_fractions.then_some((1.0, 0.0)));
     cycles.retain(|(period, _)| {
-        column.is_date && column.numbers.width() >= LEAST_CALENDAR_TURNS * period
+        column.notation.is_date() && column.numbers.width() >= LEAST_CALENDAR_TURNS * period
     });
     cycles.into_iter().map(|(period, step)| Input::cycle(&column.name, period, step)).collect()
 }

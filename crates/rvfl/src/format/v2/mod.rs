@@ -1,6 +1,7 @@
 //! Format version 2: a manifest, and named arrays.
 
 mod arrays;
+mod conventions;
 mod derived;
 mod map;
 mod names;
@@ -46,6 +47,7 @@ struct Manifest {
     design: u32,
     sample: schema::Table,
     constants: schema::Table,
+    conventions: conventions::Conventions,
     /// The nodes that are totals over the training rows. The array `totalN` has a column for each draw.
     totals: Vec<usize>,
 }
@@ -133,6 +135,7 @@ impl Body {
             input_digest: record.input_digest,
             constants: schema::Table::new(&record.constants, "constants", &mut arrays),
             design: record.design,
+            conventions: conventions::Conventions::new(&record.conventions),
 
             sample: schema::Table::new(&record.sample, "sample", &mut arrays),
         };
@@ -179,6 +182,7 @@ pub fn read(bytes: &[u8], registry: &Registry) -> Read<Fit> {
         input_digest: manifest.input_digest,
         constants: manifest.constants.convert("constants", &mut arrays)?,
         design: manifest.design,
+        conventions: manifest.conventions.convert()?.into(),
 
         sample: manifest.sample.convert("sample", &mut arrays)?,
     };

@@ -1,7 +1,7 @@
 //! The words that the manifest uses for each choice. They are fixed here, whatever the code calls them.
 
-use crate::Engine;
 use crate::format::Read;
+use crate::{DateOrder, Engine};
 use rvfl_infer::closed_form::Treatment;
 use rvfl_lang::{Binary, Comparison, Family, MapKind, TargetTransform, Unary, Zeros};
 use rvfl_model::features::Activation;
@@ -48,6 +48,7 @@ named! {
         HalfStudentT "half-student-t", Weibull "weibull", Correlation "correlation",
         Binomial "binomial", BetaBinomial "beta-binomial"
     }
+    DateOrder { DayMonthYear "dmy", MonthDayYear "mdy", YearMonthDay "ymd" }
     Zeros { Inflated "inflated", Hurdle "hurdle" }
     MapKind {
         Tuned "rvfl", Classic "classic_rvfl", Configured "scn", Linear "linear", Terms "terms",

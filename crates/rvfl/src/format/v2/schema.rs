@@ -125,7 +125,7 @@ impl Table {
         );
         let column = |(index, column): (usize, &Arc<rvfl_data::Column>)| {
             let (numbers, labels) = match &column.values {
-                Values::Numbers(numbers) => (numbers.clone(), None),
+                Values::Numbers(numbers) => (numbers.to_vec(), None),
                 text => {
                     // Only the labels that these rows use.
                     let (labels, codes) =
@@ -149,7 +149,7 @@ impl Table {
         let column = |(index, (name, labels)): (usize, (String, Option<Vec<String>>))| {
             let numbers = arrays.take_column(&format!("{prefix}.{index}"))?;
             let values = match labels {
-                None => Values::Numbers(numbers),
+                None => numbers.into(),
                 Some(labels) => Values::Text {
                     labels: labels.into(),
                     codes: numbers.iter().map(|&code| (code as i32).cast_unsigned()).collect(),

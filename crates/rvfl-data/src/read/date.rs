@@ -1,0 +1,128 @@
+//! Reads one cell as a date or a time, in days since 1970.
+
+use crate::DateOrder;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::Offset;
+
+pub(crate) const MILLISECONDS_PER_DAY: f64 = 86_400_000.0;
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const SEPARATORS: [char; 5] = ['/', '-', '.', ' ', ','];
+
+/// Every format goes through this, so that one instant is one float.
+pub(crate) fn days(milliseconds: i64) -> f64 {
+    milliseconds as f64 / 1e3 / (MILLISECONDS_PER_DAY / 1e3)
+}
+
+pub(super) fn civil_days(time: DateTime) -> Option<f64> {
+    Some(days(Offset::UTC.to_timestamp(time).ok()?.as_millisecond()))
+}
+
+/// The date, with its time unless that is midnight; empty if it is missing.
+pub(crate) fn iso_text(days: f64) -> String {
+    let instant = jiff::Timestamp::from_millisecond((days * MILLISECONDS_PER_DAY).round() as i64);
+    match instant.map(|instant| Offset::UTC.to_datetime(instant)) {
+        _ if days.is_nan() => String::new(),
+        Ok(time) if time.time() == Time::midnight() => time.date().to_string(),
+        Ok(time) => time.to_string(),
+        Err(_) => days.to_string(),
+    }
+}
+
+/// `2024-03-01`, perhaps with a time of day and an offset.
+pub(super) fn iso_days(cell: &str) -> Option<f64> {
+    if cell.as_bytes().get(4) != Some(&b'-') {
+        return None;
+    }
+    let with_offset = cell.get(11..).is_some_and(|time| time.contains(['Z', 'z', '+', '-']));
+    match with_offset.then(|| cell.parse::<jiff::Timestamp>().ok()).flatten() {
+        Some(instant) => Some(days(instant.as_millisecond())),
+        None => civil_days(cell.parse().ok()?),
+    }
+}
+
+/// An ISO date, or one in this order, perhaps with a time of day.
+pub(super) fn parse(cell: &str, order: Option<DateOrder>) -> Option<f64> {
+    iso_days(cell).or_else(|| {
+        let time_start = cell.find(':').map(|colon| cell[..colon].rfind(' ').unwrap_or(0));
+        let (date, time) = cell.split_at(time_start.unwrap_or(cell.len()));
+        civil_days(local_date(date, order?)?.to_datetime(time_of_day(time.trim())?))
+    })
+}
+
+fn time_of_day(text: &str) -> Option<Time> {
+    let formats = ["%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p"];
+    match text {
+        "" => Some(Time::midnight()),
+        _ => formats.iter().find_map(|format| Time::strptime(format, text).ok()),
+    }
+}
+
+/// From 1, for an English month's name or its first three letters or more.
+fn month(part: &str) -> Option<i8> {
+    let is_named =
+        |name: &&str| name.get(..part.len()).is_some_and(|start| start.eq_ignore_ascii_case(part));
+    (part.len() >= 3).then(|| MONTHS.iter().position(is_named))?.map(|index| index as i8 + 1)
+}
+
+fn local_date(text: &str, order: DateOrder) -> Option<Date> {
+    let parts: Vec<&str> = text.split(SEPARATORS).filter(|part| !part.is_empty()).collect();
+    // A month's name or a whole year in front settles the order.
+    let [year, named_month, day] = match (&parts[..], order) {
+        (&[month, year], _) if year.len() == 4 => [year, month, "1"],
+        (&[year, month], _) if year.len() == 4 => [year, month, "1"],
+        (&[year, month, day], _) if year.len() == 4 => [year, month, day],
+        (&[name, day, year], _) if month(name).is_some() => [year, name, day],
+        (&[day, name, year], _) if month(name).is_some() => [year, name, day],
+        (&[day, month, year], DateOrder::DayMonthYear) => [year, month, day],
+        (&[month, day, year], DateOrder::MonthDayYear) => [year, month, day],
+        (&[year, month, day], DateOrder::YearMonthDay) if day.len() <= 2 => [year, month, day],
+        _ => return None,
+    };
+    let year = match (year.len(), year.parse::<i16>().ok()?) {
+        // The century of a short year, as POSIX has it.
+        (2, short @ ..69) => short + 2000,
+        (2, short) => short + 1900,
+        (4, year) => year,
+        _ => return None,
+    };
+    Date::new(year, month(named_month).or_else(|| named_month.parse().ok())?, day.parse().ok()?)
+        .ok()
+}
+
+/// The order under which all these cells are dates, unless another would make them other dates.
+pub(super) fn only_order<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> Option<DateOrder> {
+    let orders = [DateOrder::DayMonthYear, DateOrder::MonthDayYear, DateOrder::YearMonthDay];
+    let read = |order| cells.clone().map(move |cell| parse(cell, Some(order)));
+    let mut possible = orders.into_iter().filter(|&order| read(order).all(|days| days.is_some()));
+    let first = possible.next()?;
+    possible.all(|other| read(other).eq(read(first))).then_some(first)
+}
+
+/// Whether a cell is written like a date or a time of day, in any order of its parts.
+pub(super) fn is_date_like(cell: &str) -> bool {
+    let is_number = |part: &str| part.len() <= 4 && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_suffix = |part: &str| ["am", "pm"].iter().any(|own| own.eq_ignore_ascii_case(part));
+    let parts =
+        || cell.split(|c| c == ':' || SEPARATORS.contains(&c)).filter(|part| !part.is_empty());
+    let numbers = parts().filter(|part| is_number(part)).count();
+    let months = parts().filter(|part| month(part).is_some()).count();
+    let is_complete =
+        numbers + months + parts().filter(|part| is_suffix(part)).count() == parts().count();
+    iso_days(cell).is_some()
+        || is_complete
+            && numbers > 0
+            && (numbers > 2 || months > 0 || numbers == 2 && cell.contains(':'))
+}

@@ -33,7 +33,7 @@ def tables() -> dict[str, pl.DataFrame]:
 
 
 def time_polars(path: Path) -> float:
-    """The median, by the rule that rvfl-benchmarks uses."""
+    """The median, by the rule that rvfl-read uses."""
     times: list[float] = []
     while sum(times) < BUDGET_SECONDS:
         start = time.perf_counter()
@@ -44,7 +44,7 @@ def time_polars(path: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", type=Path, default=Path("target/release/rvfl-benchmarks"))
+    parser.add_argument("--program", type=Path, default=Path("target/release/rvfl-read"))
     parser.add_argument("--polars", type=Path, help="only print Polars's time for this file")
     arguments = parser.parse_args()
     if arguments.polars:
@@ -56,7 +56,7 @@ def main() -> None:
         for name, table in tables().items():
             table.write_csv(path)
             for threads in (1, 2):
-                ours = float(command.run(arguments.program, ["read", path.name], path.parent, threads=threads).output)
+                ours = float(command.run(arguments.program, [path.name], path.parent, threads=threads).output)
                 # Polars fixes its threads when it is imported.
                 environment = os.environ | {"POLARS_MAX_THREADS": str(threads)}
                 theirs = float(subprocess.check_output([sys.executable, __file__, "--polars", path], env=environment))

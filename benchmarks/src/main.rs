@@ -24,8 +24,7 @@ enum Job {
     Step { model: PathBuf, training: PathBuf, nodes: usize, draws: usize },
     /// Times a closed form on generated rows in memory, and faer's product alone
     Gram { model: PathBuf, rows: usize, nodes: usize },
-    /// Times reading a whole table into memory
-    Read { table: PathBuf },
+    
     /// Writes a CSV file of generated rows
     Table { rows: usize, seed: u64, out: PathBuf },
     /// Times one fit from a file, reading included, and gives the peak memory (on Linux)
@@ -47,9 +46,6 @@ fn main() -> Result<()> {
         Job::Preset { name, training, test } => jobs::preset(&name, &training, &test),
         Job::Step { model, training, nodes, draws } => jobs::step(&model, &training, nodes, draws),
         Job::Gram { model, rows, nodes } => jobs::gram(&model, rows, nodes),
-        Job::Read { table } => {
-            timed(|| Ok(rvfl::Data::from_csv(&table)?.rows()?)).map(|(seconds, _)| seconds.into())
-        }
         Job::Table { rows, seed, out } => generate::write(rows, seed, &out).map(|()| rows.into()),
         Job::File { model, training, test, steps } => jobs::file(&model, &training, &test, steps),
     }?;

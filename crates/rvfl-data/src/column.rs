@@ -120,11 +120,18 @@ pub enum Doubt {
     LocalDates,
 }
 
+/// Nearly every cell has nothing to trim, which its two ends show at once.
+#[inline]
+pub(crate) fn trimmed(text: &str) -> &str {
+    let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last()) { text } else { text.trim() }
+}
+
 impl Values {
     /// Labels lose their surrounding spaces, and an empty one is missing.
     pub fn text<S: AsRef<str>>(cells: impl IntoIterator<Item = S>) -> Self {
         let mut labels = IndexSet::<String>::default();
-        let code = |cell: S| match cell.as_ref().trim() {
+        let code = |cell: S| match trimmed(cell.as_ref()) {
             "" => MISSING,
             label => {
                 labels.get_index_of(label).unwrap_or_else(|| labels.insert_full(label.to_owned()).0)

@@ -4,6 +4,8 @@ use crate::read::{is_missing, largest};
 use crate::{Column, ColumnSurvey, Doubt, Values, fold};
 use std::collections::{BTreeMap, HashSet};
 
+const SPREADSHEET_DAYS_TO_1970: f64 = 25_569.0;
+
 /// The order of the numbers in a date such as `01/02/03`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -135,6 +137,9 @@ impl Convention {
         // Bare numbers pass for fractions unless they exceed both 1 and twice the largest percentage.
         let exceeds = |bare: f64, per_cent: f64| bare > (2.0 * per_cent).max(1.0);
         let message = match (self.notation.unit(), column.notation.unit()) {
+            _ if self.notation.is_date() && !column.notation.is_date() && largest(numbers) > self.largest + 0.5 * SPREADSHEET_DAYS_TO_1970 => {
+                format!("the fit read `{name}` as dates, and these rows have bare numbers, perhaps a spreadsheet's; format them as dates")
+            }
             (Some(known), Some(own)) if known != own => {
                 format!(
                     "column `{name}` is in `{own}`, but the fit was trained on `{known}`; convert it"

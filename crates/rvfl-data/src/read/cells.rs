@@ -32,9 +32,9 @@ pub(super) struct Row {
 /// Consecutive rows of a file, which one thread works on.
 #[derive(Debug, Default)]
 pub(super) struct Chunk {
-    /// All fields, end to end.
+    /// All fields, each followed by one byte that is no part of it.
     pub text: String,
-    /// Where each field starts in `text`, and where the last one ends.
+    /// Where each field starts in `text`, and where the next one would.
     pub bounds: Vec<u32>,
     /// For each field of a worksheet.
     pub stored: Vec<Option<Stored>>,
@@ -53,22 +53,39 @@ impl Chunk {
     /// To the last row.
     pub fn push(&mut self, field: &str) {
         self.text.push_str(field);
+ self.text.push(',');
         self.bounds.push(self.text.len() as u32);
         self.rows.last_mut().expect("a row has been started").fields += 1;
     }
 
-    /// Without its surrounding spaces, and empty beyond the row's end.
+    /// To the last row, fields that have no quotes. Each is followed by the delimiter, or the last by a line feed.
+    pub fn push_bare(&mut self, fields: &str, delimiter: u8) {
+        let start = self.text.len();
+        let before = self.bounds.len();
+        self.text.push_str(fields);
+        let inner = &fields.as_bytes()[..fields.len().saturating_sub(1)];
+        memchr::memchr_iter(delimiter, inner).for_each(|end| self.bounds.push((start + end + 1) as u32));
+        self.bounds.extend((!fields.is_empty()).then_some(self.text.len() as u32));
+        self.rows.last_mut().expect("a row has been started").fields += (self.bounds.len() - before) as u32;
+    }
+
+    /// A field as it stands; `None` beyond the row's end.
     #[inline]
-    pub fn cell(&self, row: &Row, field: usize) -> Cell<'_> {
+    pub fn bytes(&self, row: &Row, field: usize) -> Option<&[u8]> {
+        let index = row.first_field as usize + field;
+        (field < row.fields as usize).then(|| &self.text.as_bytes()[self.bounds[index] as usize..self.bounds[index + 1] as usize - 1])
+    }
+
+    /// Without its surrounding spaces, and empty beyond the row's end.
+    #[inline(always)]
+ pub fn cell(&self, row: &Row, field: usize) -> Cell<'_> {
         if field >= row.fields as usize {
             return Cell { text: "", stored: None };
         }
         let index = row.first_field as usize + field;
-        let text = &self.text[self.bounds[index] as usize..self.bounds[index + 1] as usize];
-        let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-        let is_trimmed = is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last());
+        let text = &self.text[self.bounds[index] as usize..self.bounds[index + 1] as usize - 1];
         Cell {
-            text: if is_trimmed { text } else { text.trim() },
+            text: crate::column::trimmed(text),
             stored: self.stored.get(index).and_then(Option::as_ref),
         }
     }
@@ -112,6 +129,15 @@ impl Cells {
     pub fn column(&self, field: usize, step: usize) -> impl Iterator<Item = Cell<'_>> + Clone {
         self.chunks.iter().flat_map(move |chunk| {
             chunk.rows.iter().step_by(step).map(move |row| chunk.cell(row, field))
+        })
+    }
+
+    /// The cells of a column that are text with a point or a comma.
+    pub fn marked(&self, field: usize) -> impl Iterator<Item = &str> + Clone {
+        self.chunks.iter().flat_map(move |chunk| {
+            let has_mark = move |row: &&Row| chunk.bytes(row, field).unwrap_or_default().iter().any(|byte| b".,".contains(byte));
+            let cells = chunk.rows.iter().filter(has_mark).map(move |row| chunk.cell(row, field));
+            cells.filter(|cell| cell.stored.is_none()).map(|cell| cell.text)
         })
     }
 

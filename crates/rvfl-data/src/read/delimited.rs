@@ -1,10 +1,11 @@
 //! Delimited text: finds the delimiter, cuts the text between records, and splits the pieces on all threads.
 
 use super::Reader;
-use super::cells::{Chunk, Records, Row};
+use super::cells::{Chunk, Records};
 use super::number::looks_numeric;
 use super::text::{Input, Text, count_lines};
-use csv_core::ReadRecordResult;
+use csv_core::ReadFieldResult;
+use std::cell::LazyCell;
 use rayon::prelude::*;
 use rvfl_core::{Result, fail};
 
@@ -153,41 +154,49 @@ fn sniff(head: &str) -> u8 {
 }
 
 /// At most `most` records, the first of which is on `line`.
-fn split(text: &str, line: usize, delimiter: u8, most: usize) -> Chunk {
+fn split(text: &str, mut line: usize, delimiter: u8, most: usize) -> Chunk {
     if delimiter == b' ' {
         return split_at_spaces(text, line, most);
     }
-    let mut parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
-    parser.set_line(line as u64);
+    let mut parser = LazyCell::new(|| csv_core::ReaderBuilder::new().delimiter(delimiter).build());
     let mut chunk = Chunk::new();
-    let mut input = text.as_bytes();
-    let mut output = vec![0; input.len()];
-    let mut written = 0;
-    let mut ends = [0; 256];
-    while !input.is_empty() && chunk.rows.len() < most {
-        chunk.start_row(parser.line() as u32);
-        // The parser would pass over an empty line.
-        if let [b'\n', rest @ ..] = input {
-            input = rest;
-            parser.set_line(parser.line() + 1);
-            continue;
+    chunk.text.reserve_exact(text.len());
+    let mut scratch = vec![0; 256];
+    let mut rest = text;
+    let mut starts_row = true;
+    // Only fields with quotes have anything to undo. The others are split three times as fast as they are parsed.
+    while let Some(found) = memchr::memchr2(b'\n', b'"', rest.as_bytes()) {
+        if starts_row && chunk.rows.len() == most {
+            break;
+        } else if starts_row {
+            chunk.start_row(line as u32);
         }
-        let start = written;
-        let mut outcome = ReadRecordResult::OutputEndsFull;
-        while outcome == ReadRecordResult::OutputEndsFull {
-            let (read, bytes, fields);
-            (outcome, read, bytes, fields) =
-                parser.read_record(input, &mut output[written..], &mut ends);
-            input = &input[read..];
-            written += bytes;
-            chunk.bounds.extend(ends[..fields].iter().map(|end| (start + end) as u32));
-        }
-        let Some(Row { first_field, fields, .. }) = chunk.rows.last_mut() else { break };
-        *fields = chunk.bounds.len() as u32 - 1 - *first_field;
+        let is_bare = rest.as_bytes()[found] == b'\n';
+        let last_end = if is_bare { Some(found) } else { rest.as_bytes()[..found].iter().rposition(|&byte| byte == delimiter) };
+        let (bare, quoted) = rest.split_at(last_end.map_or(0, |end| end + 1));
+        chunk.push_bare(bare, delimiter);
+        let length = if is_bare { 0 } else { push_quoted(quoted.as_bytes(), &mut parser, &mut scratch, &mut chunk) };
+        starts_row = is_bare || quoted[..length].ends_with('\n');
+        line += usize::from(is_bare) + quoted[..length].bytes().filter(|&byte| byte == b'\n').count();
+        rest = &quoted[length..];
     }
-    output.truncate(written);
-    chunk.text = String::from_utf8(output).expect("only ASCII bytes were removed");
     chunk
+}
+
+/// Adds the first field to the chunk's last row, and returns its length with the byte that ends it.
+fn push_quoted(text: &[u8], parser: &mut csv_core::Reader, scratch: &mut Vec<u8>, chunk: &mut Chunk) -> usize {
+    let mut length = 0;
+    let mut filled = 0;
+    loop {
+        let (outcome, read, written) = parser.read_field(&text[length..], &mut scratch[filled..]);
+        length += read;
+        filled += written;
+        if outcome != ReadFieldResult::OutputFull {
+            chunk.push(str::from_utf8(&scratch[..filled]).expect("only ASCII bytes were removed"));
+            return length;
+        }
+        scratch.resize(2 * scratch.len(), 0);
+    }
 }
 
 fn split_at_spaces(text: &str, line: usize, most: usize) -> Chunk {

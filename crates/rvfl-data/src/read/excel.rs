@@ -81,7 +81,11 @@ impl Sheet {
             let mut cells = workbook.worksheet_cells_reader(name)?;
             while let Some(cell) = cells.next_cell_with_formula_metadata()? {
                 formulas.extend(cell.formula.map(|_| cell.pos));
-                let value = Value::from(cell.value);
+                // Some programs store a formula's error as its text.
+                let value = match Value::from(cell.value) {
+                    Value::String(text) if text.starts_with('#') => text.parse().map_or(Value::String(text), Value::Error),
+                    value => value,
+                };
                 if value != Value::Empty {
                     sheet.values.insert(cell.pos, value);
                 }

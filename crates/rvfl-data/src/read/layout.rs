@@ -1,7 +1,8 @@
 //! Finds the table among a file's rows: titles above it, its header, and columns that are no data.
 
 use super::Reader;
-use super::cells::{Cells, Chunk, Stored};
+use super::cells::{Cells, Chunk, Row, Stored};
+use rayon::prelude::*;
 use super::date::is_date_like;
 use super::number::{is_missing, looks_numeric};
 use crate::MAX_COLUMNS;
@@ -116,32 +117,41 @@ impl Layout {
 
     /// Keeps the rows that hold data, each of which must have the table's width.
     pub fn cells(&mut self, mut chunks: Vec<Chunk>, rows_before: u32) -> Result<Cells> {
-        for chunk in &mut chunks {
-            let mut rows = Vec::with_capacity(chunk.rows.len());
-            for &(mut row) in chunk.rows.iter().filter(|row| row.line >= self.first_line) {
-                let fields = row.fields as usize;
-                if chunk.is_blank(&row) {
-                    // An empty line is a row only where a row needs no delimiter.
-                    self.skipped += u32::from(fields > 1 || self.fields == 1);
-                    continue;
-                }
-                let has_extra =
-                    (self.fields..fields).any(|field| !chunk.cell(&row, field).text.is_empty());
-                if has_extra || fields + self.optional_fields < self.fields {
-                    fail!(
-                        Data,
-                        "line {} of {} has {fields} fields, but the table has {} columns; mend or remove the line, or set --delimiter or --skip",
-                        row.line,
-                        self.origin,
-                        self.fields
-                    );
-                }
-                row.skipped_above = std::mem::take(&mut self.skipped);
-                rows.push(row);
+        let trailing = chunks.par_iter_mut().map(|chunk| self.keep_data(chunk)).collect::<Vec<_>>();
+        for (chunk, trailing) in chunks.iter_mut().zip(trailing) {
+            if let Some(first) = chunk.rows.first_mut() {
+                first.skipped_above += std::mem::take(&mut self.skipped);
             }
-            chunk.rows = rows;
+            self.skipped += trailing?;
         }
         Ok(Cells { chunks, rows_before })
+    }
+
+    /// Returns the number of empty rows at the chunk's end.
+    fn keep_data(&self, chunk: &mut Chunk) -> Result<u32> {
+        let mut rows = Vec::with_capacity(chunk.rows.len());
+        let mut skipped = 0;
+        for row in chunk.rows.iter().filter(|row| row.line >= self.first_line) {
+            let fields = row.fields as usize;
+            if chunk.is_blank(row) {
+                // An empty line is a row only where a row needs no delimiter.
+                skipped += u32::from(fields > 1 || self.fields == 1);
+                continue;
+            }
+            let has_extra = (self.fields..fields).any(|field| !chunk.cell(row, field).text.is_empty());
+            if has_extra || fields + self.optional_fields < self.fields {
+                fail!(
+                    Data,
+                    "line {} of {} has {fields} fields, but the table has {} columns; mend or remove the line, or set --delimiter or --skip",
+                    row.line,
+                    self.origin,
+                    self.fields
+                );
+            }
+            rows.push(Row { skipped_above: std::mem::take(&mut skipped), ..*row });
+        }
+        chunk.rows = rows;
+        Ok(skipped)
     }
 }
 

@@ -25,9 +25,13 @@ pub(super) fn unit(cell: &str) -> Option<Unit> {
 pub(super) fn parse(cell: &str, decimal: char) -> Option<f64> {
     match cell.parse::<f64>() {
         Ok(number) if decimal == '.' || !cell.contains('.') => Some(number),
-        _ => parse_dressed(cell, decimal),
+        _ => parse_with_comma(cell, decimal).or_else(|| parse_dressed(cell, decimal)),
     }
     .filter(|number| number.is_finite())
+}
+
+fn parse_with_comma(cell: &str, decimal: char) -> Option<f64> {
+    (decimal == ',' && !cell.contains('.')).then(|| cell.replacen(',', ".", 1).parse().ok())?
 }
 
 fn parse_dressed(cell: &str, decimal: char) -> Option<f64> {

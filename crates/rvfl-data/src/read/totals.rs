@@ -1,6 +1,9 @@
 //! Finds the rows that only add up, or average, the rows above them.
 
 use crate::{Table, Values};
+use rayon::prelude::*;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 const SUM_WORDS: [&str; 10] =
     ["total", "totals", "subtotal", "sum", "summe", "gesamt", "totale", "totaal", "somme", "suma"];
@@ -25,12 +28,14 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, numbers: &[f64]) {
-        for number in numbers.iter().filter(|own| !own.is_nan()) {
-            self.sum += number;
-            self.count += 1.0;
-            self.largest = self.largest.max(number.abs());
-        }
+    fn of(numbers: &[f64]) -> Self {
+        let present = numbers.iter().filter(|own| !own.is_nan());
+        present.fold(Self::default(), |all, &sum| all.plus(Self { sum, count: 1.0, largest: sum.abs() }))
+    }
+
+    fn plus(self, more: Self) -> Self {
+        let largest = if more.largest > self.largest { more.largest } else { self.largest };
+        Self { sum: self.sum + more.sum, count: self.count + more.count, largest }
     }
 
     fn bears_out(&self, claim: Claim, value: f64) -> bool {
@@ -44,64 +49,60 @@ impl Tally {
     }
 }
 
+#[derive(Debug, Clone, Copy, Default)]
+struct Tallies {
+    overall: Tally,
+    /// Since the last row that had a claim, for subtotals.
+    recent: Tally,
+}
+
 /// Each column's tallies over the blocks so far.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Totals {
-    overall: Vec<Tally>,
-    /// Since the last row that had a claim, for subtotals.
-    recent: Vec<Tally>,
-}
+pub(super) struct Totals(Vec<Tallies>);
 
 impl Totals {
     /// The positions of such rows in the next block.
     pub fn find(&mut self, table: &Table) -> Vec<usize> {
-        let width = table.columns.len();
-        self.overall.resize(width, Tally::default());
-        self.recent.resize(width, Tally::default());
-        let columns = || {
-            table.columns.iter().enumerate().filter_map(|(position, column)| match &column.values {
-                Values::Numbers(numbers) if !column.notation.is_date() => {
-                    Some((position, &numbers[..]))
-                }
-                _ => None,
-            })
-        };
+        let columns: Vec<&[f64]> = table.columns.iter().map(|column| match &column.values {
+            Values::Numbers(numbers) if !column.notation.is_date() => &numbers[..],
+            _ => &[],
+        }).collect();
+        self.0.resize(columns.len(), Tallies::default());
         let mut found = Vec::new();
         let mut tallied = 0;
         for (row, claim) in claims(table) {
-            let mut present = 0;
-            let mut agreeing = 0;
-            for (position, numbers) in columns() {
-                let tallies = [&mut self.overall[position], &mut self.recent[position]];
-                let agrees = tallies.map(|tally| {
-                    tally.add(&numbers[tallied..row]);
-                    tally.bears_out(claim, numbers[row])
-                });
-                present += usize::from(!numbers[row].is_nan());
-                agreeing += usize::from(agrees.contains(&true));
-            }
+            self.add(&columns, tallied..row);
+            let cells = self.0.iter().zip(&columns).filter_map(|(tallies, own)| Some((tallies, *own.get(row)?)));
+            let present = cells.filter(|(_, value)| !value.is_nan());
+            let agrees = |(own, value): &(&Tallies, f64)| [own.overall, own.recent].iter().any(|own| own.bears_out(claim, *value));
+            let agreeing = present.clone().filter(agrees).count();
             let has_gaps = table.columns.iter().any(|column| column.values.is_missing(row));
             let is_total = match claim {
                 Claim::Sum => agreeing > 0,
-                Claim::Mean | Claim::None => 2 * agreeing > present && (agreeing > 1 || has_gaps),
+                Claim::Mean | Claim::None => 2 * agreeing > present.count() && (agreeing > 1 || has_gaps),
             };
             found.extend(is_total.then_some(row));
             tallied = row + usize::from(is_total);
             if claim != Claim::None {
-                self.recent.fill(Tally::default());
+                self.0.iter_mut().for_each(|own| own.recent = Tally::default());
             }
         }
-        for (position, numbers) in columns() {
-            self.overall[position].add(&numbers[tallied..]);
-            self.recent[position].add(&numbers[tallied..]);
-        }
+        self.add(&columns, tallied..table.len());
         found
+    }
+
+    fn add(&mut self, columns: &[&[f64]], rows: Range<usize>) {
+        let pairs = self.0.par_iter_mut().zip(columns).with_min_len(crate::columns_per_task(rows.len()));
+        pairs.for_each(|(own, numbers)| {
+            let more = Tally::of(numbers.get(rows.clone()).unwrap_or_default());
+            *own = Tallies { overall: own.overall.plus(more), recent: own.recent.plus(more) };
+        });
     }
 }
 
 /// The rows that could be totals, in order.
-fn claims(table: &Table) -> std::collections::BTreeMap<usize, Claim> {
-    let mut claims: std::collections::BTreeMap<_, _> =
+fn claims(table: &Table) -> BTreeMap<usize, Claim> {
+    let mut claims: BTreeMap<_, _> =
         table.len().checked_sub(1).map(|last| (last, Claim::None)).into_iter().collect();
     for column in table.columns.iter() {
         let Values::Text { labels, codes } = &column.values else { continue };

@@ -102,6 +102,12 @@ def weights(count: int, options: str = "") -> Case:
     return Case(f"{maps} observe y ~ Normal({mean}, 1);", options=options)
 
 
+def effects(count: int) -> Case:
+    """Two for each level, and perhaps a mean."""
+    model = "data g; a[g] ~ Normal(0, 1); b[g] ~ Normal(0, 1); {} observe y ~ Normal(m + a[g] + 2 * b[g], 1);"
+    return labelled(model.format("m ~ Normal(0, 1);" if count % 2 else "let m = 0;"), count // 2)
+
+
 def sheet(cells: Iterable[tuple[int, str, object]]) -> Case:
     """Each cell has its row, its column and its value."""
     value = {True: '><v>{}</v>', False: ' t="inlineStr"><is><t>{}</t></is>'}
@@ -121,7 +127,7 @@ DENSE = "let h = {}; b[h] ~ Normal(0, 1); observe y ~ Normal(dot(h, b), 1);"
 ORDERED = "data t; b ~ Normal(0, 1); c[thresholds] ~ Normal(0, 5); observe y ~ OrderedLogistic(b * t, c);"
 CATEGORICAL = "let h = linear(x); b[h, classes] ~ Normal(0, 1); observe y ~ Categorical(logit = dot(h, b));"
 LIMITS = [
-    Limit("bytes of model text, as one sum", 1 << 20, long_sum, "MiB"),
+    Limit("bytes of model text, as one sum", 1 << 20, long_sum, "1048576"),
     Limit("statements, as chained lets", 5_000, chain, "5000"),
     Limit("nesting", 64, nested, "nest"),
     Limit("calls within calls", 8, calls, "call"),
@@ -130,11 +136,12 @@ LIMITS = [
     Limit("ordered classes", 100, lambda size: classes(ORDERED, size), "100"),
     Limit("classes", 1_000, lambda size: classes(CATEGORICAL, size), "1000"),
     Limit("nodes", 10_000, lambda size: Case(DENSE.format(f"classic_rvfl(x, nodes = {size})")), "10000"),
-    Limit("one-hot columns", 10_000, lambda size: labelled(DENSE.format("classic_rvfl(x, 9)"), size), "10000"),
+    Limit("one-hot columns", 10_000, lambda size: labelled(DENSE.format("classic_rvfl(x, nodes = 9)"), size), "10000"),
     Limit("columns", 100_000, wide, "100000"),
     Limit("levels", 100_000, lambda size: labelled(EFFECTS, size), "100000"),
-    Limit("parameters", 200_000, weights, "200000"),
-    Limit("weights in closed form", 12_000, lambda size: weights(size, "--engine closed-form"), "12000"),
+    Limit("parameters", 200_000, effects, "200000"),
+    Limit("weights in one predictor", 20_000, weights, "20000"),
+    Limit("weights in closed form", 12_000, lambda size: weights(size, "--engine closed-form"), "too many"),
     Limit("parameters of a full-rank guide", 3_000, lambda size: weights(size, "--guide full-rank --steps 50"), "3000"),
     Limit("bytes in a row", 1 << 26, lambda size: Case(table=f"{FEW_ROWS}{'a' * (size - 3)},1\n"), "64 MiB"),
     Limit("cells of a worksheet", 50_000_000, spanning, "50000000"),

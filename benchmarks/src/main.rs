@@ -24,7 +24,7 @@ enum Job {
     Step { model: PathBuf, training: PathBuf, nodes: usize, draws: usize },
     /// Times a closed form on generated rows in memory, and faer's product alone
     Gram { model: PathBuf, rows: usize, nodes: usize },
-    
+
     /// Writes a CSV file of generated rows
     Table { rows: usize, seed: u64, out: PathBuf },
     /// Times one fit from a file, reading included, and gives the peak memory (on Linux)

@@ -65,7 +65,18 @@ pub fn run(folder: &Path, tally: &mut Tally) -> Result<()> {
             tally.require((mean - expected).abs() <= MOST_SHIFT * error, claim);
         }
     }
+    average_effect(&read("cowles")?, tally)?;
     forecast(&read("co2")?, tally)
+}
+
+fn average_effect(data: &Data, tally: &mut Tally) -> Result<()> {
+    /// R's, of being male on the probability of volunteering.
+    const EXPECTED: f64 = -0.0587;
+    let effects = rvfl::Effects::new().of("sex", &fit("cowles", data, tally)?, data)?.effects;
+    let found = effects.iter().find(|own| own.label == "male").context("no males")?.difference;
+    println!("| cowles | `effects --of sex` | {:.4} ± {:.4} | {EXPECTED} |", found.mean, found.sd);
+    tally.require((found.mean - EXPECTED).abs() <= 0.003, "the average effect in cowles is R's");
+    Ok(())
 }
 
 fn fit(name: &str, data: &Data, tally: &mut Tally) -> Result<Fit> {

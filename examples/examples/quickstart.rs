@@ -7,7 +7,7 @@ fn main() -> rvfl::Result<()> {
         let h = rvfl(x);
         spread ~ HalfNormal(2);
         sigma ~ HalfNormal(1);
-        nu ~ Uniform(1, 100);
+        nu ~ Uniform(3, 100);
         beta[h] ~ Normal(0, spread);
         observe standardize(y) ~ StudentT(nu, dot(h, beta), sigma);
     };

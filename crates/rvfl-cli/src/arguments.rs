@@ -31,6 +31,9 @@ pub enum Command {
         /// Save the fit here
         #[arg(long, value_name = "FIT")]
         out: Option<PathBuf>,
+        /// Save it without the rows that `update` needs where there is no closed form
+        #[arg(long)]
+        no_kept_rows: bool,
         /// Print the summary as JSON
         #[arg(long)]
         json: bool,
@@ -39,18 +42,44 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  rvfl predict y.fit new.csv --out predictions.csv\n  rvfl predict y.fit new.csv --value mu"
     )]
-    Predict {
-        #[command(flatten)]
-        applied: Applied,
-        /// The share of the predictive distribution between `lower` and `upper`
-        #[arg(long, default_value_t = 0.9, value_parser = probability)]
-        level: f64,
-        /// Predict this `let` instead of the target, without noise
-        #[arg(long, value_name = "NAME")]
-        value: Option<String>,
+    Predict(Predicting),
+    /// Write posterior draws of every name in the summary
+    #[command(after_help = "Example:\n  rvfl draws y.fit --count 4000 --out draws.parquet")]
+    Draws {
+        /// A saved fit
+        fit: PathBuf,
+        /// How many, over all chains
+        #[arg(long, default_value_t = 1_000, value_name = "N")]
+        count: usize,
+        /// The seed of the draws
+        #[arg(long, default_value_t = 0, value_name = "N")]
+        seed: u64,
         /// Write here instead of to standard output: CSV, or as .tsv, .gz or .parquet names
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
+    },
+    /// Simulate the target for each row; each column is one joint draw
+    #[command(
+        after_help = "Examples:\n  rvfl simulate y.fit next-month.csv --count 1000\n  rvfl simulate mine.rvfl data.csv      # from the priors"
+    )]
+    Simulate(Simulation),
+    /// Average the predicted mean over a table, with one column set to each of its values
+    #[command(after_help = "Example:\n  rvfl effects y.fit data.csv --of treatment")]
+    Effects {
+        #[command(flatten)]
+        applied: Applied,
+        /// The column to set
+        #[arg(long, value_name = "COLUMN")]
+        of: String,
+        /// The level of the intervals
+        #[arg(long, default_value_t = 0.9, value_parser = probability)]
+        level: f64,
+        /// The size of the grid over a column of numbers
+        #[arg(long, default_value_t = 11, value_name = "N")]
+        points: usize,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Score a fit on rows whose target is known
     Score {
@@ -115,10 +144,13 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
     },
-    /// Add rows to a closed-form fit; its features stay as they are
+    /// Add rows to a fit; its features stay as they are
     Update {
         #[command(flatten)]
         applied: Applied,
+        /// The share of the earlier rows' weight to forget, for data that drift
+        #[arg(long, default_value_t = 0.0, value_name = "SHARE")]
+        forget: f64,
         /// Save the updated fit here; it may be the old one's path
         #[arg(long, value_name = "FIT")]
         out: PathBuf,
@@ -138,6 +170,59 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Args)]
+pub struct Predicting {
+    /// The share of the predictive distribution between `lower` and `upper`
+    #[arg(long, default_value_t = 0.9, value_parser = probability)]
+    pub level: f64,
+    /// Predict this `let` instead of the target, without noise
+    #[arg(long, value_name = "NAME")]
+    pub value: Option<String>,
+    /// Add these quantiles, as in 0.05,0.95
+    #[arg(long, value_name = "P,…", value_delimiter = ',', value_parser = probability)]
+    pub quantiles: Vec<f64>,
+    /// Add the probability of more than this
+    #[arg(long, value_name = "NUMBER", allow_hyphen_values = true)]
+    pub exceeds: Option<f64>,
+    /// Add these columns of the table
+    #[arg(long, value_name = "COLUMN,…")]
+    pub keep: Vec<String>,
+    /// Predict with these columns' effects at their prior mean; the table need not have them
+    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',')]
+    pub typical: Vec<String>,
+    /// Write here instead of to standard output: CSV, or as .tsv, .gz or .parquet names
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub applied: Applied,
+}
+
+#[derive(Args)]
+pub struct Simulation {
+    /// A saved fit or, to draw from its priors, a .rvfl file or a preset
+    #[arg(value_name = "FIT|MODEL")]
+    pub source: PathBuf,
+    /// A table, or - for standard input
+    pub data: PathBuf,
+    /// How many draws
+    #[arg(long, default_value_t = 100, value_name = "N")]
+    pub count: usize,
+    /// Draw this `let` instead of the target, without noise
+    #[arg(long, value_name = "NAME")]
+    pub value: Option<String>,
+    /// The seed of the draws
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+    /// For a model, the column that gives the target its scale or its classes
+    #[arg(long, value_name = "COLUMN")]
+    pub target: Option<String>,
+    /// Write here instead of to standard output: CSV, or as .tsv, .gz or .parquet names
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
 }
 
 /// A saved fit and a table.

@@ -42,16 +42,21 @@ impl Reading {
 }
 
 /// One column whose name has commas in it, or a list.
-fn column_names<'a>(data: &Data, argument: &'a str) -> Vec<&'a str> {
+pub fn column_names<'a>(data: &Data, argument: &'a str) -> Vec<&'a str> {
     if data.is_text(argument).is_ok() { vec![argument] } else { argument.split(',').collect() }
+}
+
+pub fn load_fit(path: &Path) -> Result<Fit> {
+    let fit = Fit::load(path)?;
+    if !fit.diagnostics().trustworthy {
+        note("warning", "this fit did not pass its own checks; `rvfl summary` says why");
+    }
+    Ok(fit)
 }
 
 impl Applied {
     pub fn load(&self) -> Result<(Fit, Data)> {
-        let fit = Fit::load(&self.fit)?;
-        if !fit.diagnostics().trustworthy {
-            note("warning", "this fit did not pass its own checks; `rvfl summary` says why");
-        }
+        let fit = load_fit(&self.fit)?;
         let data = fit.reread(&self.reading.open(&self.data)?);
         print_notes(&data);
         Ok((fit, data))

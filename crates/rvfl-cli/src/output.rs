@@ -39,6 +39,30 @@ pub fn warn(warnings: &[String]) {
     warnings.iter().for_each(|warning| note("warning", warning));
 }
 
+/// The distinct warnings of a table's blocks.
+#[derive(Default)]
+pub struct Warnings(Vec<String>);
+
+impl Warnings {
+    pub fn extend(&mut self, warnings: &[String]) {
+        /// A streamed table could otherwise have some for every block.
+        const MOST: usize = 20;
+        for warning in warnings {
+            if self.0.len() < MOST && !self.0.contains(warning) {
+                self.0.push(warning.clone());
+            }
+        }
+    }
+
+    pub fn list(&self) -> &[String] {
+        &self.0
+    }
+
+    pub fn print(&self) {
+        warn(&self.0);
+    }
+}
+
 pub fn print(text: impl std::fmt::Display) -> Result<()> {
     let mut out = std::io::stdout().lock();
     out.write_all(escaped(&text.to_string()).as_bytes())?;

@@ -15,6 +15,8 @@ pub enum Cells {
     Numbers(Vec<Option<f64>>),
     Counts(Vec<Option<i64>>),
     Text(Vec<Option<String>>),
+    /// An input's own text, and its numbers if it has them, which a typed format takes instead.
+    Copied(Vec<Option<String>>, Option<Vec<f64>>),
 }
 
 impl Cells {
@@ -23,7 +25,7 @@ impl Cells {
     }
 
     /// With this many empty cells above each one.
-    pub fn spaced(self, skipped: &[usize]) -> Self {
+    fn spaced(self, skipped: &[usize]) -> Self {
         fn spaced<T: Clone>(cells: Vec<Option<T>>, skipped: &[usize]) -> Vec<Option<T>> {
             let with_space = |(cell, &count)| std::iter::repeat_n(None, count).chain([cell]);
             cells.into_iter().zip(skipped).flat_map(with_space).collect()
@@ -32,6 +34,15 @@ impl Cells {
             Self::Numbers(cells) => Self::Numbers(spaced(cells, skipped)),
             Self::Counts(cells) => Self::Counts(spaced(cells, skipped)),
             Self::Text(cells) => Self::Text(spaced(cells, skipped)),
+            Self::Copied(cells, numbers) => {
+                let spaced_numbers = |own: Vec<f64>| {
+                    spaced(own.into_iter().map(Some).collect(), skipped)
+                        .into_iter()
+                        .map(|own| own.unwrap_or(f64::NAN))
+                        .collect()
+                };
+                Self::Copied(spaced(cells, skipped), numbers.map(spaced_numbers))
+            }
         }
     }
 
@@ -39,7 +50,7 @@ impl Cells {
         match self {
             Self::Numbers(cells) => cells.len(),
             Self::Counts(cells) => cells.len(),
-            Self::Text(cells) => cells.len(),
+            Self::Text(cells) | Self::Copied(cells, _) => cells.len(),
         }
     }
 
@@ -47,7 +58,8 @@ impl Cells {
         match self {
             Self::Numbers(cells) => cells[row].map(|number| format!("{number:?}")),
             Self::Counts(cells) => cells[row].map(|count| count.to_string()),
-            Self::Text(cells) => cells[row].as_deref().map(as_text),
+            Self::Copied(cells, Some(_)) => cells[row].clone(),
+            Self::Text(cells) | Self::Copied(cells, None) => cells[row].as_deref().map(as_text),
         }
     }
 
@@ -55,7 +67,11 @@ impl Cells {
         match self {
             Self::Numbers(cells) => Arc::new(Float64Array::from(cells)),
             Self::Counts(cells) => Arc::new(Int64Array::from(cells)),
-            Self::Text(cells) => Arc::new(StringArray::from(cells)),
+            Self::Copied(_, Some(numbers)) => Self::Numbers(
+                numbers.into_iter().map(|own| Some(own).filter(|own| !own.is_nan())).collect(),
+            )
+            .into_array(),
+            Self::Text(cells) | Self::Copied(cells, None) => Arc::new(StringArray::from(cells)),
         }
     }
 }
@@ -95,6 +111,12 @@ impl TableWriter {
             "tsv" => Self::Delimited { out: out()?, delimiter: b'\t', has_header: false },
             _ => Self::Delimited { out: out()?, delimiter: b',', has_header: false },
         })
+    }
+
+    /// As [`Self::write`], with an empty row for each one that the reader of `rows` skipped.
+    pub fn write_beside(&mut self, rows: &rvfl::Data, block: Vec<(String, Cells)>) -> Result<()> {
+        let skipped = rows.skipped_rows()?;
+        self.write(block.into_iter().map(|(name, cells)| (name, cells.spaced(&skipped))).collect())
     }
 
     /// Every block has the same named columns.

@@ -188,7 +188,15 @@ fn every_kind_of_model_works_in_every_command() {
             assert!(predictions.lines().count() == 61 && !predictions.contains(",,"), "{model}");
             folder.run(&format!("report {engine}.fit d.csv --out r.html"));
             assert!(!String::from_utf8(folder.read("r.html")).unwrap().contains("NaN"), "{model}");
+            assert_eq!(folder.run(&format!("draws {engine}.fit --count 20")).lines().count(), 21);
+            assert_eq!(
+                folder.run(&format!("simulate {engine}.fit d.csv --count 3")).lines().count(),
+                61
+            );
+            assert!(folder.json(&format!("effects {engine}.fit d.csv --of t"))["effects"][10]["difference"].is_number());
         }
+        folder.run("update auto.fit d.csv --forget 0.5 --out updated.fit");
+        assert_eq!(folder.run("simulate m.rvfl d.csv --count 3").lines().count(), 61);
         let score = |line: &str| folder.json(line)["log_likelihood"].as_f64().unwrap();
         let (own, sampled) = (score("score auto.fit d.csv"), score("score nuts.fit d.csv"));
         assert!((own - sampled).abs() < 0.02, "{model}: {own} against {sampled}");
@@ -422,4 +430,44 @@ fn an_empty_row_keeps_its_place_and_odd_labels_are_shown_as_text() {
     folder.write("new.csv", &format!("g\n\x1b[1m{long}\n"));
     let warnings = folder.command("predict a.fit new.csv").output().unwrap().stderr;
     assert!((100..2_000).contains(&warnings.len()) && !warnings.contains(&0x1b));
+}
+
+#[test]
+fn draws_simulations_and_extra_columns_have_their_names() {
+    let folder = Folder::new();
+    let rows: String =
+        (0..30).map(|row| format!("{row:03},g{},{}\n", row % 5, row % 5 + row % 3)).collect();
+    folder.write("d.csv", &format!("id,g,y\n{rows}"));
+    folder.write("new.csv", "id,mean\n007,=1+1\n");
+    folder.write("m.rvfl", "data g; m ~ Normal(0, 5); a[g] ~ Normal(0, 1); let gap = a[\"g1\"] - a[\"g0\"]; observe y ~ Cauchy(m + a[g], 1);");
+    let summary =
+        folder.json("fit d.csv --target y --model m.rvfl --chains 2 --samples 100 --out a.fit");
+    let names: Vec<&str> =
+        summary["parameters"].as_object().unwrap().keys().map(String::as_str).collect();
+    let draws = folder.run("draws a.fit --count 10");
+    assert!(
+        draws.starts_with(&format!("chain,draw,{}\n1,1,", names.join(",")))
+            && draws.contains("\n2,5,")
+    );
+
+    let simulate = |line: &str| folder.run(&format!("simulate {line} --count 2"));
+    assert!(
+        simulate("a.fit d.csv").starts_with("draw_1,draw_2\n")
+            && simulate("a.fit d.csv") != simulate("a.fit d.csv --seed 1")
+    );
+    folder.write("levels.csv", "g\ng0\ng1\n");
+    assert_eq!(simulate("m.rvfl levels.csv").lines().count(), 3);
+
+    let line = "predict a.fit new.csv --typical g --keep id,mean --quantiles 0.05,0.5 --exceeds -1";
+    let Output { stdout, stderr, .. } = folder.command(line).output().unwrap();
+    let (text, notes) = (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap());
+    assert!(
+        text.starts_with("mean,sd,median,lower,upper,q0.05,q0.5,p_exceeds,id,input_mean\n,,"),
+        "{text}{notes}"
+    );
+    assert!(
+        text.ends_with(",007,'=1+1\n")
+            && notes.contains("tails are too heavy")
+            && !notes.contains("never saw")
+    );
 }

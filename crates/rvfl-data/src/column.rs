@@ -124,7 +124,11 @@ pub enum Doubt {
 #[inline]
 pub(crate) fn trimmed(text: &str) -> &str {
     let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-    if is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last()) { text } else { text.trim() }
+    if is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last()) {
+        text
+    } else {
+        text.trim()
+    }
 }
 
 impl Values {

@@ -35,7 +35,7 @@ impl Levels {
     pub fn new(labels: impl IntoIterator<Item = String>) -> Self {
         let mut labels: Vec<String> = labels.into_iter().collect();
         // An accent sorts alike whether or not it is a character of its own.
- labels.sort_by_cached_key(|label| (label.nfc().collect::<String>(), label.clone()));
+        labels.sort_by_cached_key(|label| (label.nfc().collect::<String>(), label.clone()));
         if labels.iter().all(|label| label.parse::<f64>().is_ok()) {
             let value = |label: &String| label.parse::<f64>().unwrap_or_default();
             labels.sort_by(|a, b| value(a).total_cmp(&value(b)));

@@ -21,7 +21,7 @@ pub use columns::Columns;
 pub use labelled::Labelled;
 pub use levels::{Levels, UNSEEN, fold};
 pub use notation::{Convention, Conventions, DateOrder, Notation, Numerals, Unit};
-pub use read::Reader;
+pub use read::{Reader, iso_text};
 pub use repeats::Repeats;
 pub use survey::{ColumnSurvey, Survey};
 pub use table::Table;
@@ -219,6 +219,11 @@ impl Data {
     /// Whether a column holds labels, not numbers.
     pub fn is_text(&self, name: &str) -> Result<bool> {
         Ok(matches!(self.head.column(name)?.values, Values::Text { .. }))
+    }
+
+    /// Whether a column holds dates, whose numbers are days since 1970.
+    pub fn is_date(&self, name: &str) -> Result<bool> {
+        Ok(self.head.column(name)?.notation.is_date())
     }
 
     /// A column's numbers, with NaN where one is missing.

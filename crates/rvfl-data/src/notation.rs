@@ -137,8 +137,13 @@ impl Convention {
         // Bare numbers pass for fractions unless they exceed both 1 and twice the largest percentage.
         let exceeds = |bare: f64, per_cent: f64| bare > (2.0 * per_cent).max(1.0);
         let message = match (self.notation.unit(), column.notation.unit()) {
-            _ if self.notation.is_date() && !column.notation.is_date() && largest(numbers) > self.largest + 0.5 * SPREADSHEET_DAYS_TO_1970 => {
-                format!("the fit read `{name}` as dates, and these rows have bare numbers, perhaps a spreadsheet's; format them as dates")
+            _ if self.notation.is_date()
+                && !column.notation.is_date()
+                && largest(numbers) > self.largest + 0.5 * SPREADSHEET_DAYS_TO_1970 =>
+            {
+                format!(
+                    "the fit read `{name}` as dates, and these rows have bare numbers, perhaps a spreadsheet's; format them as dates"
+                )
             }
             (Some(known), Some(own)) if known != own => {
                 format!(

@@ -135,6 +135,15 @@ impl Table {
         }
     }
 
+    /// With other values in the column at this position.
+    pub fn with_values(&self, position: usize, values: Values) -> Self {
+        let changed = Arc::new(Column::new(self.columns[position].name.clone(), values));
+        let columns = self
+            .columns
+            .map(|own, column| if own == position { changed.clone() } else { column.clone() });
+        Self { columns, places: self.places.clone(), origin: self.origin.clone() }
+    }
+
     /// The rows that `keep` accepts, without a copy if that is all of them.
     pub fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
         let rows: Vec<usize> = (0..self.len()).filter(|&row| keep(row)).collect();

@@ -21,6 +21,8 @@ const WORK_TO_POLISH: usize = 60_000_000_000;
 const USUAL_WORK: usize = 50_000_000_000;
 /// What a gradient costs beyond its work, when only eight chains share each evaluation.
 const OVERHEAD: usize = 100_000;
+/// And in a long program, such as one with many correlations, what each operation costs.
+const PER_NODE: usize = 1_000;
 /// A posterior that needs more than this is degenerate, however cheap each one is.
 const MOST_GRADIENTS: usize = 700_000;
 
@@ -33,8 +35,7 @@ pub fn fit(problem: &Problem) -> Result<Outcome> {
     if !modes.rivals.is_empty() && !plan.has_mixture() && is_poolable(&outcome) {
         outcome = pool(outcome, &mut modes, problem, rng)?;
     }
-    modes.warn(&mut outcome);
-    Ok(outcome)
+    modes.conclude(outcome, problem)
 }
 
 /// The posterior about one mode.
@@ -85,10 +86,12 @@ fn schedule(
 ) -> Option<Schedule> {
     let density = &newton.density;
     // A sample of the rows stands for them all only near the start.
-    if problem.plan.has_row_terms() && density.table.len() < problem.survey.rows {
+    if density.tangent.is_some() {
         return None;
     }
-    let work = OVERHEAD + density.work() + transport.coupling_work();
+    let work = OVERHEAD.max(PER_NODE * problem.plan.program.nodes.len())
+        + density.work()
+        + transport.coupling_work();
     Schedule::within(Budget { usual: USUAL_WORK / work, most: (most / work).min(MOST_GRADIENTS) })
 }
 

@@ -11,9 +11,11 @@ mod density;
 mod diagnostics;
 mod hamiltonian;
 mod importance;
+mod kept;
 mod map;
 mod newton;
 mod nuts;
+pub mod passes;
 pub mod posterior;
 mod prior;
 mod settings;
@@ -21,7 +23,11 @@ mod settings;
 mod tests;
 mod transport;
 
+pub use density::{Evaluation, Tangent};
 pub use diagnostics::Diagnostics;
+pub use kept::Kept;
+pub use newton::{Coreset, Sampling, Ticket, curvature::Neighbourhood};
+pub use nuts::interleaving;
 pub use prior::sample_prior;
 pub use settings::{AdviOptions, Engine, Guide, Init, NutsOptions, Optimizer, Settings};
 
@@ -39,6 +45,16 @@ pub struct Problem<'a> {
     pub context: &'a Context,
     /// Whether the user left the model to us, and so wants quick predictions more than its parameters.
     pub is_preselected: bool,
+    /// The rows of an earlier fit, which count beside these.
+    pub earlier: Option<&'a Kept>,
+    /// Where the rows are, if `rows` is only a sample of them.
+    pub cluster: Option<&'a dyn passes::Cluster>,
+}
+
+impl Problem<'_> {
+    fn row_count(&self) -> usize {
+        self.cluster.map_or(self.survey.rows, passes::Cluster::rows)
+    }
 }
 
 /// What every engine returns.
@@ -46,6 +62,7 @@ pub struct Outcome {
     pub posterior: Posterior,
     pub diagnostics: Diagnostics,
     pub warnings: Vec<String>,
+    pub kept: Option<Kept>,
 }
 
 impl Outcome {

@@ -61,13 +61,13 @@ pub fn fit(problem: &Problem) -> Result<Outcome> {
         trustworthy: failure.is_none(),
         ..Diagnostics::new(Engine::Map)
     };
-    let mut outcome = Outcome {
+    let outcome = Outcome {
+        kept: None,
         posterior: Posterior::Point(plan.constrain(point).into_values()),
         diagnostics,
         warnings: failure.into_iter().collect(),
     };
-    modes.warn(&mut outcome);
-    Ok(outcome)
+    modes.conclude(outcome, problem)
 }
 
 /// A warning if the density never falls along some ray, as under flat priors on separable classes.

@@ -58,7 +58,11 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
     }
     Ok(Outcome {
         posterior: Posterior::Draws(points),
-        diagnostics: Diagnostics::new(Engine::Nuts),
+        diagnostics: Diagnostics {
+            reason: "these are draws from the priors".into(),
+            ..Diagnostics::new(Engine::Nuts)
+        },
         warnings: Vec::new(),
+        kept: None,
     })
 }

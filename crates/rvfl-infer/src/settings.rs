@@ -158,7 +158,7 @@ impl Settings {
     }
 
     /// The engine that was named or whose options were given, and which of the two.
-    pub(crate) fn chosen(&self) -> Result<Option<(Engine, &'static str)>> {
+    pub fn chosen(&self) -> Result<Option<(Engine, &'static str)>> {
         let given = [
             (Engine::Advi, "ADVI", self.advi != AdviOptions::default()),
             (Engine::Nuts, "NUTS", self.nuts != NutsOptions::default()),

@@ -71,6 +71,11 @@ pub enum MapKind {
 }
 
 impl MapKind {
+    /// Whether its features are a regression's own terms, whose weights each have a meaning.
+    pub fn is_design(self) -> bool {
+        matches!(self, Self::Linear | Self::Terms)
+    }
+
     pub(crate) const ALL: [Self; 6] =
         [Self::Tuned, Self::Classic, Self::Configured, Self::Linear, Self::Terms, Self::Smooth];
 

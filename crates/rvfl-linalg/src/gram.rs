@@ -178,6 +178,13 @@ impl Gram {
         self.dense.add(design.dense, weights, precision);
     }
 
+    /// As if every row's weight were multiplied by `factor`.
+    pub fn scale(&mut self, factor: f64) {
+        self.dense.scale(factor);
+        let entries = self.within_levels.values_mut().iter_mut().chain(self.cross.values_mut());
+        entries.for_each(|entry| *entry *= factor);
+    }
+
     /// Takes in the rows behind `other`.
     pub fn add_gram(&mut self, other: &Self) {
         self.dense.merge(&other.dense);

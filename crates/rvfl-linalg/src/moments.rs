@@ -95,6 +95,11 @@ impl Moments {
         self.absorb(centring.total, &means);
     }
 
+    pub(crate) fn scale(&mut self, factor: f64) {
+        self.weight *= factor;
+        self.scatter.values_mut().iter_mut().for_each(|entry| *entry *= factor);
+    }
+
     /// Takes in the rows behind `other`.
     pub fn merge(&mut self, other: &Self) {
         if other.weight > 0.0 {

@@ -28,8 +28,10 @@
 //! # Ok(()) }
 //! ```
 
+mod cluster;
 mod compare;
 mod cross_validation;
+mod effects;
 mod fit;
 mod format;
 mod model;
@@ -40,11 +42,17 @@ mod warning;
 
 pub use compare::{Comparison, Ranked, compare};
 pub use cross_validation::{CrossValidation, FoldScores, Split};
-pub use fit::{Fit, InputSummary, MapSummary, ParameterSummary, Statistics, Summary};
+pub use effects::{ColumnEffects, Effect, Effects, Estimate};
+pub use fit::{
+    Dimension, Fit, InputSummary, MapSummary, ParameterSummary, Statistics, Summary, Variable,
+    VariableKind,
+};
 pub use model::Model;
 pub use options::Options;
 pub use parts::{Distribution, FeatureMap, Number, Parts, Support};
-pub use predict::{Interval, LeaveOneOut, Prediction, RowPredictor, Scores};
+pub use predict::{
+    DrawnFunction, Interval, JointDraws, LeaveOneOut, Moments, Prediction, RowPredictor, Scores,
+};
 pub use rvfl_core::{Error, ErrorKind, Progress, Result, Stage};
 pub use rvfl_data::{Data, DateOrder, Reader};
 pub use rvfl_infer::baseline::Baseline;
@@ -75,9 +83,13 @@ macro_rules! model {
     };
 }
 
-/// What `model!` expands to; not part of the API.
+/// What `model!` expands to, and what the Python package calls; not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::model::Splicer;
     pub use rvfl_macros::checked_model;
+
+    pub mod cluster {
+        pub use crate::cluster::{Broadcast, answer, fit, merge};
+    }
 }

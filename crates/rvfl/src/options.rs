@@ -13,6 +13,7 @@ use std::sync::Arc;
 pub struct Options {
     pub(crate) settings: Settings,
     pub(crate) context: Context,
+    pub(crate) forgetting: f64,
 }
 
 impl Options {
@@ -104,6 +105,13 @@ impl Options {
     /// as far as 0.99 while trajectories diverge.
     pub fn target_accept(mut self, rate: f64) -> Self {
         self.settings.nuts.target_accept = Some(rate);
+        self
+    }
+
+    /// In an [update](crate::Fit::update_with), the share of the earlier rows' weight that is forgotten: 0 by
+    /// default, and 1 to fit the new rows alone. At 0.1, the fit remembers about the last ten updates.
+    pub fn forgetting(mut self, share: f64) -> Self {
+        self.forgetting = share;
         self
     }
 

@@ -59,11 +59,14 @@ pub enum WarningKind {
     DeadText,
     /// A column that the features leave out has begun to vary.
     NewlyVarying,
+    /// After an update, the features no longer suit the rows.
+    NewFitDue,
     /// Anything else.
     Other,
 }
 
 const PHRASES: &[(&str, WarningKind)] = &[
+    ("a new fit on all of them is due", WarningKind::NewFitDue),
     ("had not converged", WarningKind::Unconverged),
     ("were still moving", WarningKind::Unconverged),
     ("the chains disagree", WarningKind::Unconverged),
@@ -103,6 +106,26 @@ impl WarningKind {
             .map_or(Self::Other, |(_, kind)| *kind)
     }
 
+    /// Whether each fit or update judges this afresh.
+    pub(crate) fn is_from_engine(self) -> bool {
+        use WarningKind::*;
+        matches!(
+            self,
+            Unconverged
+                | Untrustworthy
+                | Divergences
+                | FewDraws
+                | DroppedDraws
+                | DegenerateMode
+                | SampledCurvature
+                | SeveralModes
+                | NoMode
+                | OptimisedPrecisions
+                | QuantileCoverage
+                | NewFitDue
+        )
+    }
+
     /// Its word in the command's JSON, which never changes.
     pub fn code(self) -> &'static str {
         match self {
@@ -128,6 +151,7 @@ impl WarningKind {
             Self::QuantileCoverage => "quantile-coverage",
             Self::DeadText => "dead-text",
             Self::NewlyVarying => "newly-varying",
+            Self::NewFitDue => "new-fit-due",
             Self::Other => "other",
         }
     }

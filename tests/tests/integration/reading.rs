@@ -197,8 +197,10 @@ fn a_fit_remembers_units_dates_and_codes_for_missing() {
         as_fit_reads(Reader::new(), "a,y\n1/31/1970,1\n1/2/1970,2\n", "a\n2/1/1970\n").unwrap(),
         [31.0]
     );
-    assert!(as_fit_reads(Reader::new(), "a,y\n2024-01-31,1\n2024-01-02,2\n", "a\n45300\n").is_err());
-let coded = as_fit_reads(Reader::new().na(["-200"]), "a,y\n1,1\n2,2\n", "a\n-200\n");
+    assert!(
+        as_fit_reads(Reader::new(), "a,y\n2024-01-31,1\n2024-01-02,2\n", "a\n45300\n").is_err()
+    );
+    let coded = as_fit_reads(Reader::new().na(["-200"]), "a,y\n1,1\n2,2\n", "a\n-200\n");
     assert_eq!(coded.unwrap_err().kind(), rvfl::ErrorKind::MissingValue);
 
     let grouped = fit(

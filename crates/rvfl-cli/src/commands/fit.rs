@@ -5,23 +5,25 @@ use crate::destination::{Destination, lock};
 use crate::json;
 use crate::output::{note, print, print_json, warn, with_progress};
 use anyhow::Result;
-use rvfl::Fit;
+use rvfl::{Fit, Options};
 use std::io::IsTerminal;
 use std::path::Path;
 
-pub fn fit(fitting: &Fitting, out: Option<&Path>, as_json: bool) -> Result<()> {
+pub fn fit(fitting: &Fitting, out: Option<&Path>, keeps_rows: bool, as_json: bool) -> Result<()> {
     let inputs = [&fitting.data, Path::new(&fitting.model)];
     let out = out.map(|path| Destination::open(Some(path), &inputs)).transpose()?;
     let (model, data) = (fitting.model()?, fitting.data()?);
     let fit = with_progress(fitting.options(), |options| model.fit_with(&data, options))?;
-    save(&fit, out, as_json)
+    save(&if keeps_rows { fit } else { fit.without_kept_rows() }, out, as_json)
 }
 
-pub fn update(applied: &Applied, out: &Path) -> Result<()> {
+pub fn update(applied: &Applied, forgetting: f64, out: &Path) -> Result<()> {
     let _lock = lock(out)?;
     let out = Destination::open(Some(out), &[&applied.data])?;
     let (fit, data) = applied.load()?;
-    save(&fit.update(&data)?, Some(out), false)
+    let updated =
+        with_progress(Options::new().forgetting(forgetting), |own| fit.update_with(&data, own))?;
+    save(&updated, Some(out), false)
 }
 
 /// Saves the fit, and prints its summary unless the fit itself went to standard output.

@@ -1,6 +1,8 @@
 //! One function for each subcommand.
 
 mod assess;
+mod draws;
+mod effects;
 mod fit;
 mod predict;
 
@@ -18,11 +20,16 @@ pub fn run(command: Command) -> Result<()> {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
     }
     match command {
-        Command::Fit { fitting, out, json } => fit::fit(&fitting, out.as_deref(), json),
+        Command::Fit { fitting, out, no_kept_rows, json } => {
+            fit::fit(&fitting, out.as_deref(), !no_kept_rows, json)
+        }
         Command::Summary { fit, json } => fit::summarize(&Fit::load(fit)?, json),
-        Command::Update { applied, out } => fit::update(&applied, &out),
-        Command::Predict { applied, level, value, out } => {
-            predict::predict(&applied, level, value.as_deref(), out.as_deref())
+        Command::Update { applied, forget, out } => fit::update(&applied, forget, &out),
+        Command::Predict(predicting) => predict::predict(&predicting),
+        Command::Draws { fit, count, seed, out } => draws::draws(&fit, count, seed, out.as_deref()),
+        Command::Simulate(simulation) => draws::simulate(&simulation),
+        Command::Effects { applied, of, level, points, json } => {
+            effects::effects(&applied, &of, level, points, json)
         }
         Command::Score { applied, level, json } => assess::score(&applied, level, json),
         Command::Cv { fitting, folds, repeats, split, level, json } => assess::cross_validate(
@@ -57,5 +64,15 @@ pub fn run(command: Command) -> Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "rvfl", &mut script);
             print(String::from_utf8_lossy(&script))
         }
+    }
+}
+
+/// The fit of each target, with what its columns' names start with.
+fn subjects(fit: &Fit, value: Option<&str>) -> Result<Vec<(Fit, String)>> {
+    match fit.targets() {
+        names if names.len() > 1 && value.is_none() => {
+            names.into_iter().map(|name| Ok((fit.for_target(name)?, format!("{name}_")))).collect()
+        }
+        _ => Ok(vec![(fit.clone(), String::new())]),
     }
 }

@@ -1,32 +1,17 @@
 //! `predict`: a table out, block by block.
 
-use crate::arguments::Applied;
-use crate::output::{note, warn};
+use super::subjects;
+use crate::arguments::Predicting;
+use crate::input::column_names;
+use crate::output::{Warnings, note};
 use crate::table::{Cells, TableWriter};
 use anyhow::Result;
-use rvfl::{Fit, Prediction};
-use std::path::Path;
+use rvfl::{Data, Fit, Prediction};
+use std::collections::HashSet;
 
-/// A streamed table could otherwise repeat its warnings for every block.
-const MOST_WARNINGS: usize = 20;
-
-/// The fit of each target, with what its columns' names start with.
-fn subjects(fit: &Fit, value: Option<&str>) -> Result<Vec<(Fit, String)>> {
-    match fit.targets() {
-        names if names.len() > 1 && value.is_none() => {
-            names.into_iter().map(|name| Ok((fit.for_target(name)?, format!("{name}_")))).collect()
-        }
-        _ => Ok(vec![(fit.clone(), String::new())]),
-    }
-}
-
-pub fn predict(
-    applied: &Applied,
-    level: f64,
-    value: Option<&str>,
-    out: Option<&Path>,
-) -> Result<()> {
-    let mut writer = TableWriter::open(out, &[&applied.data, &applied.fit])?;
+pub fn predict(predicting: &Predicting) -> Result<()> {
+    let Predicting { applied, value, .. } = predicting;
+    let mut writer = TableWriter::open(predicting.out.as_deref(), &[&applied.data, &applied.fit])?;
     let (fit, data) = applied.load()?;
     if !fit.has_uncertainty() {
         note(
@@ -34,35 +19,69 @@ pub fn predict(
             "a baseline has no posterior, so its intervals and probabilities are left empty",
         );
     }
-    let subjects = subjects(&fit, value)?;
-    let mut warnings = Vec::new();
+    let subjects = subjects(&fit.with_typical(&predicting.typical)?, value.as_deref())?;
+    let mut warnings = Warnings::default();
+    let mut why_empty = None;
     data.for_each_block(|block| {
         let mut columns = Vec::new();
         for (fit, prefix) in &subjects {
-            let prediction =
-                value.map_or_else(|| fit.predict(block), |name| fit.predict_value(name, block))?;
-            for warning in prediction.warnings() {
-                if warnings.len() < MOST_WARNINGS && !warnings.contains(warning) {
-                    warnings.push(warning.clone());
-                }
-            }
+            let prediction = value
+                .as_ref()
+                .map_or_else(|| fit.predict(block), |name| fit.predict_value(name, block))?;
+            warnings.extend(prediction.warnings());
+            why_empty = why_empty.take().or_else(|| prediction.absent_moments());
             let mut own = Vec::new();
             let has_classes = value.is_none() && !fit.classes().is_empty();
-            if !has_classes || fit.predicts_numbers() {
-                own.extend(number_columns(fit, &prediction, level)?);
+            let has_numbers = !has_classes || fit.predicts_numbers();
+            if has_numbers {
+                own.extend(number_columns(fit, &prediction, predicting.level)?);
             }
             if has_classes {
                 own.extend(class_columns(fit, &prediction)?);
             }
+            // Among several targets, a class just goes without them.
+            if has_numbers || subjects.len() == 1 {
+                own.extend(tail_columns(&prediction, predicting)?);
+            }
             columns.extend(own.into_iter().map(|(name, cells)| (format!("{prefix}{name}"), cells)));
         }
-        let skipped = block.skipped_rows()?;
-        writer.write(
-            columns.into_iter().map(|(name, cells)| (name, cells.spaced(&skipped))).collect(),
-        )
+        keep_columns(&mut columns, block, &predicting.keep)?;
+        writer.write_beside(block, columns)
     })?;
-    warn(&warnings);
+    why_empty
+        .iter()
+        .for_each(|reason| note("note", &format!("some cells are empty, since {reason}")));
+    warnings.print();
     writer.finish()
+}
+
+fn tail_columns(
+    prediction: &Prediction,
+    Predicting { quantiles, exceeds, .. }: &Predicting,
+) -> Result<Vec<(String, Cells)>> {
+    let quantiles = quantiles
+        .iter()
+        .map(|&share| Ok((format!("q{share}"), Cells::numbers(prediction.quantiles(share)?))));
+    let exceeding =
+        exceeds.map(|own| Ok(("p_exceeds".into(), Cells::numbers(prediction.exceedances(own)?))));
+    quantiles.chain(exceeding).collect()
+}
+
+/// Adds columns of the table as it has them. One whose name is taken gets `input_` in front.
+fn keep_columns(
+    columns: &mut Vec<(String, Cells)>,
+    data: &Data,
+    arguments: &[String],
+) -> Result<()> {
+    let taken: HashSet<String> = columns.iter().map(|(name, _)| name.clone()).collect();
+    for name in arguments.iter().flat_map(|names| column_names(data, names)) {
+        let cells =
+            data.cells(name)?.into_iter().map(|cell| Some(cell).filter(|own| !own.is_empty()));
+        let numbers = data.numbers(name).ok().filter(|_| !data.is_date(name).unwrap_or(true));
+        let name = if taken.contains(name) { format!("input_{name}") } else { name.to_owned() };
+        columns.push((name, Cells::Copied(cells.collect(), numbers)));
+    }
+    Ok(())
 }
 
 fn number_columns(fit: &Fit, prediction: &Prediction, level: f64) -> Result<Vec<(String, Cells)>> {

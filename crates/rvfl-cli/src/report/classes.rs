@@ -2,6 +2,7 @@
 
 use super::Panel;
 use super::plot::{Mark, Plot};
+use super::replicates::{REPLICATES, spread};
 use anyhow::{Context, Result};
 use rvfl::{Data, Fit};
 
@@ -36,6 +37,9 @@ pub fn panels(fit: &Fit, data: &Data, target: &str) -> Result<Vec<Panel>> {
         ..Panel::new("Confusion matrix", "Observed classes down the side, predicted ones across.")
     }];
     if fit.has_uncertainty() {
+        if !fit.predicts_numbers() {
+            panels.push(replicated(fit, data, &observed)?);
+        }
         // Rows, their total probability, and how many came true.
         let mut bins = [[0.0; 3]; BINS];
         for (&truth, probabilities) in observed.iter().zip(prediction.probabilities()?) {
@@ -62,4 +66,28 @@ pub fn panels(fit: &Fit, data: &Data, target: &str) -> Result<Vec<Panel>> {
         })?);
     }
     Ok(panels)
+}
+
+/// How often each class occurs, really and in tables simulated from the fit.
+fn replicated(fit: &Fit, data: &Data, observed: &[usize]) -> Result<Panel> {
+    let rows: Vec<usize> =
+        (0..observed.len()).step_by(observed.len().div_ceil(super::PLOTTED_ROWS)).collect();
+    let by_row =
+        fit.joint_draws(REPLICATES, 0)?.observations(&data.select(rows.iter().copied())?)?;
+    let line = |(class, label): (usize, &String)| {
+        let count =
+            |draw: usize| by_row.iter().filter(|own| own[draw] as usize == class).count() as f64;
+        let [low, _, high] = spread((0..REPLICATES).map(count));
+        let real = rows.iter().filter(|&&row| observed[row] == class).count();
+        vec![label.clone(), real.to_string(), format!("{low} to {high}")]
+    };
+    let heading = ["", "observed", "replicated, 90%"].map(String::from).to_vec();
+    let table = [heading].into_iter().chain(fit.classes().iter().enumerate().map(line)).collect();
+    Ok(Panel {
+        table,
+        ..Panel::new(
+            "Replicated data",
+            "Tables simulated from the fit should have about as many of each class.",
+        )
+    })
 }

@@ -1,148 +1,107 @@
-//! Effect curves: predictions along one input, with the others held at typical values.
+//! Centred effects: the average prediction along one input, about its own mean.
 
-use super::plot::{Mark, Plot, css_colour, extent};
-use super::{LEVEL, Panel, figure};
-use anyhow::Result;
-use rvfl::{Data, Fit, Summary};
-use std::collections::BTreeMap;
+use super::intervals::Intervals;
+use super::plot::{Mark, Plot, css_colour};
+use super::{LEVEL, Panel};
+use anyhow::{Result, ensure};
+use rvfl::{Data, Effect, Effects, Fit, Summary};
+use std::collections::HashSet;
 
 const SHOWN: usize = 6;
-const GRID: usize = 60;
-const SHOWN_LABELS: usize = 12;
+const POINTS: usize = 31;
+const MOST_LABELS: usize = 20;
+/// Enough for a picture: the bands' ends are off by a seventh of an sd.
+const DRAWS: usize = 200;
+const ROWS: usize = 50;
 
-pub fn panels(fit: &Fit, summary: &Summary, sample: &Data) -> Result<Vec<Panel>> {
+pub fn panels(fit: &Fit, summary: &Summary, sample: &Data) -> Vec<Panel> {
     let relevance = |name: &str| {
         let inputs =
             summary.maps.iter().flat_map(|map| &map.inputs).filter(|input| input.name == name);
         // A column that the model names itself comes before any input of a map.
-        inputs
-            .map(|input| input.relevance.unwrap_or(0.0))
-            .reduce(f64::max)
-            .or_else(|| fit.columns().contains(&name).then_some(2.0))
+        inputs.map(|input| input.relevance.unwrap_or(0.0)).reduce(f64::max).unwrap_or(2.0)
     };
-    let mut inputs: Vec<(&str, f64)> =
-        sample.names().into_iter().filter_map(|name| Some((name, relevance(name)?))).collect();
+    // Those of a column of levels are among the parameters.
+    let variables = fit.variables();
+    let is_grouping = |name: &str| {
+        variables
+            .iter()
+            .flat_map(|own| &own.dimensions)
+            .any(|own| own.name.eq_ignore_ascii_case(name) && own.labels.len() > MOST_LABELS)
+    };
+    let mut inputs: Vec<(&str, f64)> = fit
+        .columns()
+        .into_iter()
+        .filter(|name| !is_grouping(name))
+        .map(|name| (name, relevance(name)))
+        .collect();
     inputs.sort_by(|a, b| b.1.total_cmp(&a.1));
     // The model may be undefined between the values that occur; that input then gets no curve.
-    Ok(inputs
+    inputs
         .into_iter()
+        .take(3 * SHOWN)
         .filter_map(|(name, _)| panel(fit, sample, name).ok())
         .take(SHOWN)
-        .collect())
-}
-
-/// A column's labels, most frequent first.
-fn by_frequency(sample: &Data, name: &str) -> Result<Vec<String>> {
-    let mut counts = BTreeMap::<String, usize>::new();
-    sample
-        .labels(name)?
-        .into_iter()
-        .filter(|label| !label.is_empty())
-        .for_each(|label| *counts.entry(label).or_default() += 1);
-    let mut labels: Vec<String> = counts.keys().cloned().collect();
-    labels.sort_by_key(|label| std::cmp::Reverse(counts[label]));
-    Ok(labels)
-}
-
-fn sorted_numbers(sample: &Data, name: &str) -> Result<Vec<f64>> {
-    let mut numbers: Vec<f64> =
-        sample.numbers(name)?.into_iter().filter(|number| !number.is_nan()).collect();
-    numbers.sort_by(f64::total_cmp);
-    Ok(numbers)
-}
-
-/// Adds every other column that the fit reads, at its median or its most frequent label.
-fn with_typical(mut grid: Data, fit: &Fit, sample: &Data) -> Result<Data> {
-    let (rows, varied) = (grid.rows()?, grid.names()[0].to_owned());
-    for name in
-        fit.columns().into_iter().filter(|name| *name != varied && sample.is_text(name).is_ok())
-    {
-        grid = if sample.is_text(name)? {
-            grid.text_column(
-                name,
-                vec![by_frequency(sample, name)?.into_iter().next().unwrap_or_default(); rows],
-            )?
-        } else {
-            let numbers = sorted_numbers(sample, name)?;
-            grid.column(
-                name,
-                vec![numbers.get(numbers.len() / 2).copied().unwrap_or(f64::NAN); rows],
-            )?
-        };
-    }
-    Ok(grid)
+        .collect()
 }
 
 fn panel(fit: &Fit, sample: &Data, name: &str) -> Result<Panel> {
-    let (mut labels, mut values) = (Vec::new(), Vec::new());
-    let grid = if sample.is_text(name)? {
-        labels = by_frequency(sample, name)?;
-        labels.truncate(SHOWN_LABELS);
-        Data::new().text_column(name, &labels)?
-    } else {
-        values = sorted_numbers(sample, name)?;
-        values.dedup();
-        let (least, most) = extent(values.iter().copied());
-        if values.len() > GRID {
-            values =
-                (0..=GRID).map(|step| least + (most - least) * step as f64 / GRID as f64).collect();
-        }
-        Data::new().column(name, values.clone())?
+    ensure!(fit.has_uncertainty() || fit.predicts_numbers(), "a baseline has no probabilities");
+    let has_few = || {
+        anyhow::Ok(sample.labels(name)?.into_iter().collect::<HashSet<_>>().len() <= MOST_LABELS)
     };
-    let prediction = fit.predict(&with_typical(grid, fit, sample)?)?;
-    // Named series, one value for each point of the grid.
-    let (mut series, mut panel): (Vec<(String, Vec<f64>)>, _) = (Vec::new(), Panel::new(name, ""));
-    if fit.predicts_numbers() {
-        series.push(("predicted".into(), prediction.points()?));
-        if fit.has_uncertainty() {
-            let (lower, upper) = prediction
-                .intervals(LEVEL)?
-                .iter()
-                .map(|interval| (interval.lower, interval.upper))
-                .unzip();
-            series.extend([("5%".into(), lower), ("95%".into(), upper)]);
-        }
-    } else {
-        let probabilities = prediction.probabilities()?;
-        series.extend(fit.classes().iter().enumerate().map(|(class, label)| {
-            (label.clone(), probabilities.iter().map(|row| row[class]).collect())
-        }));
+    ensure!(!sample.is_text(name)? || has_few()?, "there are too many labels to show");
+    let effects = Effects::new()
+        .level(LEVEL)
+        .points(POINTS)
+        .rows(ROWS)
+        .draws(DRAWS)
+        .of(name, fit, sample)?
+        .effects;
+    let by_class: Vec<&[Effect]> = effects.chunk_by(|a, b| a.class == b.class).collect();
+    ensure!((2..=POINTS).contains(&by_class[0].len()), "there is nothing to compare, or too much");
+    let mut panel = Panel::new(name, "");
+    if let [[Effect { class: Some(class), .. }, ..]] = by_class[..] {
+        panel.note = format!("On the probability of {class}.");
     }
-    if !labels.is_empty() {
-        panel.table.push(
-            [String::new()]
-                .into_iter()
-                .chain(series.iter().map(|(name, _)| name.clone()))
+    if effects[0].value.is_none() || by_class[0].len() == 2 {
+        let row = |Effect { label, class, centred, .. }: &Effect| {
+            let class = class.as_ref().filter(|_| by_class.len() > 1);
+            (
+                class.map_or(label.clone(), |class| format!("{label}: {class}")),
+                [centred.interval.lower, centred.mean, centred.interval.upper],
+            )
+        };
+        ensure!(effects.len() <= 2 * MOST_LABELS, "there are too many classes to show");
+        return Ok(Panel {
+            intervals: Some(Intervals::new(effects.iter().map(row).collect())),
+            ..panel
+        });
+    }
+    let at = |effect: &Effect| effect.value.unwrap_or_default();
+    let (first, last) = (&by_class[0][0], &by_class[0][by_class[0].len() - 1]);
+    let is_date = first.label.parse::<f64>().is_err();
+    if is_date {
+        panel.note += &format!(" From {} to {}.", first.label, last.label);
+    }
+    let mut marks = vec![Mark::Ideal([(at(first), 0.0), (at(last), 0.0)])];
+    if let [only] = by_class[..] {
+        marks.push(Mark::Band(
+            only.iter()
+                .map(|own| (at(own), own.centred.interval.lower, own.centred.interval.upper))
                 .collect(),
-        );
-        panel.table.extend(labels.into_iter().enumerate().map(|(row, label)| {
-            [label]
-                .into_iter()
-                .chain(series.iter().map(|(_, values)| figure(values[row])))
-                .collect()
-        }));
-        return Ok(panel);
+        ));
+    } else {
+        panel.legend = fit
+            .classes()
+            .iter()
+            .enumerate()
+            .map(|(index, label)| (label.clone(), css_colour(index)))
+            .collect();
     }
-    let line = |index: usize| {
-        Mark::Line(values.iter().copied().zip(series[index].1.iter().copied()).collect(), index)
+    let line = |(index, own): (usize, &&[Effect])| {
+        Mark::Line(own.iter().map(|own| (at(own), own.centred.mean)).collect(), index)
     };
-    let (up, marks) = match &series[..] {
-        [_, (_, lower), (_, upper)] if fit.predicts_numbers() => (
-            "predicted",
-            vec![
-                Mark::Band((0..values.len()).map(|i| (values[i], lower[i], upper[i])).collect()),
-                line(0),
-            ],
-        ),
-        [_] => ("predicted", vec![line(0)]),
-        _ => {
-            panel.legend = series
-                .iter()
-                .enumerate()
-                .map(|(index, (label, _))| (label.clone(), css_colour(index)))
-                .collect();
-            ("probability", (0..series.len()).map(line).collect())
-        }
-    };
-    panel.plot(&Plot { across: "", up, marks })
+    marks.extend(by_class.iter().enumerate().map(line));
+    panel.plot(&Plot { across: if is_date { "days since 1970" } else { "" }, up: "effect", marks })
 }

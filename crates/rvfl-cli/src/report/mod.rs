@@ -3,15 +3,19 @@
 
 mod classes;
 mod effects;
+mod intervals;
+mod parameters;
 mod plot;
 mod regression;
+mod replicates;
 
 use crate::json::named_scores;
 use crate::output::figure;
 use anyhow::Result;
+use intervals::Intervals;
 use minijinja::{Environment, context};
-use plot::{Mark, Plot};
-use rvfl::{Data, Engine, Fit, Scores, Summary};
+use plot::Plot;
+use rvfl::{Data, Fit, Scores, Summary};
 use serde::Serialize;
 
 const LEVEL: f64 = 0.9;
@@ -31,6 +35,7 @@ struct Panel {
     table: Vec<Vec<String>>,
     /// Labels with their per cent.
     bars: Vec<(String, f64)>,
+    intervals: Option<Intervals>,
 }
 
 impl Panel {
@@ -70,14 +75,17 @@ impl Findings {
             );
         }
         let labels = data.labels(target)?;
-        let labelled: Vec<usize> =
-            (0..labels.len()).filter(|&row| !labels[row].is_empty()).collect();
+        let weights = fit.weights().and_then(|name| data.numbers(name).ok());
+        let counts = |row: usize| {
+            !labels[row].is_empty() && weights.as_ref().is_none_or(|own| own[row] > 0.0)
+        };
+        let labelled: Vec<usize> = (0..labels.len()).filter(|&row| counts(row)).collect();
         let rows: Vec<usize> =
             labelled.iter().copied().step_by(labelled.len().div_ceil(PLOTTED_ROWS)).collect();
         let sample = data.select(rows.iter().copied())?;
-        for warning in fit.predict(&sample)?.warnings() {
-            if !self.warnings.contains(warning) {
-                self.warnings.push(warning.clone());
+        for warning in fit.warnings_on(&sample)? {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
             }
         }
         let mut checks = Vec::new();
@@ -92,7 +100,7 @@ impl Findings {
         }
         let titled = |panel: Panel| Panel { title: format!("{prefix}{}", panel.title), ..panel };
         self.checks.extend(checks.into_iter().map(titled));
-        self.effects.extend(effects::panels(fit, summary, &sample)?.into_iter().map(titled));
+        self.effects.extend(effects::panels(fit, summary, &sample).into_iter().map(titled));
         Ok(())
     }
 }
@@ -111,9 +119,9 @@ pub fn render(fit: &Fit, data: &Data) -> Result<String> {
             findings.add(&fit.for_target(&name)?, &summary, &scores, data, &prefix)?;
         }
     }
-    let Findings { scores, mut checks, effects, warnings } = findings;
-    checks.extend(trace(fit)?);
-    for map in &summary.maps {
+    let Findings { scores, mut checks, mut effects, warnings } = findings;
+    checks.extend(parameters::trace(fit, &summary)?);
+    for map in summary.maps.iter().filter(|map| map.inputs.len() > 1) {
         let mut bars: Vec<_> = map
             .inputs
             .iter()
@@ -125,8 +133,11 @@ pub fn render(fit: &Fit, data: &Data) -> Result<String> {
             "Each input's share of the change when it is shuffled. {} of {} features are in use.",
             map.active, map.features
         );
-        checks.push(Panel { bars, ..Panel::new(format!("Input relevance in {}", map.name), note) });
+        effects
+            .push(Panel { bars, ..Panel::new(format!("Input relevance in {}", map.name), note) });
     }
+    let variables = fit.variables();
+    let (table, weights) = parameters::table(&summary, &variables);
     let mut templates = Environment::new();
     templates.add_template("page.html", include_str!("page.html"))?;
     Ok(templates.get_template("page.html")?.render(context! {
@@ -140,26 +151,10 @@ pub fn render(fit: &Fit, data: &Data) -> Result<String> {
         correction => summary.diagnostics.correction,
         trustworthy => summary.diagnostics.trustworthy,
         source => fit.source(),
-        parameters => summary.table(),
+        parameters => table,
+        intervals => parameters::intervals(&summary, &variables),
+        priors => parameters::priors(fit, &summary, &variables)?,
+        weights,
         warnings, scores, checks, effects,
     })?)
-}
-
-fn trace(fit: &Fit) -> Result<Option<Panel>> {
-    let diagnostics = fit.diagnostics();
-    let (title, across) = match diagnostics.engine {
-        Engine::ClosedForm => ("Log evidence", "update"),
-        Engine::Advi => ("ELBO", "step"),
-        _ => ("Training RMSE", "nodes"),
-    };
-    let points = diagnostics
-        .trace
-        .iter()
-        .zip(1..)
-        .map(|(&value, step)| (f64::from(step), value))
-        .step_by(1 + diagnostics.trace.len() / PLOTTED_ROWS);
-    let plot = Plot { across, up: title, marks: vec![Mark::Line(points.collect(), 0)] };
-    (diagnostics.trace.len() > 1)
-        .then(|| Panel::new(title, "It should have levelled off by the end.").plot(&plot))
-        .transpose()
 }

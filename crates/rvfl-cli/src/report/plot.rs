@@ -26,6 +26,8 @@ pub enum Mark {
     Line(Vec<Point>, usize),
     Whiskers(Vec<Span>),
     Band(Vec<Span>),
+    /// With their width.
+    Bars(Vec<Span>, f64),
     /// A grey line that shows where things would ideally lie.
     Ideal([Point; 2]),
 }
@@ -73,6 +75,10 @@ impl Mark {
         match self {
             Self::Dots(points, _) | Self::Line(points, _) => points.clone(),
             Self::Ideal(ends) => ends.to_vec(),
+            Self::Bars(spans, width) => spans
+                .iter()
+                .flat_map(|&(at, low, high)| [(at - 0.5 * width, low), (at + 0.5 * width, high)])
+                .collect(),
             Self::Whiskers(spans) | Self::Band(spans) => spans
                 .iter()
                 .map(|span| (span.0, span.1))
@@ -126,6 +132,14 @@ impl Plot {
                     Mark::Ideal(_) => chart.draw_series(LineSeries::new(mark.points(), GREY))?,
                     Mark::Band(_) => {
                         chart.draw_series([Polygon::new(mark.points(), COLOURS[0].mix(0.18))])?
+                    }
+                    Mark::Bars(spans, width) => {
+                        chart.draw_series(spans.iter().map(|&(at, low, high)| {
+                            Rectangle::new(
+                                [(at - 0.45 * width, low), (at + 0.45 * width, high)],
+                                COLOURS[0].mix(0.55).filled(),
+                            )
+                        }))?
                     }
                     Mark::Whiskers(spans) => {
                         chart.draw_series(spans.iter().map(|&(at, low, high)| {

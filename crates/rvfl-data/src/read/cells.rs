@@ -53,7 +53,7 @@ impl Chunk {
     /// To the last row.
     pub fn push(&mut self, field: &str) {
         self.text.push_str(field);
- self.text.push(',');
+        self.text.push(',');
         self.bounds.push(self.text.len() as u32);
         self.rows.last_mut().expect("a row has been started").fields += 1;
     }
@@ -64,21 +64,25 @@ impl Chunk {
         let before = self.bounds.len();
         self.text.push_str(fields);
         let inner = &fields.as_bytes()[..fields.len().saturating_sub(1)];
-        memchr::memchr_iter(delimiter, inner).for_each(|end| self.bounds.push((start + end + 1) as u32));
+        memchr::memchr_iter(delimiter, inner)
+            .for_each(|end| self.bounds.push((start + end + 1) as u32));
         self.bounds.extend((!fields.is_empty()).then_some(self.text.len() as u32));
-        self.rows.last_mut().expect("a row has been started").fields += (self.bounds.len() - before) as u32;
+        self.rows.last_mut().expect("a row has been started").fields +=
+            (self.bounds.len() - before) as u32;
     }
 
     /// A field as it stands; `None` beyond the row's end.
     #[inline]
     pub fn bytes(&self, row: &Row, field: usize) -> Option<&[u8]> {
         let index = row.first_field as usize + field;
-        (field < row.fields as usize).then(|| &self.text.as_bytes()[self.bounds[index] as usize..self.bounds[index + 1] as usize - 1])
+        (field < row.fields as usize).then(|| {
+            &self.text.as_bytes()[self.bounds[index] as usize..self.bounds[index + 1] as usize - 1]
+        })
     }
 
     /// Without its surrounding spaces, and empty beyond the row's end.
     #[inline(always)]
- pub fn cell(&self, row: &Row, field: usize) -> Cell<'_> {
+    pub fn cell(&self, row: &Row, field: usize) -> Cell<'_> {
         if field >= row.fields as usize {
             return Cell { text: "", stored: None };
         }
@@ -135,7 +139,9 @@ impl Cells {
     /// The cells of a column that are text with a point or a comma.
     pub fn marked(&self, field: usize) -> impl Iterator<Item = &str> + Clone {
         self.chunks.iter().flat_map(move |chunk| {
-            let has_mark = move |row: &&Row| chunk.bytes(row, field).unwrap_or_default().iter().any(|byte| b".,".contains(byte));
+            let has_mark = move |row: &&Row| {
+                chunk.bytes(row, field).unwrap_or_default().iter().any(|byte| b".,".contains(byte))
+            };
             let cells = chunk.rows.iter().filter(has_mark).map(move |row| chunk.cell(row, field));
             cells.filter(|cell| cell.stored.is_none()).map(|cell| cell.text)
         })

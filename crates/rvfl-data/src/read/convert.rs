@@ -46,11 +46,13 @@ impl<'a> Converter<'a> {
         match notation {
             Notation::Numbers(numerals) => {
                 let has_point = numerals.decimal.map_or(self.assumes_point, |mark| mark == '.');
-                let is_plain = has_point && numerals.unit.is_none() ;
- let bare = |bytes: &[u8]| is_plain.then(|| fast_float2::parse(bytes).ok())?;
- self.numbers(chunk, field, bare, |text| self.number(text, numerals))
+                let is_plain = has_point && numerals.unit.is_none();
+                let bare = |bytes: &[u8]| is_plain.then(|| fast_float2::parse(bytes).ok())?;
+                self.numbers(chunk, field, bare, |text| self.number(text, numerals))
             }
-            Notation::Dates(order) => self.numbers(chunk, field, date::bare_days, |text| date::parse(text, *order).ok_or(Fault::Stray)),
+            Notation::Dates(order) => self.numbers(chunk, field, date::bare_days, |text| {
+                date::parse(text, *order).ok_or(Fault::Stray)
+            }),
             Notation::UnorderedDates | Notation::Labels { .. } => {
                 let stored =
                     chunk.rows.iter().take(chunk.stored.len()).map(|row| chunk.cell(row, field));
@@ -85,35 +87,49 @@ impl<'a> Converter<'a> {
     }
 
     /// `parse_bare` takes the commonest spelling quickly, and `parse` the rest.
-    fn numbers(&self, chunk: &Chunk, field: usize, parse_bare: impl Fn(&[u8]) -> Option<f64>, parse: impl Fn(&str) -> Result<f64, Fault>) -> Result<Values, Faulty> {
+    fn numbers(
+        &self,
+        chunk: &Chunk,
+        field: usize,
+        parse_bare: impl Fn(&[u8]) -> Option<f64>,
+        parse: impl Fn(&str) -> Result<f64, Fault>,
+    ) -> Result<Values, Faulty> {
         let read = |cell: Cell| match self.stored(cell).unwrap_or_else(|| parse(cell.text)) {
-            Ok(number) if self.missing_numbers.contains(&number) || self.is_code(cell.text) => Ok(f64::NAN),
-            Err(_) if cell.stored.is_none() && (number::is_missing(cell.text) || self.is_code(cell.text)) => Ok(f64::NAN),
+            Ok(number) if self.missing_numbers.contains(&number) || self.is_code(cell.text) => {
+                Ok(f64::NAN)
+            }
+            Err(_)
+                if cell.stored.is_none()
+                    && (number::is_missing(cell.text) || self.is_code(cell.text)) =>
+            {
+                Ok(f64::NAN)
+            }
             outcome => outcome,
         };
         let is_plain = self.missing.is_empty() && chunk.stored.is_empty();
- let mut numbers = Vec::with_capacity(chunk.rows.len());
+        let mut numbers = Vec::with_capacity(chunk.rows.len());
         for row in &chunk.rows {
             let bare = chunk.bytes(row, field).filter(|_| is_plain).and_then(&parse_bare);
             numbers.push(match bare {
                 Some(number) if number.is_finite() => number,
                 _ => {
                     let cell = chunk.cell(row, field);
-                    read(cell).map_err(|fault| Faulty { row: numbers.len(), text: cell.text.into(), fault })?
+                    read(cell).map_err(|fault| Faulty {
+                        row: numbers.len(),
+                        text: cell.text.into(),
+                        fault,
+                    })?
                 }
             });
         }
         Ok(numbers.into())
     }
 
-    fn number(
-        &self,
-        text: &str,
-        Numerals { decimal, unit }: &Numerals,
-    ) -> Result<f64, Fault> {
+    fn number(&self, text: &str, Numerals { decimal, unit }: &Numerals) -> Result<f64, Fault> {
         let (digits, own_unit) = match unit {
- Some(Unit::Word(_)) => number::split_word(text).map_or((text, None), |(digits, word)| (digits, Some(Unit::Word(word.into())))),
- Some(Unit::Points) if text.contains('%') => (text, Some(Unit::Points)),
+            Some(Unit::Word(_)) => number::split_word(text)
+                .map_or((text, None), |(digits, word)| (digits, Some(Unit::Word(word.into())))),
+            Some(Unit::Points) if text.contains('%') => (text, Some(Unit::Points)),
             _ => (text, number::unit(text)),
         };
         let number = number::parse(digits, decimal.unwrap_or('.')).ok_or(Fault::Stray)?;

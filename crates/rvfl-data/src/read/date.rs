@@ -31,7 +31,7 @@ pub(super) fn civil_days(time: DateTime) -> Option<f64> {
 }
 
 /// The date, with its time unless that is midnight; empty if it is missing.
-pub(crate) fn iso_text(days: f64) -> String {
+pub fn iso_text(days: f64) -> String {
     let instant = jiff::Timestamp::from_millisecond((days * MILLISECONDS_PER_DAY).round() as i64);
     match instant.map(|instant| Offset::UTC.to_datetime(instant)) {
         _ if days.is_nan() => String::new(),
@@ -44,7 +44,9 @@ pub(crate) fn iso_text(days: f64) -> String {
 /// Exactly `2024-03-01`.
 pub(super) fn bare_days(cell: &[u8]) -> Option<f64> {
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = cell else { return None };
-    let pair = |tens: u8, ones: u8| Some((char::from(tens).to_digit(10)? * 10 + char::from(ones).to_digit(10)?) as i8);
+    let pair = |tens: u8, ones: u8| {
+        Some((char::from(tens).to_digit(10)? * 10 + char::from(ones).to_digit(10)?) as i8)
+    };
     let year = 100 * i16::from(pair(y1, y2)?) + i16::from(pair(y3, y4)?);
     let date = Date::new(year, pair(m1, m2)?, pair(d1, d2)?).ok()?;
     Some(days(date.duration_since(Date::constant(1970, 1, 1)).as_secs() * 1_000))

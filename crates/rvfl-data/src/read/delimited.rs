@@ -5,9 +5,9 @@ use super::cells::{Chunk, Records};
 use super::number::looks_numeric;
 use super::text::{Input, Text, count_lines};
 use csv_core::ReadFieldResult;
-use std::cell::LazyCell;
 use rayon::prelude::*;
 use rvfl_core::{Result, fail};
+use std::cell::LazyCell;
 
 /// A piece and its cells then stay in a core's own cache.
 const PIECE_BYTES: usize = 1 << 18;
@@ -172,19 +172,33 @@ fn split(text: &str, mut line: usize, delimiter: u8, most: usize) -> Chunk {
             chunk.start_row(line as u32);
         }
         let is_bare = rest.as_bytes()[found] == b'\n';
-        let last_end = if is_bare { Some(found) } else { rest.as_bytes()[..found].iter().rposition(|&byte| byte == delimiter) };
+        let last_end = if is_bare {
+            Some(found)
+        } else {
+            rest.as_bytes()[..found].iter().rposition(|&byte| byte == delimiter)
+        };
         let (bare, quoted) = rest.split_at(last_end.map_or(0, |end| end + 1));
         chunk.push_bare(bare, delimiter);
-        let length = if is_bare { 0 } else { push_quoted(quoted.as_bytes(), &mut parser, &mut scratch, &mut chunk) };
+        let length = if is_bare {
+            0
+        } else {
+            push_quoted(quoted.as_bytes(), &mut parser, &mut scratch, &mut chunk)
+        };
         starts_row = is_bare || quoted[..length].ends_with('\n');
-        line += usize::from(is_bare) + quoted[..length].bytes().filter(|&byte| byte == b'\n').count();
+        line +=
+            usize::from(is_bare) + quoted[..length].bytes().filter(|&byte| byte == b'\n').count();
         rest = &quoted[length..];
     }
     chunk
 }
 
 /// Adds the first field to the chunk's last row, and returns its length with the byte that ends it.
-fn push_quoted(text: &[u8], parser: &mut csv_core::Reader, scratch: &mut Vec<u8>, chunk: &mut Chunk) -> usize {
+fn push_quoted(
+    text: &[u8],
+    parser: &mut csv_core::Reader,
+    scratch: &mut Vec<u8>,
+    chunk: &mut Chunk,
+) -> usize {
     let mut length = 0;
     let mut filled = 0;
     loop {

@@ -83,7 +83,9 @@ impl Sheet {
                 formulas.extend(cell.formula.map(|_| cell.pos));
                 // Some programs store a formula's error as its text.
                 let value = match Value::from(cell.value) {
-                    Value::String(text) if text.starts_with('#') => text.parse().map_or(Value::String(text), Value::Error),
+                    Value::String(text) if text.starts_with('#') => {
+                        text.parse().map_or(Value::String(text), Value::Error)
+                    }
                     value => value,
                 };
                 if value != Value::Empty {

@@ -2,10 +2,10 @@
 
 use super::Reader;
 use super::cells::{Cells, Chunk, Row, Stored};
-use rayon::prelude::*;
 use super::date::is_date_like;
 use super::number::{is_missing, looks_numeric};
 use crate::MAX_COLUMNS;
+use rayon::prelude::*;
 use rvfl_core::{Result, fail};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -138,7 +138,8 @@ impl Layout {
                 skipped += u32::from(fields > 1 || self.fields == 1);
                 continue;
             }
-            let has_extra = (self.fields..fields).any(|field| !chunk.cell(row, field).text.is_empty());
+            let has_extra =
+                (self.fields..fields).any(|field| !chunk.cell(row, field).text.is_empty());
             if has_extra || fields + self.optional_fields < self.fields {
                 fail!(
                     Data,

@@ -17,7 +17,7 @@ mod typing;
 mod written;
 
 pub(crate) use blocks::Stream;
-pub(crate) use date::iso_text;
+pub use date::iso_text;
 #[cfg(feature = "arrow")]
 pub(crate) use date::{MILLISECONDS_PER_DAY, days};
 pub(crate) use number::{is_missing, largest, numeric_codes};

@@ -30,7 +30,9 @@ struct Tally {
 impl Tally {
     fn of(numbers: &[f64]) -> Self {
         let present = numbers.iter().filter(|own| !own.is_nan());
-        present.fold(Self::default(), |all, &sum| all.plus(Self { sum, count: 1.0, largest: sum.abs() }))
+        present.fold(Self::default(), |all, &sum| {
+            all.plus(Self { sum, count: 1.0, largest: sum.abs() })
+        })
     }
 
     fn plus(self, more: Self) -> Self {
@@ -63,23 +65,35 @@ pub(super) struct Totals(Vec<Tallies>);
 impl Totals {
     /// The positions of such rows in the next block.
     pub fn find(&mut self, table: &Table) -> Vec<usize> {
-        let columns: Vec<&[f64]> = table.columns.iter().map(|column| match &column.values {
-            Values::Numbers(numbers) if !column.notation.is_date() => &numbers[..],
-            _ => &[],
-        }).collect();
+        let columns: Vec<&[f64]> = table
+            .columns
+            .iter()
+            .map(|column| match &column.values {
+                Values::Numbers(numbers) if !column.notation.is_date() => &numbers[..],
+                _ => &[],
+            })
+            .collect();
         self.0.resize(columns.len(), Tallies::default());
         let mut found = Vec::new();
         let mut tallied = 0;
         for (row, claim) in claims(table) {
             self.add(&columns, tallied..row);
-            let cells = self.0.iter().zip(&columns).filter_map(|(tallies, own)| Some((tallies, *own.get(row)?)));
+            let cells = self
+                .0
+                .iter()
+                .zip(&columns)
+                .filter_map(|(tallies, own)| Some((tallies, *own.get(row)?)));
             let present = cells.filter(|(_, value)| !value.is_nan());
-            let agrees = |(own, value): &(&Tallies, f64)| [own.overall, own.recent].iter().any(|own| own.bears_out(claim, *value));
+            let agrees = |(own, value): &(&Tallies, f64)| {
+                [own.overall, own.recent].iter().any(|own| own.bears_out(claim, *value))
+            };
             let agreeing = present.clone().filter(agrees).count();
             let has_gaps = table.columns.iter().any(|column| column.values.is_missing(row));
             let is_total = match claim {
                 Claim::Sum => agreeing > 0,
-                Claim::Mean | Claim::None => 2 * agreeing > present.count() && (agreeing > 1 || has_gaps),
+                Claim::Mean | Claim::None => {
+                    2 * agreeing > present.count() && (agreeing > 1 || has_gaps)
+                }
             };
             found.extend(is_total.then_some(row));
             tallied = row + usize::from(is_total);
@@ -92,7 +106,8 @@ impl Totals {
     }
 
     fn add(&mut self, columns: &[&[f64]], rows: Range<usize>) {
-        let pairs = self.0.par_iter_mut().zip(columns).with_min_len(crate::columns_per_task(rows.len()));
+        let pairs =
+            self.0.par_iter_mut().zip(columns).with_min_len(crate::columns_per_task(rows.len()));
         pairs.for_each(|(own, numbers)| {
             let more = Tally::of(numbers.get(rows.clone()).unwrap_or_default());
             *own = Tallies { overall: own.overall.plus(more), recent: own.recent.plus(more) };

@@ -71,7 +71,8 @@ fn guess(cells: &Cells, heading: &Heading, reader: &Reader) -> Option<Notation> 
     let numerals = |word: Option<&str>| {
         // Whole numbers show no mark, and are common enough to pass over quickly.
         let marked = cells.marked(heading.field).filter(|text| !reader.is_missing(text));
-        let bare = marked.map(|text| word.and_then(|word| text.strip_suffix(word)).map_or(text, str::trim_end));
+        let bare = marked
+            .map(|text| word.and_then(|word| text.strip_suffix(word)).map_or(text, str::trim_end));
         let unit =
             word.map(|word| Unit::Word(word.into())).or_else(|| number::unit(examined[0].text));
         Notation::Numbers(Numerals {
@@ -87,7 +88,9 @@ fn guess(cells: &Cells, heading: &Heading, reader: &Reader) -> Option<Notation> 
     }) {
         // A worksheet has dates as text wherever it could not read them itself.
         let local = examined.iter().map(|cell| cell.text).filter(|text| iso_days(text).is_none());
-        return Some(Notation::Dates(reader.dates.or_else(|| local.clone().next().and(date::only_order(local)))));
+        return Some(Notation::Dates(
+            reader.dates.or_else(|| local.clone().next().and(date::only_order(local))),
+        ));
     }
     if is_common(&|cell| is_date_like(cell.text)) {
         let order = reader.dates.or_else(|| date::only_order(texts));

@@ -36,7 +36,8 @@ pub fn fit(problem: &Problem, options: &AdviOptions) -> Result<Outcome> {
     let rng = &mut context.rng("advi");
     let mut modes = match options.init {
         Init::Cold => {
-            let mut newton = Newton::on(plan, problem.rows.table()?, None, Precision::Single, rng)?;
+            let mut newton = newton::on_all_rows(problem, Precision::Single, rng)?;
+            newton.density.tangent = problem.earlier.and_then(|kept| kept.tangent.clone());
             let best = newton.cold(rng)?;
             Modes { newton, best, rivals: Vec::new(), warnings: Vec::new() }
         }
@@ -45,10 +46,9 @@ pub fn fit(problem: &Problem, options: &AdviOptions) -> Result<Outcome> {
             newton::start(problem, held, Precision::Single, rng)?
         }
     };
-    let mut outcome =
+    let outcome =
         approximate(&mut modes.newton, &modes.best, problem, options, false, rng)?.outcome;
-    modes.warn(&mut outcome);
-    Ok(outcome)
+    modes.conclude(outcome, problem)
 }
 
 pub struct Approximated {

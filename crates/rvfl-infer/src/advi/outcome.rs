@@ -53,7 +53,7 @@ pub fn conclude(
     diagnostics.elbo = checked.elbo.or_else(|| Some(mean(&trace[trace.len() / 2..])));
     diagnostics.pareto_k = checked.pareto_k;
     diagnostics.trace = trace;
-    Ok(Outcome { posterior, diagnostics, warnings })
+    Ok(Outcome { posterior, diagnostics, warnings, kept: None })
 }
 
 fn of_guide(

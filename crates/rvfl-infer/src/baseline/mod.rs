@@ -62,5 +62,10 @@ pub fn fit(baseline: Baseline, training: &mut Training, context: &Context) -> Re
         (map, weights)
     };
     training.schema.maps.push(map);
-    Ok(Outcome { posterior: Posterior::Point(weights.into_values()), diagnostics, warnings })
+    Ok(Outcome {
+        posterior: Posterior::Point(weights.into_values()),
+        diagnostics,
+        warnings,
+        kept: None,
+    })
 }

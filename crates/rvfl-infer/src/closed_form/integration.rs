@@ -10,7 +10,7 @@ use crate::posterior::{
     ClosedForm, GaussianBlock, PREDICTIVE_DRAWS, UNCERTAIN_PRECISION, sampled_count,
 };
 use rayon::prelude::*;
-use rvfl_core::random::{Rng, matched_noise};
+use rvfl_core::random::matched_noise;
 use rvfl_core::stats::{arg_max, largest};
 use rvfl_core::{Context, Result, Stage};
 use rvfl_linalg::{Eigen, Matrix, dot};
@@ -216,17 +216,21 @@ impl Regression<'_> {
         })
     }
 
-    /// Joint draws of the precisions and the weights.
-    pub(crate) fn draws(&self, closed: &ClosedForm, rng: &mut Rng) -> Matrix {
+    /// Joint draws of the precisions and the weights, from white noise for the weights. Each takes the
+    /// kept draw of the precisions that `pick` gives for its position, wrapping around.
+    pub(crate) fn draws(
+        &self,
+        closed: &ClosedForm,
+        noise: &Matrix,
+        pick: impl FnMut(usize) -> usize,
+    ) -> Matrix {
         let coordinates = &closed.weights.columns.coordinates;
-        let noise = crate::posterior::posterior_noise(coordinates.len(), rng);
         let mut draws = Matrix::from_fn(self.plan.size(), noise.cols(), |i, _| closed.mean[i]);
-        closed.weights.displace(&mut draws, &noise);
+        closed.weights.displace(&mut draws, noise);
         let Some(precisions) = &closed.precision_draws else { return draws };
-        // Each pair of opposite noise shares its precisions, and so cancels exactly in the mean.
-        let precisions = &precisions.pick_cols(
-            &(0..draws.cols()).map(|draw| draw / 2 % precisions.cols()).collect::<Vec<_>>(),
-        );
+        let picks: Vec<usize> =
+            (0..draws.cols()).map(pick).map(|own| own % precisions.cols()).collect();
+        let precisions = &precisions.pick_cols(&picks);
         for (own, coordinate) in self.learned().into_iter().enumerate() {
             (0..draws.cols()).for_each(|draw| draws[(coordinate, draw)] = precisions[(own, draw)]);
         }

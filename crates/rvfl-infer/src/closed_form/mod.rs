@@ -126,7 +126,12 @@ impl<'a> Regression<'a> {
             trace: trace.values,
             ..Diagnostics::new(Engine::ClosedForm)
         };
-        Ok(Outcome { posterior: Posterior::ClosedForm(Box::new(closed)), diagnostics, warnings })
+        Ok(Outcome {
+            posterior: Posterior::ClosedForm(Box::new(closed)),
+            diagnostics,
+            warnings,
+            kept: None,
+        })
     }
 
     /// The posterior that had these statistics and this mean, whose precisions are read from it.

@@ -3,7 +3,7 @@
 use super::Regression;
 use rvfl_core::pass::{self, Merge};
 use rvfl_core::{Context, Result, fail};
-use rvfl_data::{Labelled, Table, UNSEEN};
+use rvfl_data::{Labelled, Table};
 use rvfl_linalg::{Gram, Partition, Precision};
 use rvfl_model::eval::{Evaluator, Linear, Space};
 use rvfl_model::number::Array;
@@ -49,6 +49,12 @@ impl Statistics {
             }),
             _ => None,
         }
+    }
+
+    /// With every row counting for this share of what it did.
+    pub fn discounted(mut self, share: f64) -> Self {
+        self.gram.scale(share);
+        Self { count: share * self.count, log_constant: share * self.log_constant, ..self }
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -116,16 +122,6 @@ impl Regression<'_> {
     fn add(&self, statistics: &mut Statistics, table: &Table, weights: Option<&str>) -> Result<()> {
         let plan = self.plan;
         let rows = plan.schema.rows(&plan.program, table, weights, Space::Model, None)?;
-        for (&grouping, levels) in &rows.frame.levels {
-            if let Some(row) = levels.iter().position(|&level| level == UNSEEN) {
-                fail!(
-                    Data,
-                    "{} has a new level of {}, which would need a parameter of its own; fit the model again on all rows",
-                    table.place(row),
-                    plan.program.grouping_name(grouping)
-                );
-            }
-        }
         let mut evaluator =
             Evaluator::<Linear>::new(&plan.program, &rows.frame, &self.parameters, Space::Model);
         let mean = evaluator.value(self.conjugate.mean);

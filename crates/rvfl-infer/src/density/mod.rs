@@ -33,16 +33,16 @@ pub struct Density<'a> {
     observed: Vec<Observed>,
     /// What the log density gains when the target is counted in its own units.
     units: f64,
-    tangent: Option<Tangent>,
+    pub tangent: Option<Tangent>,
 }
 
 /// What a sample of the rows gets wrong about all of them, to first order about one point. Adding
 /// it removes nearly all of the sample's error nearby (Johnson and Zhang's control variate).
-#[derive(Clone)]
-struct Tangent {
-    point: Array,
-    value: f64,
-    gradient: Array,
+#[derive(Debug, Clone)]
+pub struct Tangent {
+    pub point: Array,
+    pub value: f64,
+    pub gradient: Array,
 }
 
 impl<'a> Density<'a> {
@@ -54,7 +54,8 @@ impl<'a> Density<'a> {
         precision: Precision,
     ) -> Result<Self> {
         let table = if plan.has_row_terms() { table } else { Table::default() };
-        let column = plan.schema.weights.as_deref().filter(|_| plan.has_row_terms());
+        let column =
+            plan.schema.weights.as_deref().filter(|_| plan.has_row_terms() && weights.is_none());
         let rows = plan.schema.rows(
             &plan.program,
             &table,

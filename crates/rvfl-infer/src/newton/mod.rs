@@ -4,6 +4,7 @@
 //! and then moves the scales with the weights following. The scales so climb their marginal, not
 //! the joint density, whose mode has every hierarchical weight at zero.
 
+mod coreset;
 pub mod curvature;
 mod initial;
 mod modes;
@@ -13,8 +14,9 @@ mod scales;
 mod search;
 mod streaming;
 
+pub use coreset::{Coreset, Sampling, Ticket};
 pub use modes::Modes;
-pub use streaming::{held_rows, start, start_exactly};
+pub use streaming::{held_rows, on_all_rows, start, start_exactly};
 
 use crate::density::{Density, differentiate};
 use crate::transport::{Basis, ScaleSpread, Start, Transport};
@@ -29,6 +31,8 @@ use rvfl_linalg::{Matrix, Precision, dot};
 use rvfl_model::number::{Array, Taped, Tensor};
 use rvfl_model::plan::Plan;
 
+/// Their covariance takes 3 GB, and a round holds several such matrices.
+const MAX_JOINT_WEIGHTS: usize = 20_000;
 const MAX_ROUNDS: usize = 40;
 /// Rows that the Gram matrix samples for each determined weight, while the scales are still moving
 /// and at the end. A predictor's variance is then off by about one over these.
@@ -55,6 +59,15 @@ impl<'a> Newton<'a> {
         precision: Precision,
         rng: &mut Rng,
     ) -> Result<Self> {
+        let entries: usize =
+            plan.blocks.iter().map(|block| block.columns.partition.dense.pow(2)).sum();
+        if entries > MAX_JOINT_WEIGHTS.pow(2) {
+            fail!(
+                Model,
+                "the covariance of this model's weights is as large as that of {} in one predictor, and the limit is {MAX_JOINT_WEIGHTS}; use fewer nodes",
+                entries.isqrt()
+            );
+        }
         let precision = Precision::for_product(
             table.len() * plan.schema.width(),
             precision == Precision::Single,

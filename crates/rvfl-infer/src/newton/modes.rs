@@ -1,10 +1,12 @@
 //! The Newton start at the posterior's best mode, and at any other that matters.
 
+use super::streaming::LEVERAGE_DRAWS;
 use super::{Newton, quantile, scales, search};
-use crate::Outcome;
 use crate::density::{Density, evaluate};
 use crate::transport::Transport;
+use crate::{Kept, Outcome, Problem};
 use rvfl_core::random::Rng;
+use rvfl_core::random::{matched_noise, stream};
 use rvfl_core::stats::{arg_max, largest, mean, sd};
 use rvfl_core::{Context, Error, Result};
 use rvfl_lang::{Axis, MapKind};
@@ -192,9 +194,22 @@ impl Mode {
 }
 
 impl Modes<'_> {
-    /// Adds the start's warnings, and one if the posterior misses a mode.
-    pub fn warn(&self, outcome: &mut Outcome) {
+    /// Adds the start's warnings, one if the posterior misses a mode, and the rows to keep.
+    pub fn conclude(&self, mut outcome: Outcome, problem: &Problem) -> Result<Outcome> {
         let density = &self.newton.density;
+        // Each update must thin the rows by luck of its own.
+        let seed = problem.context.seed
+            ^ density.weights.values().iter().sum::<f64>().to_bits()
+            ^ problem.survey.digest;
+        let around = || {
+            self.best.neighbourhood(&matched_noise(
+                self.newton.noise.rows(),
+                LEVERAGE_DRAWS,
+                &mut stream(seed, "kept", 0),
+            ))
+        };
+        outcome.kept =
+            problem.plan.has_row_terms().then(|| Kept::new(density, around, seed)).transpose()?;
         let draws = std::cell::LazyCell::new(|| outcome.posterior.draws(density.plan, 0));
         let missed = |rival: &Mode| Some(rival.warning(density, rival.missed_by(density, &draws)?));
         let missed = self.rivals.iter().find_map(missed);
@@ -202,5 +217,6 @@ impl Modes<'_> {
         for warning in self.warnings.iter().cloned().chain(missed).chain(undercoverage) {
             outcome.distrust(warning);
         }
+        Ok(outcome)
     }
 }

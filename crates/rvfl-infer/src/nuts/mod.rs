@@ -99,9 +99,8 @@ pub fn fit(problem: &Problem, options: &NutsOptions) -> Result<Outcome> {
     }
     let rng = &mut context.rng("nuts");
     let start = newton::start_exactly(problem, rng)?;
-    let mut outcome = sample(&start.newton.density, &start.best, &schedule, context, rng)?;
-    start.warn(&mut outcome);
-    Ok(outcome)
+    let outcome = sample(&start.newton.density, &start.best, &schedule, context, rng)?;
+    start.conclude(outcome, problem)
 }
 
 pub fn sample(
@@ -157,7 +156,7 @@ pub fn sample(
     let warnings = sample.warnings(&diagnostics, plan);
     diagnostics.trustworthy = warnings.is_empty();
     let posterior = Posterior::from_constrained(plan, interleaved(&sample.chains))?;
-    Ok(Outcome { posterior, diagnostics, warnings })
+    Ok(Outcome { posterior, diagnostics, warnings, kept: None })
 }
 
 /// Chains that have warmed up.
@@ -237,13 +236,17 @@ impl Sampler<'_> {
     }
 }
 
-/// In an order where any leading part is a thinned sample of every chain.
-fn interleaved(chains: &[Matrix]) -> Matrix {
+/// The chain and the position of each stored draw. Any leading part is a thinned sample of every chain.
+pub fn interleaving(chains: usize, length: usize) -> impl Iterator<Item = (usize, usize)> {
     const THINNING: usize = 4;
+    let positions = (0..THINNING).flat_map(move |first| (first..length).step_by(THINNING));
+    positions.flat_map(move |draw| (0..chains).map(move |chain| (chain, draw)))
+}
+
+fn interleaved(chains: &[Matrix]) -> Matrix {
     let mut draws = Matrix::zeros(chains[0].rows(), 0);
-    for draw in (0..THINNING).flat_map(|first| (first..chains[0].cols()).step_by(THINNING)) {
-        chains.iter().for_each(|chain| draws.append(chain.col(draw)));
-    }
+    interleaving(chains.len(), chains[0].cols())
+        .for_each(|(chain, draw)| draws.append(chains[chain].col(draw)));
     draws
 }
 

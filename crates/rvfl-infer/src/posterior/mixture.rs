@@ -1,7 +1,7 @@
 //! Weighted points of a few scales, with Gaussian weights at each.
 
 use super::GaussianBlock;
-use rvfl_core::random::{Rng, matched_noise};
+
 use rvfl_core::stats::arg_max;
 use rvfl_linalg::Matrix;
 
@@ -63,15 +63,15 @@ impl Mixture {
         points
     }
 
-    /// Joint draws. Given a draw of the scales, the weights' means and log sds are interpolated
+    /// Joint draws, at these draws of the scales and with this white noise for the weights. Given a draw of the scales, the weights' means and log sds are interpolated
     /// between the points: by a parabola along each axis, continued by its tangent.
-    pub(super) fn draws(&self, count: usize, rng: &mut Rng) -> Matrix {
+    pub(super) fn draws(&self, picks: &[usize], noise: &Matrix) -> Matrix {
         let radius = Self::radius(self.scales.len());
-        let count = count.min(self.scale_draws.cols());
-        let mut blend = Matrix::zeros(self.centres.cols(), count);
+
+        let mut blend = Matrix::zeros(self.centres.cols(), picks.len());
         blend.change_columns(&|draw, shares| {
             shares[0] = 1.0;
-            for (axis, noise) in self.scale_noise.col(draw).iter().enumerate() {
+            for (axis, noise) in self.scale_noise.col(picks[draw]).iter().enumerate() {
                 let t = noise / radius;
                 let bend = if t.abs() < 1.0 { t * t } else { 2.0 * t.abs() - 1.0 };
                 shares[1 + 2 * axis] = 0.5 * (bend - t);
@@ -82,7 +82,7 @@ impl Mixture {
         let log_sds =
             Matrix::from_fn(self.sds.rows(), self.sds.cols(), |i, j| self.sds[(i, j)].ln());
         let mut amounts = log_sds.view().times(blend.view());
-        let noise = matched_noise(amounts.rows(), count, rng);
+
         amounts.change_columns(&|draw, amounts| {
             rvfl_linalg::exp_in_place(amounts, 1.0);
             amounts.iter_mut().zip(noise.col(draw)).for_each(|(amount, noise)| *amount *= noise);
@@ -98,7 +98,7 @@ impl Mixture {
         points.change_columns(&|draw, point| {
             self.scales
                 .iter()
-                .zip(self.scale_draws.col(draw))
+                .zip(self.scale_draws.col(picks[draw]))
                 .for_each(|(&own, value)| point[own] = *value)
         });
         points

@@ -5,7 +5,8 @@ mod mixture;
 pub use mixture::Mixture;
 
 use crate::closed_form::{Regression, Statistics, Treatment};
-use rvfl_core::random::{Rng, matched_noise, stream};
+use rand::seq::SliceRandom;
+use rvfl_core::random::{Rng, matched_noise, noise, stream};
 use rvfl_core::{Result, fail};
 use rvfl_linalg::{Matrix, Operator, Precision, Root};
 use rvfl_model::eval::Columns;
@@ -113,6 +114,17 @@ fn finite(plan: &Plan, points: Matrix) -> Result<Matrix> {
     Ok(points)
 }
 
+/// `count` positions among `available`, which repeat only after all have been used.
+pub fn dealt(available: usize, count: usize, rng: &mut Rng) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..available).collect();
+    order.shuffle(rng);
+    order.into_iter().cycle().take(count).collect()
+}
+
+fn regression(plan: &Plan) -> Regression<'_> {
+    Regression::new(plan).expect("it was fitted in closed form")
+}
+
 impl Posterior {
     pub fn from_draws(plan: &Plan, unconstrained: Matrix) -> Result<Self> {
         Self::from_constrained(plan, plan.constrain(unconstrained))
@@ -133,9 +145,36 @@ impl Posterior {
         match self {
             Self::Point(point) => Matrix::column(point.clone()),
             Self::Draws(draws) => draws.clone(),
-            Self::Mixture(mixture) => plan.constrain(mixture.draws(draw_count(plan.size()), rng)),
+            Self::Mixture(mixture) => {
+                let picks: Vec<usize> =
+                    (0..draw_count(plan.size()).min(mixture.scale_draws.cols())).collect();
+                plan.constrain(
+                    mixture.draws(&picks, &matched_noise(mixture.sds.rows(), picks.len(), rng)),
+                )
+            }
             Self::ClosedForm(closed) => {
-                Regression::new(plan).expect("it was fitted in closed form").draws(closed, rng)
+                let noise = posterior_noise(closed.weights.columns.coordinates.len(), rng);
+                // Each pair of opposite noise shares its precisions, and so cancels exactly in the mean.
+                regression(plan).draws(closed, &noise, |draw| draw / 2)
+            }
+        }
+    }
+
+    /// Independent draws, as many as are asked for. What is kept as draws is dealt out in a random
+    /// order, and repeats once it runs out.
+    pub fn sample(&self, plan: &Plan, count: usize, rng: &mut Rng) -> Matrix {
+        match self {
+            Self::Point(point) => Matrix::from_fn(point.len(), count, |i, _| point[i]),
+            Self::Draws(draws) => draws.pick_cols(&dealt(draws.cols(), count, rng)),
+            Self::Mixture(mixture) => {
+                let picks = dealt(mixture.scale_draws.cols(), count, rng);
+                plan.constrain(mixture.draws(&picks, &noise(mixture.sds.rows(), count, rng)))
+            }
+            Self::ClosedForm(closed) => {
+                let picks =
+                    dealt(closed.precision_draws.as_ref().map_or(1, Matrix::cols), count, rng);
+                let noise = noise(closed.weights.columns.coordinates.len(), count, rng);
+                regression(plan).draws(closed, &noise, |draw| picks[draw])
             }
         }
     }

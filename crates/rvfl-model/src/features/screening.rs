@@ -43,7 +43,7 @@ impl Request<'_> {
                 warnings.push(format!("`{name}` looks like a row number or an identifier; leave it out with --ignore unless it is a real input"));
             }
         }
-        let is_design = matches!(self.map.kind, MapKind::Linear | MapKind::Terms);
+        let is_design = self.map.kind.is_design();
         if kept.is_empty() && self.map.terms.is_empty() && !(self.map.options.bias && is_design) {
             let reasons: String = warnings.iter().map(|warning| format!("; {warning}")).collect();
             fail!(Data, "the feature map `{}` has no input columns{reasons}", self.map.name);

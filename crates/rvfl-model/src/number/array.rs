@@ -78,6 +78,13 @@ impl Array {
         Arc::unwrap_or_clone(self.values)
     }
 
+    pub fn pick_draws(&self, draws: &[usize]) -> Self {
+        let [entries, classes, _] = self.dims;
+        Self::from_fn([entries, classes, draws.len()], |entry, class, own| {
+            self.at(entry, class, draws[own])
+        })
+    }
+
     /// A column for each class and draw.
     pub fn into_matrix(self) -> Matrix {
         Matrix::new(self.dims[0], self.dims[1] * self.dims[2], self.into_values())

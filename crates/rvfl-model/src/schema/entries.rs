@@ -50,7 +50,7 @@ impl Schema {
         }
     }
 
-    fn entry_labels(&self, axis: Axis) -> impl Iterator<Item = String> {
+    pub fn entry_labels(&self, axis: Axis) -> impl Iterator<Item = String> {
         let [entries, _] = self.size(Shape { axis, classes: false });
         (0..entries).filter_map(move |entry| self.entry_label(axis, entry))
     }

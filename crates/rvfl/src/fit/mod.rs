@@ -1,23 +1,28 @@
 //! A fitted model.
 
+mod batch;
 mod display;
 mod relevance;
+mod statistics;
 mod summary;
 mod totals;
 mod update;
+mod variables;
 
+pub(crate) use batch::{Batch, constants};
+pub use statistics::Statistics;
 pub use summary::{InputSummary, MapSummary, ParameterSummary, Summary};
 pub(crate) use totals::RowTotals;
-pub use update::Statistics;
+pub use variables::{Dimension, Variable, VariableKind};
 
 use crate::model::Resolved;
 use crate::predict::Forecaster;
-use crate::{Data, Diagnostics, HeldOutError, Result};
+use crate::{Data, Diagnostics, Engine, HeldOutError, Options, Result};
+use rvfl_core::fail;
 use rvfl_core::stats::evenly_spaced;
-use rvfl_core::{Context, fail};
 use rvfl_data::{Convention, Conventions, Source, Survey, Table, listed};
-use rvfl_infer::Outcome;
 use rvfl_infer::posterior::Posterior;
+use rvfl_infer::{Kept, Outcome};
 use rvfl_lang::{Law, NodeId, Program};
 use rvfl_model::eval::{Space, headers_read};
 use rvfl_model::features::Role;
@@ -32,11 +37,24 @@ const KEPT_CELLS: usize = 100_000;
 
 /// A model with its posterior. It is self-contained, and cheap to clone and to share between threads.
 #[derive(Clone)]
-pub struct Fit(
-    pub(crate) Arc<Fitted>,
-    /// The target that [`Fit::for_target`] chose.
-    Option<usize>,
-);
+pub struct Fit(pub(crate) Arc<Fitted>, pub(crate) View);
+
+/// What a user has chosen to predict.
+#[derive(Clone, Default)]
+pub(crate) struct View {
+    /// From [`Fit::for_target`].
+    pub target: Option<usize>,
+    /// From [`Fit::with_typical`].
+    pub typical: Vec<String>,
+}
+
+/// What a new fit takes from its training rows.
+pub(crate) struct Trained<'a> {
+    pub data: &'a Data,
+    pub survey: Survey,
+    pub constants: Table,
+    pub held_out: Option<HeldOutError>,
+}
 
 pub(crate) struct Fitted {
     pub model: Resolved,
@@ -46,6 +64,7 @@ pub(crate) struct Fitted {
 }
 
 /// What fitting found.
+#[derive(Clone)]
 pub(crate) struct Record {
     pub posterior: Posterior,
     pub diagnostics: Diagnostics,
@@ -54,6 +73,11 @@ pub(crate) struct Record {
 
     pub seed: u64,
     pub rows: usize,
+    /// Before any update.
+    pub first_rows: usize,
+    /// The one that was named, or whose options were given.
+    pub chosen_engine: Option<Engine>,
+    pub kept: Option<Kept>,
     /// Recognises the training rows by their targets.
     pub digest: u64,
     /// And by their inputs, unless the fit or some of its rows come from format 1.
@@ -72,12 +96,11 @@ impl Fit {
     pub(crate) fn new(
         model: Resolved,
         plan: Plan,
-        data: &Data,
-        survey: Survey,
+        Trained { data, survey, constants, held_out }: Trained,
         outcome: Outcome,
-        held_out: Option<HeldOutError>,
-        context: &Context,
+        options: &Options,
     ) -> Result<Self> {
+        let context = &options.context;
         let totals = RowTotals::new(
             &plan,
             &outcome.posterior,
@@ -90,7 +113,7 @@ impl Fit {
             Ok::<_, crate::Error>(sum.wrapping_add(survey.column(name)?.digest))
         };
         let input_digest = Some(read.iter().try_fold(0, add)?);
-        let constants = update::constants(&plan, data, &survey, &read);
+
         let conventions = conventions(&plan, data, &survey, &constants)?.into();
         let mut sample = survey.sample;
         let inputs: HashSet<&str> =
@@ -106,6 +129,9 @@ impl Fit {
             totals,
             seed: context.seed,
             rows: survey.rows,
+            first_rows: survey.rows,
+            chosen_engine: options.settings.chosen()?.map(|(engine, _)| engine),
+            kept: outcome.kept,
             digest: survey.digest,
             input_digest,
             constants,
@@ -118,7 +144,7 @@ impl Fit {
 
     pub(crate) fn assemble(model: Resolved, plan: Arc<Plan>, record: Record) -> Self {
         let forecaster = Forecaster::new(&plan, &record.posterior);
-        Self(Arc::new(Fitted { model, plan, record, forecaster }), None)
+        Self(Arc::new(Fitted { model, plan, record, forecaster }), View::default())
     }
 
     /// The text of the model that was fitted; for `auto`, that of the preset that it chose.
@@ -131,6 +157,11 @@ impl Fit {
         self.own_target().map(|target| target.name.as_str())
     }
 
+    /// The column of row weights, if it was trained with one.
+    pub fn weights(&self) -> Option<&str> {
+        self.schema().weights.as_deref()
+    }
+
     /// What the model calls each thing that it observes: `y`, or a name from `data`.
     pub fn targets(&self) -> Vec<&str> {
         (0..self.program().observations.len())
@@ -141,7 +172,9 @@ impl Fit {
     /// The same fit, which predicts and scores only this one of its [`Self::targets`].
     pub fn for_target(&self, name: &str) -> Result<Self> {
         match self.targets().iter().position(|own| *own == name) {
-            Some(target) => Ok(Self(self.0.clone(), Some(target))),
+            Some(target) => {
+                Ok(Self(self.0.clone(), View { target: Some(target), ..self.1.clone() }))
+            }
             None => {
                 fail!(Usage, "the model has no target `{name}`; it has {}", listed(self.targets()))
             }
@@ -151,7 +184,9 @@ impl Fit {
     /// The columns that the model names or its feature maps read, in sorted order. Targets and the
     /// conditions for censoring them are left out, unless predictions need them.
     pub fn columns(&self) -> Vec<&str> {
-        columns_read(self.plan())
+        let mut columns = columns_read(self.plan());
+        columns.retain(|name| !self.1.typical.iter().any(|own| own == name));
+        columns
     }
 
     /// The target's classes, sorted or in their own order; empty unless it is a class.
@@ -198,13 +233,24 @@ impl Fit {
         &self.0.record.warnings
     }
 
+    pub(crate) fn require_uncertainty(&self) -> Result<()> {
+        if !self.has_uncertainty() {
+            fail!(
+                Usage,
+                "`{}` is a point estimate with no posterior, so it gives no intervals, probabilities or draws",
+                self.0.model.name
+            );
+        }
+        Ok(())
+    }
+
     fn own_target(&self) -> Option<&Target> {
-        self.schema().targets.get(self.1.unwrap_or(0))
+        self.schema().targets.get(self.1.target.unwrap_or(0))
     }
 
     /// The one that was chosen, or else all that the model observes. There is at least one.
     pub(crate) fn chosen_targets(&self) -> Result<std::ops::Range<usize>> {
-        match (self.1, self.program().observations.len()) {
+        match (self.1.target, self.program().observations.len()) {
             (_, 0) => fail!(
                 Usage,
                 "the model has no `observe` statement, so it has no target to predict or score; a `let` can still be predicted by name"
@@ -267,7 +313,7 @@ fn conventions(
 }
 
 /// As [`Fit::columns`].
-fn columns_read(plan: &Plan) -> Vec<&str> {
+pub(crate) fn columns_read(plan: &Plan) -> Vec<&str> {
     let program = &*plan.program;
     let mut observing = Vec::new();
     for observation in &program.observations {

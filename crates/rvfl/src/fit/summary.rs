@@ -1,5 +1,6 @@
 //! The posterior of each parameter, and of each `let` that has no row axis.
 
+use crate::predict::Parameters;
 use crate::{Diagnostics, Fit, HeldOutError, Result};
 use rayon::prelude::*;
 use rvfl_core::fail;
@@ -8,7 +9,6 @@ use rvfl_infer::closed_form::Regression;
 use rvfl_infer::posterior::Posterior;
 use rvfl_lang::{Axis, MapKind, NodeId, did_you_mean};
 use rvfl_linalg::Matrix;
-use rvfl_model::number::Array;
 use std::cell::LazyCell;
 use std::collections::HashMap;
 
@@ -135,15 +135,10 @@ impl Fit {
         let (record, program) = (&self.0.record, self.program());
         let draws = LazyCell::new(|| record.posterior.draws(self.plan(), record.seed));
         let mut parameters = self.parameter_summaries(&draws);
-        let lets: Vec<_> = program
-            .lets
-            .iter()
-            .filter(|(_, node)| program.nodes[*node].shape.axis != Axis::Rows)
-            .collect();
-        if !lets.is_empty() {
-            let draws = self.plan().layout.arrays(&draws);
-            let entries =
-                lets.into_iter().flat_map(|(name, node)| self.entries(name, *node, &draws));
+        let mut lets = self.named_nodes().skip(program.parameters.len()).peekable();
+        if lets.peek().is_some() {
+            let draws = Parameters::new(self, &draws, record.seed);
+            let entries = lets.flat_map(|(name, node)| self.entries(name, node, &draws));
             parameters.extend(entries.map(|(name, draws)| ParameterSummary::of_draws(name, draws)));
         }
         Summary {
@@ -163,30 +158,11 @@ impl Fit {
     /// Posterior draws of one entry of the summary, such as `sigma` or `a[AITKIN]`. The draws of
     /// different entries belong together by position.
     pub fn draws(&self, name: &str) -> Result<Vec<f64>> {
-        let (record, program) = (&self.0.record, self.program());
-        let stem = name.split('[').next().unwrap_or_default();
-        let parameters =
-            program.parameters.iter().map(|parameter| (parameter.name.as_str(), parameter.value));
-        let named: Vec<(&str, NodeId)> = parameters
-            .chain(program.lets.iter().map(|(name, node)| (name.as_str(), *node)))
-            .collect();
         // A correlation's name has its brackets in it.
-        let Some(&(stem, node)) = named.iter().find(|(known, _)| [name, stem].contains(known))
-        else {
-            fail!(
-                Usage,
-                "the model has no parameter or `let` called `{stem}`{}",
-                did_you_mean(stem, named.iter().map(|(name, _)| *name))
-            );
-        };
-        if program.nodes[node].shape.axis == Axis::Rows {
-            fail!(Usage, "`{stem}` has a value for each row; ask `predict_value` for it");
-        }
-        let mut entries = self.entries(
-            stem,
-            node,
-            &self.plan().layout.arrays(&record.posterior.draws(self.plan(), record.seed)),
-        );
+        let (stem, node) = self
+            .named_node(name)
+            .or_else(|_| self.named_node(name.split('[').next().unwrap_or_default()))?;
+        let mut entries = self.entries(stem, node, &self.own_parameters());
         match entries.iter().position(|(entry, _)| entry == name) {
             Some(position) => Ok(entries.swap_remove(position).1),
             None => fail!(
@@ -197,13 +173,34 @@ impl Fit {
         }
     }
 
-    fn entries(&self, name: &str, node: NodeId, parameters: &[Array]) -> Vec<(String, Vec<f64>)> {
+    /// The variable with this name.
+    pub(crate) fn named_node(&self, name: &str) -> Result<(&str, NodeId)> {
+        match self.named_nodes().find(|(known, _)| *known == name) {
+            Some(found) => Ok(found),
+            None if self.program().lets.iter().any(|(known, _)| known == name) => {
+                fail!(Usage, "`{name}` has a value for each row; ask `predict_value` for it")
+            }
+            None => fail!(
+                Usage,
+                "the model has no parameter or `let` called `{name}`{}",
+                did_you_mean(name, self.named_nodes().map(|(name, _)| name))
+            ),
+        }
+    }
+
+    /// Each of a variable's entries, with its name and its draws.
+    pub(crate) fn entries(
+        &self,
+        name: &str,
+        node: NodeId,
+        parameters: &Parameters,
+    ) -> Vec<(String, Vec<f64>)> {
         let shape = self.program().nodes[node].shape;
         let frame = self.plan().frames.of(shape.axis);
-        let values = self.0.record.totals.evaluator(self.program(), frame, parameters).value(node);
+        let values = parameters.evaluator(self.program(), frame).value(node);
         let [entries, classes] = self.schema().size(shape);
         let draws = |index: usize| {
-            (0..parameters[0].dims[2])
+            (0..parameters.count)
                 .map(|draw| values.at(index % entries, index / entries, draw))
                 .collect()
         };

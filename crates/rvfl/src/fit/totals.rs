@@ -61,7 +61,12 @@ impl RowTotals {
         Ok(totals)
     }
 
-    /// One that knows these totals. The parameters must be the posterior's first draws.
+    /// Under some of the draws.
+    pub fn pick(&self, draws: &[usize]) -> Self {
+        Self(self.0.iter().map(|(&node, total)| (node, total.pick_draws(draws))).collect())
+    }
+
+    /// One that knows these totals. The parameters must be their first draws.
     pub fn evaluator<'a>(
         &self,
         program: &'a Program,

@@ -1,192 +1,204 @@
-//! Adds rows to a closed-form fit. Its features and its target's scaling stay as they are.
+//! Adds rows to a fit. Its features, its levels and its target's scaling stay as they are.
 
+use super::batch::{Batch, NEW_FIT_IS_DUE};
 use super::{Fit, Record};
-use crate::{Data, Result};
+use crate::{Data, Options, Result};
+use rvfl_core::stats::{Running, evenly_spaced};
 use rvfl_core::{Context, fail};
-use rvfl_data::{Source, Survey, Table};
-use rvfl_infer::closed_form::{self, Arrangement, Regression};
-use rvfl_infer::posterior::{ClosedForm, Posterior};
-use rvfl_model::plan::Plan;
-use std::collections::{BTreeSet, HashSet};
+use rvfl_data::{Source, Survey};
+use rvfl_infer::passes::Cluster;
+use rvfl_infer::posterior::Posterior;
+use rvfl_infer::{Outcome, Problem, Settings};
 
-/// All that a closed-form fit needs from some rows, in a size that does not grow with their number.
-/// It can be sent anywhere through serde, and what any release wrote can be read.
-///
-/// ```
-/// # fn main() -> rvfl::Result<()> {
-/// # let batch = |first: u32| rvfl::Data::from_rows(["t", "level"], (first..first + 40).map(|i| [f64::from(i % 17), f64::from(i % 17 + i % 3)]))?.target("level");
-/// let fit = rvfl::Model::preset("gaussian")?.fit(&batch(0)?)?;
-/// let more = fit.statistics(&batch(40)?)?.merge(&fit.statistics(&batch(80)?)?)?;
-/// assert_eq!(fit.update_from(&more)?.summary().rows, 120);
-/// # Ok(()) }
-/// ```
-#[derive(Debug, Clone)]
-pub struct Statistics {
-    pub(crate) sums: closed_form::Statistics,
-    pub(crate) arrangement: Arrangement,
-    pub(crate) rows: usize,
-    pub(crate) digest: u64,
-    pub(crate) input_digest: Option<u64>,
-    /// Identifies the model and its features.
-    pub(crate) design: u32,
-    pub(crate) warnings: Vec<String>,
-}
-
-impl Statistics {
-    /// The statistics of both sets of rows, which must have been gathered on the same features.
-    pub fn merge(mut self, other: &Self) -> Result<Self> {
-        // Version 1 kept every level dense, and can be rearranged but not the other way.
-        if other.arrangement.partition.levels > self.arrangement.partition.levels {
-            self.arrangement = other.arrangement.clone();
-        }
-        let [own, more] =
-            [self.sums, other.sums.clone()].map(|sums| sums.arranged(&self.arrangement));
-        let Some((own, more)) = own.zip(more).filter(|_| self.design == other.design) else {
-            fail!(Usage, "these statistics were gathered for different models or feature maps");
-        };
-        self.sums = own;
-        self.sums.add(&more);
-        self.rows += other.rows;
-        self.digest = self.digest.wrapping_add(other.digest);
-        self.input_digest =
-            self.input_digest.zip(other.input_digest).map(|(a, b)| a.wrapping_add(b));
-        for warning in &other.warnings {
-            if !self.warnings.contains(warning) {
-                self.warnings.push(warning.clone());
-            }
-        }
-        Ok(self)
-    }
-}
+/// Features tuned on a quarter of the rows are far fewer, and coarser, than all of them call for.
+const OUTGROWN_FACTOR: usize = 4;
+/// Enough to tell whether the features can follow the new rows.
+const JUDGED_ROWS: usize = 1_000;
 
 impl Fit {
-    /// The fit on its own rows and these. All precisions are fitted again, so pruned nodes may return.
+    /// The fit on its own rows and these. Everything but the features is fitted again, so pruned nodes
+    /// may return. Its warnings say when the features no longer suit the rows.
     pub fn update(&self, data: &Data) -> Result<Self> {
-        self.update_from(&self.statistics(data)?)
+        self.update_with(data, &Options::new())
     }
 
-    /// Gathers statistics of these rows alone, on this fit's features.
-    pub fn statistics(&self, data: &Data) -> Result<Statistics> {
-        let (regression, _) = self.closed_form()?;
+    /// As [`Self::update`], with [forgetting](Options::forgetting), progress or other settings of the
+    /// engine. The seed stays the fit's own.
+    pub fn update_with(&self, data: &Data, options: &Options) -> Result<Self> {
+        options.settings.check()?;
+        let forgetting = options.forgetting;
+        if !(0.0..=1.0).contains(&forgetting) {
+            fail!(
+                Usage,
+                "the share to forget must be from 0 to 1, as in 0.1, but it is {forgetting}"
+            );
+        }
+        self.check_updatable()?;
         let data = &self.reread(data);
-        let rows = self.schema().labelled(data);
-        let mut count = 0;
-        let mut digest = 0_u64;
-        let mut input_digest = 0_u64;
-        let inputs = self.columns();
-        let mut varying = BTreeSet::new();
-        let mut novelty = crate::predict::Novelty::default();
-        let target = &self.schema().target(0)?.name;
-        let unlabelled = rows.for_each(&mut |table| {
-            count += table.len();
-            digest = digest.wrapping_add(rows.digest(table)?);
-            input_digest =
-                input_digest.wrapping_add(rows.input_digest(table, &inputs).unwrap_or_default());
-            varying.extend(newly_varying(&self.0.record.constants, table));
-            novelty.add(self.program(), self.schema(), table)
-        })?;
-        let mut warnings = novelty.warnings();
-        warnings.extend(varying.into_iter().map(|name| format!("`{name}` was constant in training, so the features leave it out, but it varies now; fit again on all rows to use it")));
-        warnings.extend((unlabelled > 0).then(|| {
-            format!("left out {unlabelled} of the new rows, where the target `{target}` is missing")
-        }));
-        let sums = regression.gather(&rows, count, &Context::default())?;
-        Ok(Statistics {
-            sums,
-            arrangement: regression.arrangement(),
-            rows: count,
-            digest,
-            input_digest: Some(input_digest),
-            design: self.0.record.design,
-            warnings,
+        rayon::scope(|_| {
+            let batch = self.batch(data)?;
+            if batch.rows == 0 && forgetting == 1.0 {
+                fail!(
+                    Data,
+                    "there are no rows to fit: none has both a target and a positive weight"
+                );
+            }
+            let survey = Survey::new(&self.schema().labelled(data), &[], self.0.record.seed)?;
+            let outcome = match self.posterior() {
+                Posterior::ClosedForm(_) if options.settings != Settings::default() => {
+                    fail!(
+                        Usage,
+                        "a closed-form fit is updated in closed form, so engines and their options do not apply"
+                    )
+                }
+                Posterior::ClosedForm(_) => {
+                    let context = self.context(options);
+                    self.solve(&self.gather(data, batch.clone(), &context)?, forgetting, &context)?
+                }
+                _ => self.run_engine(data, &survey, None, options)?,
+            };
+            let mut record = self.record_after(&batch, outcome, forgetting);
+            let judged = data
+                .with_table(survey.sample.take(evenly_spaced(survey.sample.len(), JUDGED_ROWS)));
+            record.warnings.extend(self.misfit(&self.with_record(record.clone()), &judged));
+            Ok(self.with_record(record))
         })
     }
 
-    /// As [`Self::update`], from statistics that were gathered apart.
-    pub fn update_from(&self, statistics: &Statistics) -> Result<Self> {
-        let (regression, closed) = self.closed_form()?;
-        let record = &self.0.record;
-        let own = Statistics {
-            sums: closed.statistics.clone(),
-            arrangement: regression.arrangement(),
-            rows: record.rows,
-            digest: record.digest,
-            input_digest: record.input_digest,
-            design: record.design,
-            warnings: Vec::new(),
-        };
-        let Statistics { sums, arrangement, rows, digest, input_digest, design, warnings } =
-            own.merge(statistics)?;
-        if arrangement != regression.arrangement() {
-            fail!(Usage, "these statistics were gathered for different models or feature maps");
-        }
-        let context = Context { seed: record.seed, ..Context::default() };
-        let mut outcome = regression.solve(sums, closed.treatment, &context)?;
-        outcome.diagnostics.reason = record.diagnostics.reason.clone();
-        let record = Record {
-            posterior: outcome.posterior,
-            diagnostics: outcome.diagnostics,
-            warnings: [warnings, outcome.warnings].concat(),
-            held_out: None,
-
-            seed: record.seed,
-            rows,
-            digest,
-            input_digest,
-            design,
-            sample: record.sample.clone(),
-            constants: record.constants.clone(),
-            totals: Default::default(),
-            conventions: record.conventions.clone(),
-        };
-        Ok(Self::assemble(self.0.model.clone(), self.0.plan.clone(), record))
+    /// The same fit without the training rows that [`Self::update`] needs where there is no closed
+    /// form. It is smaller, and gives less of its table away.
+    #[must_use]
+    pub fn without_kept_rows(&self) -> Self {
+        self.with_record(Record { kept: None, ..self.0.record.clone() })
     }
 
-    fn closed_form(&self) -> Result<(Regression<'_>, &ClosedForm)> {
-        let Posterior::ClosedForm(closed) = self.posterior() else {
-            fail!(
-                Model,
-                "only a closed-form fit can take more rows, and this one is from `{}`; fit again on all rows",
-                self.diagnostics().engine
-            );
-        };
+    pub(crate) fn check_updatable(&self) -> Result<()> {
+        if !self.has_uncertainty() {
+            fail!(Model, "a baseline has no posterior to update; fit again on all rows");
+        }
+        if !self.plan().has_row_terms() {
+            fail!(Model, "the model reads no rows, so it cannot take more");
+        }
         if !self.0.record.totals.0.is_empty() {
             fail!(
                 Model,
                 "the model takes a `mean` or a `sum` over the training rows, which are not kept; fit again on all rows"
             );
         }
-        Ok((Regression::new(self.plan())?, closed))
+        Ok(())
     }
-}
 
-/// One row of the constant columns that a map was offered, but does not `read`.
-pub(super) fn constants(plan: &Plan, data: &Data, survey: &Survey, read: &[&str]) -> Table {
-    let program = &plan.program;
-    let is_offered = |name: &String| {
-        let has_role = data.roles().ignored.contains(name)
-            || data.roles().weights.as_ref() == Some(name)
-            || plan.schema.targets.iter().any(|target| target.name == *name);
-        program.maps.iter().any(|map| map.uses_remaining) && !has_role
-    };
-    let left_out = survey.columns.iter().filter(|own| own.is_constant() && is_offered(&own.name));
-    let names: HashSet<&str> = left_out
-        .map(|own| own.name.as_str())
-        .filter(|own| read.binary_search(own).is_err())
-        .collect();
-    let mut row = survey.sample.take(0..survey.sample.len().min(1));
-    row.columns.retain(|column| names.contains(column.name.as_str()));
-    row
-}
+    pub(crate) fn context(&self, options: &Options) -> Context {
+        Context { seed: self.0.record.seed, ..options.context.clone() }
+    }
 
-/// Those of the `constants` that have another value in `table`.
-fn newly_varying<'a>(constants: &'a Table, table: &Table) -> Vec<&'a str> {
-    let varies = |constant: &&std::sync::Arc<rvfl_data::Column>| {
-        let (Some(new), [old]) = (table.find(&constant.name), &constant.values.hashes()[..]) else {
-            return false;
+    /// On what is remembered of the kept rows, and on `data` or the `cluster` that it is a sample of.
+    pub(crate) fn run_engine(
+        &self,
+        data: &Data,
+        survey: &Survey,
+        cluster: Option<&dyn Cluster>,
+        options: &Options,
+    ) -> Result<Outcome> {
+        let record = &self.0.record;
+        let earlier = match &record.kept {
+            _ if options.forgetting == 1.0 => None,
+            Some(kept) => Some(kept.discounted(1.0 - options.forgetting)),
+            None => fail!(
+                Model,
+                "this fit is not in closed form and has kept none of its rows, so it cannot take more; fit again on all rows"
+            ),
         };
-        let hashes = new.values.hashes();
-        (0..table.len()).any(|row| hashes[row] != *old && !new.values.is_missing(row))
-    };
-    constants.columns.iter().filter(varies).map(|column| column.name.as_str()).collect()
+        let own_settings = Settings { engine: record.chosen_engine, ..Settings::default() };
+        let problem = Problem {
+            plan: self.plan(),
+            rows: self.schema().labelled(data),
+            survey,
+            context: &self.context(options),
+            is_preselected: self.0.model.choice.is_some(),
+            earlier: earlier.as_ref(),
+            cluster,
+        };
+        rvfl_infer::run(
+            &problem,
+            if options.settings == Settings::default() { &own_settings } else { &options.settings },
+        )
+    }
+
+    pub(crate) fn record_after(&self, batch: &Batch, outcome: Outcome, forgetting: f64) -> Record {
+        let record = &self.0.record;
+        let mut all = self.own_batch();
+        if forgetting == 1.0 {
+            all = Batch { rows: 0, digest: 0, input_digest: Some(0), ..all };
+        } else if forgetting > 0.0 {
+            // No table is the training rows now, so none must pass for them.
+            all.digest = rvfl_core::random::scramble(all.digest);
+        }
+        all.merge(batch);
+        let is_outgrown = self.plan().has_tuned_map()
+            && forgetting == 0.0
+            && all.rows / OUTGROWN_FACTOR > record.first_rows;
+        all.warnings.extend(is_outgrown.then(|| {
+            format!(
+                "the features were tuned on {} rows, and there are now {}; {NEW_FIT_IS_DUE}",
+                record.first_rows, all.rows
+            )
+        }));
+        Record {
+            posterior: outcome.posterior,
+            diagnostics: outcome.diagnostics,
+            warnings: [all.warnings, outcome.warnings].concat(),
+            kept: outcome.kept,
+            held_out: None,
+            rows: all.rows,
+            digest: all.digest,
+            input_digest: all.input_digest,
+            seed: record.seed,
+            first_rows: record.first_rows,
+            chosen_engine: record.chosen_engine,
+            design: record.design,
+            sample: record.sample.clone(),
+            constants: record.constants.clone(),
+            totals: record.totals.clone(),
+            conventions: record.conventions.clone(),
+        }
+    }
+
+    pub(crate) fn with_record(&self, record: Record) -> Self {
+        Self::assemble(self.0.model.clone(), self.0.plan.clone(), record)
+    }
+
+    /// A warning if, even after learning from these rows, the `updated` fit misses them by far more than
+    /// this one expects to. Models with several targets, or with no predictions, are not judged.
+    fn misfit(&self, updated: &Self, rows: &Data) -> Option<String> {
+        /// Over the tenth of rows outside a 90% interval, or in nats of log loss.
+        const TOLERATED: f64 = 0.2;
+        const STANDARD_ERRORS: f64 = 3.0;
+        let target =
+            &self.schema().targets[self.only_target().ok().filter(|_| self.has_hidden_nodes())?];
+        let (before, after) = (self.predict(rows).ok()?, updated.predict(rows).ok()?);
+        let mut excess = Running::default();
+        if target.classes.is_empty() {
+            let moves = before.quantiles(0.5).ok()?.into_iter().zip(after.quantiles(0.5).ok()?);
+            let observed =
+                rows.numbers(&target.name).ok()?.into_iter().zip(before.intervals(0.9).ok()?);
+            for ((y, interval), (old, new)) in observed.zip(moves) {
+                excess.add(f64::from(!interval.contains(y - new + old)) - 0.1, 1.0);
+            }
+        } else {
+            let chances = before.probabilities().ok()?.iter().zip(after.probabilities().ok()?);
+            for (class, (old, new)) in
+                target.class_indices(rows.head()).ok()?.into_iter().zip(chances)
+            {
+                let entropy: f64 =
+                    old.iter().filter(|own| **own > 0.0).map(|own| -own * own.ln()).sum();
+                excess.add(-new[class].ln() - entropy, 1.0);
+            }
+        }
+        // A row or two have no variance to go by, so one of a quarter is assumed at least.
+        let standard_error = (excess.variance().max(0.25) / excess.weight).sqrt();
+        (excess.mean > TOLERATED.max(STANDARD_ERRORS * standard_error)).then(|| {
+            format!("even after the update, the new rows are missed by far more than the earlier ones; if they drift, forget some of the past; otherwise {NEW_FIT_IS_DUE}")
+        })
+    }
 }

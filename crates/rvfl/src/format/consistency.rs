@@ -4,6 +4,7 @@ use super::{MISFIT, Read};
 use crate::Fit;
 use crate::fit::Record;
 use crate::model::Resolved;
+use rvfl_infer::Kept;
 use rvfl_infer::posterior::{Mixture, Posterior};
 use rvfl_lang::{Constant, Law, Observation, Op, Program, Support};
 use rvfl_model::features::FittedMap;
@@ -31,7 +32,17 @@ pub fn fit(model: Resolved, plan: Plan, record: Record) -> Read<Fit> {
     };
     let totals_fit = (0..plan.program.nodes.len())
         .all(|node| plan.program.is_row_total(node) == total_fits(node));
+    let kept_fit = record.kept.iter().all(|Kept { table, weights, tangent }| {
+        let fits = |own: &rvfl_infer::Tangent| {
+            [&own.point, &own.gradient].iter().all(|own| own.dims[0] == plan.size())
+        };
+        table.is_consistent()
+            && table.len() == weights.len()
+            && weights.iter().all(|own| own.is_normal() && *own > 0.0)
+            && tangent.iter().all(fits)
+    });
     if !(posterior_fits
+        && kept_fit
         && totals_fit
         && record.sample.is_consistent()
         && record.constants.is_consistent())

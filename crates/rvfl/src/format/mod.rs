@@ -6,7 +6,7 @@ pub(crate) mod statistics;
 mod v1;
 mod v2;
 
-pub(crate) use v2::design;
+pub(crate) use v2::{design, messages};
 
 use crate::{Error, Fit, Parts, Result};
 use rvfl_core::{fail, io_error};

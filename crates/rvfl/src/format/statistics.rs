@@ -121,13 +121,13 @@ impl Serialize for Statistics {
         });
         let serial = Serial {
             sums: Sums { moments, count: *count, log_constant: *log_constant },
-            rows: self.rows,
-            digest: self.digest,
+            rows: self.batch.rows,
+            digest: self.batch.digest,
             design: self.design,
-            warnings: self.warnings.clone(),
+            warnings: self.batch.warnings.clone(),
             version: Some(VERSION),
             levels,
-            input_digest: self.input_digest,
+            input_digest: self.batch.input_digest,
         };
         serial.serialize(serializer)
     }
@@ -151,11 +151,8 @@ impl<'de> Deserialize<'de> for Statistics {
         Ok(Self {
             sums,
             arrangement: closed_form::Arrangement { partition, order },
-            rows,
-            digest,
-            input_digest,
+            batch: crate::fit::Batch { rows, digest, input_digest, warnings },
             design,
-            warnings,
         })
     }
 }

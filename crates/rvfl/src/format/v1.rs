@@ -215,6 +215,9 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
         }
     };
     let record = WorkingRecord {
+        first_rows: record.rows,
+        chosen_engine: None,
+        kept: None,
         conventions: rvfl_data::Conventions { is_format_1: true, ..Default::default() }.into(),
         posterior,
         diagnostics: record.diagnostics.convert(),

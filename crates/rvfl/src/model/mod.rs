@@ -3,19 +3,21 @@
 mod auto;
 mod copies;
 mod presets;
+mod prior;
 mod splice;
 
 pub use splice::Splicer;
 
+use crate::fit::Trained;
 use crate::{Baseline, Data, Error, Fit, Options, Parts, Result};
 use presets::PRESETS;
 use rvfl_core::fail;
-use rvfl_data::Source;
+
 use rvfl_infer::{Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
 use rvfl_model::features::{Fitted, HeldOutError};
 use rvfl_model::plan::Plan;
-use rvfl_model::schema::{Training, target_names, with_labels_kept};
+use rvfl_model::schema::{Scale, Training, target_names, with_labels_kept};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -40,6 +42,8 @@ enum Kind {
     /// A Rust value made `model!` wrong; this is the error that fitting returns.
     Invalid(String),
     Auto,
+    /// `auto`, for a target that is known to be a quantity.
+    AutoRegression,
     /// With its feature map's text.
     Baseline(Baseline, String),
 }
@@ -61,6 +65,8 @@ pub(crate) struct Begun {
     /// The first feature map.
     first: Option<Fitted>,
     error: Option<HeldOutError>,
+    /// The positions of targets whose columns only stand in for them.
+    absent_targets: Vec<usize>,
 }
 
 impl Resolved {
@@ -92,8 +98,14 @@ impl Resolved {
         let mut training = Training::survey(&self.program, data, context)?;
         training.complete(begun.first, context)?;
         copies::allow_for(&self, &mut training)?;
+        for &target in &begun.absent_targets {
+            let scale = &mut training.schema.targets[target].scale;
+            *scale = Scale { log: scale.log, ..Scale::IDENTITY };
+        }
+        let constants = crate::fit::constants(&training)?;
         let Training { schema, survey, held_out, warnings, .. } = training;
-        let error = held_out.into_iter().next().flatten().and_then(|own| own.error).or(begun.error);
+        let held_out =
+            held_out.into_iter().next().flatten().and_then(|own| own.error).or(begun.error);
         let plan = Plan::new(self.program.clone(), schema)?;
         let mut outcome = engine(&Problem {
             plan: &plan,
@@ -101,9 +113,11 @@ impl Resolved {
             survey: &survey,
             context,
             is_preselected: self.choice.is_some(),
+            earlier: None,
+            cluster: None,
         })?;
         outcome.warnings.splice(..0, warnings);
-        Fit::new(self, plan, data, survey, outcome, error, context)
+        Fit::new(self, plan, Trained { data, survey, constants, held_out }, outcome, options)
     }
 
     fn preset(name: &str) -> Result<Self> {
@@ -175,6 +189,11 @@ impl Model {
         }
     }
 
+    /// As [`Self::auto`], for a target that is a quantity however few values it has.
+    pub fn auto_regression() -> Self {
+        Self { kind: Kind::AutoRegression, ..Self::auto() }
+    }
+
     /// A point estimate on a feature map such as `classic_rvfl(x, nodes = 100)`. It gives no
     /// intervals. A target that is text is fitted as classes.
     pub fn baseline(baseline: Baseline, features: &str) -> Result<Self> {
@@ -220,26 +239,11 @@ impl Model {
         }
         let mut training = Training::survey(&model.program, data, &options.context)?;
         let mut outcome = rvfl_infer::baseline::fit(baseline, &mut training, &options.context)?;
+        let constants = crate::fit::constants(&training)?;
         let Training { schema, survey, warnings, .. } = training;
         outcome.warnings.splice(..0, warnings);
         let plan = Plan::new(model.program.clone(), schema)?;
-        Fit::new(model, plan, data, survey, outcome, None, &options.context)
-    }
-
-    /// Simulates targets from the priors, for the rows of `data`: a list of `draws` for each row.
-    /// The rows fix what they would in a fit: the levels, the features and any target scaling.
-    pub fn prior_predictive(
-        &self,
-        data: &Data,
-        draws: usize,
-        options: &Options,
-    ) -> Result<Vec<Vec<f64>>> {
-        let data = &self.reread(data)?;
-        let (model, begun) = self.resolve(data, options)?;
-        let fit = model.fit(data, begun, options, |problem| {
-            rvfl_infer::sample_prior(problem.plan, draws, problem.context)
-        })?;
-        fit.simulate(&data.table()?, draws, options.context.seed)
+        Fit::new(model, plan, Trained { data, survey, constants, held_out: None }, outcome, options)
     }
 
     /// `data`, as this model needs it to be read.
@@ -260,6 +264,7 @@ impl Model {
             )),
             Kind::Invalid(message) => fail!(Model, "{message}"),
             Kind::Auto => auto::choose(data, options),
+            Kind::AutoRegression => auto::regression(data, options),
             Kind::Baseline(baseline, features) => Ok((
                 baseline_program(*baseline, features, self.has_classes(data)?)?,
                 Begun::default(),
@@ -309,7 +314,7 @@ fn baseline_program(baseline: Baseline, features: &str, has_classes: bool) -> Re
     };
     let rest = match has_classes {
         true => "beta[h, classes] ~ Flat();\nobserve y ~ Categorical(logit = dot(h, beta));",
-        false => "beta[h] ~ Flat();\nobserve minmax(y) ~ Normal(dot(h, beta), 1);",
+        false => "beta[h] ~ Flat();\nlet mu = dot(h, beta);\nobserve minmax(y) ~ Normal(mu, 1);",
     };
     let source = format!(
         "// A baseline without intervals: weights by {method}, not from this text.\nlet h = {features};\n{rest}\n"

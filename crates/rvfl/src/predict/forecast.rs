@@ -1,18 +1,20 @@
 //! Evaluates a fit at new rows: by quadrature where its weights are Gaussian, and draw by draw otherwise.
 
+use super::covariance::Factors;
 use super::predictive::Predictive;
 use super::quadrature::Gaussians;
+use crate::fit::RowTotals;
 use crate::{Fit, Result};
 use rvfl_core::fail;
 use rvfl_data::Table;
 use rvfl_infer::posterior::{PREDICTIVE_DRAWS, Posterior};
-use rvfl_lang::{Axis, Law, NodeId, Op};
+use rvfl_lang::{Axis, Family, Law, NodeId, Op, Program};
 use rvfl_linalg::Matrix;
 use rvfl_model::distribution::{Distribution, ordered_log_probabilities};
-use rvfl_model::eval::{Frame, Space};
+use rvfl_model::eval::{Evaluator, Frame, Space};
 use rvfl_model::features::Role;
 use rvfl_model::number::{Array, broadcast};
-use rvfl_model::plan::{Plan, Spread};
+use rvfl_model::plan::{Plan, Spread, locations};
 use rvfl_model::schema::{Scale, Schema};
 use std::sync::{Arc, OnceLock};
 
@@ -27,7 +29,43 @@ pub(crate) struct Forecaster {
     gaussians: Option<Gaussians>,
     /// Whether it is a closed form that its best precisions do not stand for.
     is_mixed_closed_form: bool,
-    draws: OnceLock<Vec<Array>>,
+    draws: OnceLock<Parameters>,
+}
+
+/// Some draws of all the parameters.
+#[derive(Debug, Clone)]
+pub(crate) struct Parameters {
+    pub arrays: Vec<Array>,
+    /// Under these draws, and perhaps further ones.
+    totals: RowTotals,
+    pub count: usize,
+    /// Of what is drawn beside them: noise, and the effects of new levels.
+    pub seed: u64,
+}
+
+impl Parameters {
+    /// If the model has totals over its rows, the points must be the first of the fit's own draws.
+    pub fn new(fit: &Fit, points: &Matrix, seed: u64) -> Self {
+        Self {
+            arrays: fit.plan().layout.arrays(points),
+            totals: fit.0.record.totals.clone(),
+            count: points.cols(),
+            seed,
+        }
+    }
+
+    pub fn pick(&self, draws: &[usize], seed: u64) -> Self {
+        let arrays = self.arrays.iter().map(|own| own.pick_draws(draws)).collect();
+        Self { arrays, totals: self.totals.pick(draws), count: draws.len(), seed }
+    }
+
+    pub fn first(&self, most: usize) -> Self {
+        self.pick(&(0..most.min(self.count)).collect::<Vec<_>>(), self.seed)
+    }
+
+    pub fn evaluator<'a>(&'a self, program: &'a Program, frame: &'a Frame) -> Evaluator<'a, Array> {
+        self.totals.evaluator(program, frame, &self.arrays)
+    }
 }
 
 /// What is being predicted.
@@ -36,6 +74,8 @@ pub(crate) enum Subject {
     Target(usize),
     /// A target as it was recorded, with any censoring by a condition.
     Recorded(usize),
+    /// A target's mean given the parameters; for classes, the event's probability or each class's.
+    Mean(usize),
     /// A node, for one class.
     Value(NodeId, usize),
 }
@@ -45,9 +85,7 @@ pub(crate) enum Subject {
 pub(crate) enum Purpose {
     /// Each row's own distribution.
     Marginal,
-    /// Sampling, where they must be equally likely.
-    Draws,
-    /// As for sampling, with the features that the rows had in training.
+    /// Reweighting, where they must be equally likely, with the features that the rows had in training.
     LeaveOneOut,
 }
 
@@ -110,14 +148,39 @@ impl Fit {
         self.0.forecaster.pruned.as_ref().unwrap_or(self.schema())
     }
 
-    /// The parameters, with as many draws as predictions use.
-    pub(crate) fn parameter_draws(&self) -> &[Array] {
-        self.0.forecaster.draws.get_or_init(|| {
-            let draws = self.posterior().draws(self.plan(), self.0.record.seed);
-            self.plan()
-                .layout
-                .arrays(&draws.view().cols(0..draws.cols().min(PREDICTIVE_DRAWS)).to_matrix())
-        })
+    /// All the draws that stand for the posterior.
+    pub(crate) fn own_parameters(&self) -> Parameters {
+        let seed = self.0.record.seed;
+        Parameters::new(self, &self.posterior().draws(self.plan(), seed), seed)
+    }
+
+    /// As many of those as predictions use.
+    pub(crate) fn predictive_parameters(&self) -> &Parameters {
+        self.0.forecaster.draws.get_or_init(|| self.own_parameters().first(PREDICTIVE_DRAWS))
+    }
+
+    /// The node that a symmetric likelihood is centred on, unless it is of the target's log.
+    pub(super) fn centre(&self, target: usize) -> Option<NodeId> {
+        let law = self.program().observations[target].law.predicted();
+        let is_symmetric = matches!(
+            law,
+            Law::Family(Family::Normal | Family::StudentT | Family::Laplace | Family::Cauchy, _)
+        );
+        locations(law).pop().filter(|_| is_symmetric && !self.schema().targets[target].scale.log)
+    }
+
+    /// `None` unless the node's `entries` are linear in Gaussian weights.
+    pub(super) fn exact_factors(
+        &self,
+        node: NodeId,
+        class: usize,
+        frame: &Frame,
+        entries: usize,
+    ) -> Option<Factors> {
+        let forecaster = &self.0.forecaster;
+        let gaussians =
+            forecaster.gaussians.as_ref().filter(|_| !forecaster.is_mixed_closed_form)?;
+        gaussians.factors(self, node, class, frame, entries)
     }
 
     /// The parameters' means, as a target's predictions have them.
@@ -129,7 +192,7 @@ impl Fit {
         }
         let mean =
             |own: &Array| own.clone().summed([own.dims[0], own.dims[1], 1]) / own.dims[2] as f64;
-        self.parameter_draws().iter().map(mean).collect()
+        self.predictive_parameters().arrays.iter().map(mean).collect()
     }
 
     /// Rows to forecast at a time, so that a block's draws stay small.
@@ -145,16 +208,8 @@ impl Fit {
     ) -> Result<Vec<Predictive>> {
         let request = self.request(subject);
         let role = if purpose == Purpose::LeaveOneOut { Role::Training } else { Role::New };
-        let frame = Frame::bind_as(
-            self.program(),
-            self.pruned_schema(),
-            table,
-            &request.nodes,
-            Space::Model,
-            role,
-            None,
-        )?;
-        // The closed form's one component is all that there is to draw from.
+        let frame = self.bind(table, &request, role)?;
+        // The closed form's one component is all that there is to reweight.
         let is_closed = matches!(self.posterior(), Posterior::ClosedForm(_));
         let gaussians = self
             .0
@@ -162,11 +217,28 @@ impl Fit {
             .gaussians
             .as_ref()
             .filter(|_| is_closed || purpose == Purpose::Marginal)
-            .filter(|_| !self.averages_precisions(subject, purpose));
-        let by_quadrature =
-            gaussians.map_or(Ok(None), |own| own.forecast(self, &request, &frame, table))?;
+            .filter(|_| !self.averages_precisions(subject, purpose))
+            .filter(|_| !matches!((subject, request.law), (Subject::Mean(_), Some(_))));
+        let by_quadrature = match gaussians {
+            Some(own) if self.1.typical.is_empty() => {
+                own.forecast(self, &request, &frame, table)?
+            }
+            _ => None,
+        };
+        let by_draws = |frame: &Frame, table: &Table| {
+            let is_integrated = request
+                .law
+                .and_then(Distribution::new)
+                .is_some_and(|own| own.has_numerical_tails());
+            let most = if is_integrated && purpose == Purpose::Marginal {
+                INTEGRATED_DRAWS
+            } else {
+                usize::MAX
+            };
+            self.by_draws(&request, frame, table, self.predictive_parameters(), most)
+        };
         let mut rows = match by_quadrature {
-            None => self.by_draws(&request, &frame, table, purpose)?,
+            None => by_draws(&frame, table)?,
             Some(mut rows) => {
                 // The closed form integrates over a new level's effects, but not over its curve.
                 let is_drawn =
@@ -175,37 +247,86 @@ impl Fit {
                     (0..table.len()).filter(|&row| is_drawn && frame.has_new_level(row)).collect();
                 if !new.is_empty() {
                     let table = table.take(new.iter().copied());
-                    let frame = Frame::bind(
-                        self.program(),
-                        self.pruned_schema(),
-                        &table,
-                        &request.nodes,
-                        Space::Model,
-                    )?;
-                    let drawn = self.by_draws(&request, &frame, &table, purpose)?;
+                    let drawn = by_draws(&self.bind(&table, &request, Role::New)?, &table)?;
                     new.into_iter().zip(drawn).for_each(|(row, own)| rows[row] = own);
                 }
                 rows
             }
         };
-        if let Subject::Target(target) | Subject::Recorded(target) = subject {
-            if let Some(values) =
-                self.schema().targets[target].class_values().map(Arc::<[f64]>::from)
-            {
-                rows.iter_mut().for_each(|row| row.class_values = Some(values.clone()));
-            }
-            if purpose != Purpose::LeaveOneOut && !self.0.forecaster.is_mixed_closed_form {
-                self.integrate_noise(&mut rows);
-            }
+        let is_noisy = matches!(subject, Subject::Target(_) | Subject::Recorded(_));
+        let is_at_best_precisions =
+            !self.0.forecaster.is_mixed_closed_form && self.1.typical.is_empty();
+        if is_noisy && purpose != Purpose::LeaveOneOut && is_at_best_precisions {
+            self.integrate_noise(&mut rows);
         }
-        match rows.iter().position(|row| !row.is_valid(request.law.is_some())) {
-            Some(row) => fail!(
+        self.finish(rows, subject, &request, table)
+    }
+
+    /// With a component for each of these draws, or one for them all.
+    pub(super) fn forecast_under(
+        &self,
+        parameters: &Parameters,
+        table: &Table,
+        subject: Subject,
+        role: Role,
+    ) -> Result<Vec<Predictive>> {
+        let request = self.request(subject);
+        let rows = self.by_draws(
+            &request,
+            &self.bind(table, &request, role)?,
+            table,
+            parameters,
+            usize::MAX,
+        )?;
+        self.finish(rows, subject, &request, table)
+    }
+
+    fn bind(&self, table: &Table, request: &Request, role: Role) -> Result<Frame> {
+        Frame::bind_as(
+            self.program(),
+            self.pruned_schema(),
+            table,
+            &request.nodes,
+            Space::Model,
+            role,
+            None,
+        )
+    }
+
+    /// Checks the rows, and turns their likelihoods into means if that is what is wanted.
+    fn finish(
+        &self,
+        mut rows: Vec<Predictive>,
+        subject: Subject,
+        request: &Request,
+        table: &Table,
+    ) -> Result<Vec<Predictive>> {
+        if let Some(row) = rows.iter().position(|row| !row.is_valid(request.law.is_some())) {
+            fail!(
                 Numerical,
                 "the model gives no valid prediction for {}: a value overflows or a scale is not positive there",
                 table.place(row)
-            ),
-            None => Ok(rows),
+            );
         }
+        let (Subject::Target(target) | Subject::Recorded(target) | Subject::Mean(target)) = subject
+        else {
+            return Ok(rows);
+        };
+        let target = &self.schema().targets[target];
+        if let Some(values) = target.class_values().map(Arc::<[f64]>::from) {
+            rows.iter_mut().for_each(|row| row.class_values = Some(values.clone()));
+        }
+        if matches!((subject, request.law), (Subject::Mean(_), Some(_))) {
+            rows = rows.iter().map(|row| row.component_means(target.event)).collect();
+            if let Some(row) = rows.iter().position(|row| !row.arguments.is_finite()) {
+                fail!(
+                    Numerical,
+                    "the likelihood's tails are too heavy for it to have a mean in {}; ask for a `let` instead",
+                    table.place(row)
+                );
+            }
+        }
+        Ok(rows)
     }
 
     /// Whether a closed form must predict from its draws, which is many times slower.
@@ -213,19 +334,27 @@ impl Fit {
         /// An uncertain precision determines fewer than 16 weights, so among this many rows their part
         /// in a target's variance is under 2%.
         const MANY_ROWS: usize = 1_000;
-        let is_noisy = !matches!(subject, Subject::Value(..));
+        let is_noisy = !matches!(subject, Subject::Value(..) | Subject::Mean(_));
         self.0.forecaster.is_mixed_closed_form
             && purpose != Purpose::LeaveOneOut
             && !(is_noisy && self.0.record.rows > MANY_ROWS)
     }
 
-    fn request(&self, subject: Subject) -> Request<'_> {
+    pub(super) fn request(&self, subject: Subject) -> Request<'_> {
         let law_of = |target: usize| &self.program().observations[target].law;
         let (target, law) = match subject {
             Subject::Value(node, class) => {
                 return Request { nodes: vec![node], law: None, scale: Scale::IDENTITY, class };
             }
-            Subject::Target(target) => (target, law_of(target).predicted()),
+            Subject::Mean(target) if let Some(centre) = self.centre(target) => {
+                return Request {
+                    nodes: vec![centre],
+                    law: None,
+                    scale: self.schema().targets[target].scale,
+                    class: 0,
+                };
+            }
+            Subject::Target(target) | Subject::Mean(target) => (target, law_of(target).predicted()),
             Subject::Recorded(target) => (target, law_of(target)),
         };
         Request {
@@ -253,29 +382,25 @@ impl Fit {
         }
     }
 
+    /// Under the first of these draws, up to the `most`.
     fn by_draws(
         &self,
         request: &Request,
         frame: &Frame,
         table: &Table,
-        purpose: Purpose,
+        parameters: &Parameters,
+        most: usize,
     ) -> Result<Vec<Predictive>> {
-        let values = match (0..table.len()).any(|row| frame.has_new_level(row)) {
-            true => self.values_with_new_levels(table, &request.nodes)?,
-            false => self
-                .0
-                .record
-                .totals
-                .evaluator(self.program(), frame, self.parameter_draws())
-                .values(&request.nodes),
+        let mut values = match (0..table.len()).any(|row| frame.has_new_level(row)) {
+            true => self.values_with_new_levels(table, &request.nodes, parameters)?,
+            false => parameters.evaluator(self.program(), frame).values(&request.nodes),
         };
-        let [_, classes, mut draws] = broadcast(values.iter().map(|own| own.dims));
-        let distribution = request.law.and_then(Distribution::new);
-        if purpose == Purpose::Marginal
-            && distribution.as_ref().is_some_and(Distribution::has_numerical_tails)
-        {
-            draws = draws.min(INTEGRATED_DRAWS);
+        if request.law.is_none() {
+            values[0] = values[0].map(|value| request.scale.restore(value));
         }
+        let [_, classes, draws] = broadcast(values.iter().map(|own| own.dims));
+        let draws = draws.min(most);
+        let distribution = request.law.and_then(Distribution::new);
         let arguments = |row: usize| match request.law {
             Some(Law::Categorical(_)) => {
                 Matrix::from_fn(classes, draws, |class, draw| values[0].at(row, class, draw))

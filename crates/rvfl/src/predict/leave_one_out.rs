@@ -147,7 +147,7 @@ impl Fit {
         {
             return Ok(Likeness::Other);
         }
-        let inputs = self.columns();
+        let inputs = crate::fit::columns_read(self.plan());
         let mut digest = 0_u64;
         let mut input_digest = 0_u64;
         rows.for_each(&mut |table| {

@@ -1,6 +1,9 @@
 //! Predictions, scores and leave-one-out.
 
+mod covariance;
 mod forecast;
+mod function;
+mod joint;
 mod leave_one_out;
 mod new_levels;
 mod novelty;
@@ -8,8 +11,13 @@ mod predictive;
 mod quadrature;
 mod row;
 mod scores;
+mod typical;
 
-pub(crate) use forecast::Forecaster;
+pub use covariance::Moments;
+pub(crate) use forecast::{Forecaster, Parameters, Subject};
+pub use function::DrawnFunction;
+pub use joint::JointDraws;
+pub(crate) use joint::check_size;
 pub use leave_one_out::LeaveOneOut;
 pub(crate) use leave_one_out::{RowScore, RowScores, total};
 pub(crate) use novelty::Novelty;
@@ -17,13 +25,13 @@ pub use row::RowPredictor;
 pub use scores::Scores;
 
 use crate::{Data, Fit, Result};
-use forecast::{Purpose, Subject};
+use forecast::Purpose;
 use predictive::Predictive;
 use rayon::prelude::*;
 use rvfl_core::fail;
-use rvfl_core::random::stream;
+
 use rvfl_core::stats::arg_max;
-use rvfl_data::{Levels, Source, Table, UNSEEN, listed};
+use rvfl_data::{Levels, Table, UNSEEN, listed};
 use rvfl_lang::{Axis, did_you_mean};
 
 /// Beyond this many numbers, forecasts are made again for each question instead of kept.
@@ -62,12 +70,30 @@ impl Fit {
     /// Predicts the target. Columns are matched by name, and the target need not be among them.
     /// Of several targets, choose one with [`Self::for_target`].
     pub fn predict(&self, data: &Data) -> Result<Prediction> {
-        Prediction::new(self, &self.reread(data).table()?, Subject::Target(self.only_target()?))
+        Prediction::new(self, &self.table_of(data)?, Subject::Target(self.only_target()?))
+    }
+
+    /// Predicts the function: the target's mean given the parameters, in its own units and without noise.
+    /// For two classes that is the event's probability, and for a symmetric likelihood its centre.
+    pub fn predict_mean(&self, data: &Data) -> Result<Prediction> {
+        Prediction::new(self, &self.table_of(data)?, self.mean_subject()?)
+    }
+
+    fn mean_subject(&self) -> Result<Subject> {
+        let target = self.only_target()?;
+        if !self.predicts_numbers() && self.schema().targets[target].event.is_none() {
+            fail!(Usage, "these classes have probabilities, not a mean; ask for a `let` instead");
+        }
+        Ok(Subject::Mean(target))
     }
 
     /// Predicts a `let`, without noise and on the scale where the model has it. One with a value
     /// for each class is named like `logits[setosa]`.
     pub fn predict_value(&self, name: &str, data: &Data) -> Result<Prediction> {
+        Prediction::new(self, &self.table_of(data)?, self.value_subject(name)?)
+    }
+
+    fn value_subject(&self, name: &str) -> Result<Subject> {
         let (program, (stem, label)) = (self.program(), name.split_once('[').unwrap_or((name, "")));
         let names = || program.lets.iter().map(|(name, _)| name.as_str());
         let Some(&(_, node)) = program.lets.iter().find(|(known, _)| known == stem) else {
@@ -100,12 +126,18 @@ impl Fit {
             None if stem != name => fail!(Usage, "`{stem}` has no classes to pick from"),
             class => class.unwrap_or(0),
         };
-        Prediction::new(self, &self.reread(data).table()?, Subject::Value(node, class))
+        Ok(Subject::Value(node, class))
     }
 
-    /// For each row, a simulated target under each of the first `count` draws.
-    pub(crate) fn simulate(&self, table: &Table, count: usize, seed: u64) -> Result<Vec<Vec<f64>>> {
-        Prediction::new(self, table, Subject::Target(self.only_target()?))?.draws(count, seed)
+    /// The [warnings](Prediction::warnings) that a prediction of these rows would have.
+    pub fn warnings_on(&self, data: &Data) -> Result<Vec<String>> {
+        self.novelty_warnings(&self.table_of(data)?)
+    }
+
+    pub(crate) fn novelty_warnings(&self, table: &Table) -> Result<Vec<String>> {
+        let mut novelty = Novelty::default();
+        novelty.add(self.program(), self.schema(), table)?;
+        Ok(novelty.warnings())
     }
 }
 
@@ -115,12 +147,8 @@ impl Prediction {
         if table.is_empty() {
             fit.columns().into_iter().try_for_each(|name| table.column(name).map(|_| ()))?;
         }
-        let mut novelty = Novelty::default();
-        novelty.add(fit.program(), fit.schema(), table)?;
-        let (blocks, warnings) = (
-            table.blocks(fit.block_rows()).map(|block| (block, None)).collect(),
-            novelty.warnings(),
-        );
+        let warnings = fit.novelty_warnings(table)?;
+        let blocks = table.blocks(fit.block_rows()).map(|block| (block, None)).collect();
         let mut prediction = Self {
             fit: fit.clone(),
             subject,
@@ -172,35 +200,54 @@ impl Prediction {
         }
     }
 
-    fn require_uncertainty(&self) -> Result<()> {
-        if !self.fit.has_uncertainty() {
-            fail!(
-                Usage,
-                "`{}` is a point estimate with no posterior, so it gives no intervals or probabilities",
-                self.fit.0.model.name
-            );
-        }
-        Ok(())
+    fn table(&self) -> Table {
+        Table::joined(&self.blocks.iter().map(|(table, _)| table.clone()).collect::<Vec<_>>())
     }
 
-    /// Calls `answer(distribution, row's number)` for each row.
+    /// Calls `answer(distribution, position)` for each row of a prediction of numbers.
     fn map_rows<T: Send>(
         &self,
-        purpose: Purpose,
         answer: &(dyn Fn(&Predictive, usize) -> T + Sync),
     ) -> Result<Vec<T>> {
-        let block = |(table, kept): &(Table, Option<Vec<Predictive>>)| {
+        if !self.is_number() {
+            fail!(Usage, "classes have probabilities, not quantiles or densities");
+        }
+        self.fit.require_uncertainty()?;
+        let advance = |end: &mut usize, (table, _): &(Table, _)| {
+            Some(std::mem::replace(end, *end + table.len()))
+        };
+        let starts: Vec<usize> = self.blocks.iter().scan(0, advance).collect();
+        let block = |((table, kept), start): (&(Table, Option<Vec<Predictive>>), usize)| {
             let answers = |rows: &[Predictive]| -> Vec<T> {
-                let numbered = rows.par_iter().zip(&table.places[..]).with_min_len(32);
-                numbered.map(|(row, [number, _])| answer(row, *number as usize)).collect()
+                rows.par_iter()
+                    .enumerate()
+                    .with_min_len(32)
+                    .map(|(row, own)| answer(own, start + row))
+                    .collect()
             };
-            match kept.as_ref().filter(|_| purpose == Purpose::Marginal) {
+            match kept {
                 Some(rows) => Ok(answers(rows)),
-                None => Ok(answers(&self.fit.forecast(table, self.subject, purpose)?)),
+                None => Ok(answers(&self.fit.forecast(table, self.subject, Purpose::Marginal)?)),
             }
         };
-        let blocks = self.blocks.par_iter().map(block).collect::<Result<Vec<Vec<T>>>>()?;
+        let blocks =
+            self.blocks.par_iter().zip(starts).map(block).collect::<Result<Vec<Vec<T>>>>()?;
         Ok(blocks.into_iter().flatten().collect())
+    }
+
+    /// As [`Self::map_rows`], with one of `values` for each row.
+    fn map_values<T: Send>(
+        &self,
+        values: &[f64],
+        answer: fn(&Predictive, f64) -> T,
+    ) -> Result<Vec<T>> {
+        if values.len() != self.means.len() {
+            fail!(Usage, "there are {} values for {} rows", values.len(), self.means.len());
+        }
+        if let Some(row) = values.iter().position(|value| value.is_nan()) {
+            fail!(Usage, "the value for row {} is not a number", row + 1);
+        }
+        self.map_rows(&|own, row| answer(own, values[row]))
     }
 
     /// Each row's mean; `None` where it does not exist, as for a Cauchy or a class.
@@ -245,18 +292,47 @@ impl Prediction {
         probabilities
             .iter()
             .try_for_each(|&probability| check_probability("probability", probability))?;
-        if !self.is_number() {
-            fail!(Usage, "classes have probabilities, not quantiles");
+        self.map_rows(&|row, _| probabilities.map(|probability| row.quantile(probability)))
+    }
+
+    /// For each row, the probability of at most its own one of `values`.
+    pub fn cdfs(&self, values: &[f64]) -> Result<Vec<f64>> {
+        self.map_values(values, |row, value| row.tails(value)[0])
+    }
+
+    /// For each row, the probability of more than `threshold`.
+    pub fn exceedances(&self, threshold: f64) -> Result<Vec<f64>> {
+        self.map_values(&vec![threshold; self.means.len()], |row, value| row.tails(value)[1])
+    }
+
+    /// For each row, the log density of its own one of `values`, or a count's log probability.
+    pub fn log_densities(&self, values: &[f64]) -> Result<Vec<f64>> {
+        match self.map_values(values, Predictive::log_density_at)?.into_iter().collect() {
+            Some(densities) => Ok(densities),
+            None => fail!(
+                Usage,
+                "this value is known only by its draws, so it has a CDF but no density"
+            ),
         }
-        self.require_uncertainty()?;
-        self.map_rows(Purpose::Marginal, &|row, _| {
-            probabilities.map(|probability| row.quantile(probability))
-        })
+    }
+
+    /// Why some of the [means](Self::means) or [sds](Self::sds) of numbers do not exist, if so.
+    pub fn absent_moments(&self) -> Option<String> {
+        let absent = |moments: &[Option<f64>]| moments.iter().filter(|own| own.is_none()).count();
+        let moments = match (absent(&self.means), absent(&self.sds)) {
+            _ if !self.is_number() || !self.fit.has_uncertainty() => return None,
+            (0, 0) => return None,
+            (0, rows) => format!("the sd of {rows}"),
+            (rows, _) => format!("the mean and the sd of {rows}"),
+        };
+        Some(format!(
+            "the tails are too heavy for {moments} of the rows to exist (a Student-t needs `nu` above 1 for a mean and above 2 for an sd, in every draw); medians and intervals are not affected"
+        ))
     }
 
     /// For each row, the probability of each of [`Fit::classes`].
     pub fn probabilities(&self) -> Result<&[Vec<f64>]> {
-        self.require_uncertainty()?;
+        self.fit.require_uncertainty()?;
         self.class_scores()
     }
 
@@ -276,19 +352,13 @@ impl Prediction {
         Ok(&self.probabilities)
     }
 
-    /// For each row, `count` draws from its predictive distribution. A class is drawn as its
-    /// position in [`Fit::classes`], unless the fit [predicts numbers](Fit::predicts_numbers).
+    /// For each row, `count` draws from its predictive distribution. They are [joint](JointDraws): the
+    /// rows' draws at one position share their parameters. A class is drawn as its position in
+    /// [`Fit::classes`], unless the fit [predicts numbers](Fit::predicts_numbers).
     pub fn draws(&self, count: usize, seed: u64) -> Result<Vec<Vec<f64>>> {
-        self.require_uncertainty()?;
-        let (is_class, event) = (!self.is_number(), self.event());
-        self.map_rows(Purpose::Draws, &|row, number| {
-            let rng = &mut stream(seed, "predictive", number);
-            let draw = |draw: usize| match is_class {
-                true => row.sample_class(draw, event, rng) as f64,
-                false => row.sample(draw, rng),
-            };
-            (0..count).map(draw).collect()
-        })
+        let mut rows = self.fit.joint_draws(count.max(1), seed)?.of(&self.table(), self.subject)?;
+        rows.iter_mut().for_each(|draws| draws.truncate(count));
+        Ok(rows)
     }
 
     /// Notes on rows that are unlike the training rows: far outside them, or with new labels.

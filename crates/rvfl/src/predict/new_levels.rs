@@ -1,6 +1,8 @@
 //! Values at levels that training never saw. The rows at hand get a schema with just their own
 //! levels, whose parameters are picked from the posterior or else drawn from their priors.
 
+use super::forecast::Parameters;
+use super::typical::TYPICAL;
 use crate::{Error, Fit, Result};
 use rvfl_core::random::{scramble, stream};
 use rvfl_data::{Table, UNSEEN};
@@ -19,6 +21,7 @@ struct Local<'a> {
     fit: &'a Fit,
     schema: Schema,
     parameters: Vec<Array>,
+    seed: u64,
     /// For each level of these rows, its level in training.
     trained: BTreeMap<Grouping, Vec<usize>>,
     /// Sums and named entries, which are always over the levels of training.
@@ -31,12 +34,14 @@ impl Fit {
         &self,
         table: &Table,
         nodes: &[NodeId],
+        parameters: &Parameters,
     ) -> Result<Vec<Array>> {
         let program = self.program();
         let mut local = Local {
             fit: self,
             schema: self.pruned_schema().clone(),
-            parameters: self.parameter_draws().to_vec(),
+            parameters: parameters.arrays.clone(),
+            seed: parameters.seed,
             trained: BTreeMap::new(),
             reductions: Vec::new(),
         };
@@ -58,11 +63,7 @@ impl Fit {
                 }
             }
         }
-        let mut in_training = self.0.record.totals.evaluator(
-            program,
-            self.plan().frames.of(Axis::Scalar),
-            self.parameter_draws(),
-        );
+        let mut in_training = parameters.evaluator(program, self.plan().frames.of(Axis::Scalar));
         let reductions = reached(&roots).into_iter().filter(|&node| is_reduction(node));
         local.reductions = reductions.map(|node| (node, in_training.value(node))).collect();
         for (index, grouping) in by_level.into_iter().rev() {
@@ -144,16 +145,27 @@ impl Local<'_> {
         for level in new {
             let seed = group.levels[level]
                 .bytes()
-                .fold(self.fit.0.record.seed, |hash, byte| scramble(hash ^ u64::from(byte)));
+                .fold(self.seed, |hash, byte| scramble(hash ^ u64::from(byte)));
             let mut rng = stream(seed, "level", index);
+            let is_typical = group.levels[level].contains(TYPICAL);
             for entry in (level..entries).step_by(levels) {
                 for (lane, (class, draw)) in lanes(dims).enumerate() {
                     let own: Vec<f64> =
                         arguments.iter().map(|argument| argument.at(entry, class, draw)).collect();
-                    values[(entry, lane)] = prior.sample(&own, &mut rng);
+                    values[(entry, lane)] = if is_typical {
+                        centre(&prior, &own)
+                    } else {
+                        prior.sample(&own, &mut rng)
+                    };
                 }
             }
         }
         Ok(Array::new(dims, values.into_values()))
     }
+}
+
+/// A prior's mean or, where it has none, a typical value.
+fn centre(prior: &Distribution, arguments: &[f64]) -> f64 {
+    let [mean, _] = prior.moments_about(0.0, false, arguments);
+    if mean.is_finite() { mean } else { prior.bulk(arguments)[0] }
 }

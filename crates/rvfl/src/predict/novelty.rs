@@ -1,5 +1,6 @@
 //! Spots rows that are unlike those trained on.
 
+use super::typical::TYPICAL;
 use crate::Result;
 use rvfl_data::{Levels, Table, UNSEEN};
 use rvfl_lang::Program;
@@ -26,7 +27,11 @@ impl Novelty {
             let Ok(column) = table.column(name) else { return Vec::new() };
             let indices = levels.indices(&column.values);
             (0..table.len())
-                .filter(|&row| indices[row] == UNSEEN && !column.values.is_missing(row))
+                .filter(|&row| {
+                    indices[row] == UNSEEN
+                        && !column.values.is_missing(row)
+                        && !column.values.label(row).contains(TYPICAL)
+                })
                 .collect()
         };
         for input in schema.maps.iter().flat_map(|map| map.encoder.first_of_each_column()) {
@@ -59,7 +64,9 @@ impl Novelty {
             // A table without these columns is refused later, if the prediction reads them.
             let Ok(labels) = group_labels(program, grouping, table) else { continue };
             let levels = group.levels.indices(&labels);
-            let rows: Vec<usize> = (0..table.len()).filter(|&row| levels[row] == UNSEEN).collect();
+            let rows: Vec<usize> = (0..table.len())
+                .filter(|&row| levels[row] == UNSEEN && !labels.label(row).contains(TYPICAL))
+                .collect();
             if let Some(&row) = rows.first() {
                 let first =
                     format!("`{}` in {}", shown_label(&labels.label(row)), table.place(row));
@@ -79,6 +86,22 @@ impl Novelty {
             self.0.entry((format!("`{name}`"), kind)).or_insert((0, first)).0 += rows.len();
         }
         Ok(())
+    }
+
+    /// A grouping that has a new level, with the first of them and its place.
+    pub fn new_level(&self) -> Option<(&str, &str)> {
+        let ((name, _), (_, first)) =
+            self.0.iter().find(|((_, kind), _)| *kind == Kind::NewGroup)?;
+        Some((name, first))
+    }
+
+    /// The input with most rows that are far out or have new labels, and their number.
+    pub fn most_unfamiliar(&self) -> Option<(&str, usize)> {
+        let unfamiliar =
+            self.0.iter().filter(|((_, kind), _)| matches!(kind, Kind::Far | Kind::NewLabel));
+        unfamiliar
+            .map(|((name, _), (count, _))| (name.as_str(), *count))
+            .max_by_key(|(_, count)| *count)
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -6,7 +6,7 @@ use rand::distr::weighted::WeightedIndex;
 use rvfl_core::random::Rng;
 use rvfl_core::stats::{log_sum_exp, mean, normal_quantile, quantile, sd, softmax, sorted};
 use rvfl_lang::{Family, Law, Support};
-use rvfl_linalg::{Matrix, add_scaled};
+use rvfl_linalg::{Matrix, add_scaled, dot};
 use rvfl_model::distribution::Distribution;
 use rvfl_model::schema::Scale;
 use std::sync::Arc;
@@ -127,6 +127,76 @@ impl Predictive {
         (finite(self.scale.shift + self.scale.scale * (origin + shift)), sd)
     }
 
+    /// The mean under each component, as plain values in the target's units. Classes that are not numbers
+    /// have the event's probability, or a row for each one's.
+    pub fn component_means(&self, event: Option<usize>) -> Self {
+        let mut means = Vec::with_capacity(self.arguments.cols());
+        for arguments in self.arguments.columns() {
+            match (&self.distribution, &self.class_values, event) {
+                (_, Some(values), _) => {
+                    means.push(dot(values, &self.classes_under(arguments, None)))
+                }
+                (None, ..) => means.extend(self.classes_under(arguments, None)),
+                (Some(distribution), _, Some(_)) => {
+                    means.push(distribution.tails(0.0, arguments)[1])
+                }
+                (Some(distribution), _, None) => {
+                    let [mean, _] = distribution.moments_about(0.0, self.scale.log, arguments);
+                    means.push(self.scale.shift + self.scale.scale * mean);
+                }
+            }
+        }
+        let draws = self.arguments.cols();
+        Self::new(None, Matrix::new(means.len() / draws, draws, means), Scale::IDENTITY)
+    }
+
+    /// The probabilities of at most `y`, in the target's units, and of more.
+    pub fn tails(&self, y: f64) -> [f64; 2] {
+        let split = |weighted: &mut dyn Iterator<Item = (f64, f64)>| {
+            let mut tails = [0.0; 2];
+            weighted.for_each(|(value, probability)| tails[usize::from(value > y)] += probability);
+            tails.map(|own| own / (tails[0] + tails[1]))
+        };
+        match (self.numbered_classes(), &self.distribution) {
+            (Some(classes), _) => split(&mut classes.into_iter()),
+            (None, None) => split(&mut self.all().map(|(probability, own)| (own[0], probability))),
+            (None, Some(distribution)) => {
+                let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
+                match self.scale.observe(y) {
+                    x if x.is_nan() || x < lower || x == f64::NEG_INFINITY => [0.0, 1.0],
+                    x if x >= upper => [1.0, 0.0],
+                    x => {
+                        [0, 1].map(|side| self.tail(inner, x, side, self.arguments.cols()).min(1.0))
+                    }
+                }
+            }
+        }
+    }
+
+    /// At `y` in the target's units, which may lie outside the support. `None` for a plain value's draws.
+    pub fn log_density_at(&self, y: f64) -> Option<f64> {
+        let Some(distribution) = &self.distribution else {
+            return self.class_values.as_ref().map(|_| self.log_density(y));
+        };
+        let x = self.scale.observe(y);
+        let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
+        let is_possible = x.is_finite()
+            && (lower..=upper).contains(&x)
+            && (!inner.is_discrete() || x.fract() == 0.0)
+            && match inner.support {
+                Support::Positive | Support::Count => x >= 0.0,
+                Support::Unit => (0.0..=1.0).contains(&x),
+                _ => true,
+            };
+        Some(
+            Some(x)
+                .filter(|_| is_possible)
+                .map(|x| self.log_density(x))
+                .filter(|own| !own.is_nan())
+                .unwrap_or(f64::NEG_INFINITY),
+        )
+    }
+
     /// Under each component, in the target's units.
     pub fn log_densities(&self, observed: f64) -> Vec<f64> {
         let class = match &self.class_values {
@@ -172,16 +242,10 @@ impl Predictive {
         if (y - y.round()).abs() > ROUNDING * y.abs().max(1.0) || self.censoring() != [false; 2] {
             return None;
         }
-        let Some(distribution) = self.distribution.as_ref().filter(|own| !own.is_discrete()) else {
+        if self.distribution.as_ref().is_none_or(Distribution::is_discrete) {
             return Some(self.log_density(observed));
-        };
-        let (inner, [lower, upper]) = distribution.uncensored(self.arguments.col(0));
-        let tails = |y: f64| match self.scale.observe(y) {
-            x if x.is_nan() || x < lower => [0.0, 1.0],
-            x if x >= upper => [1.0, 0.0],
-            x => [0, 1].map(|side| self.tail(inner, x, side, self.arguments.cols())),
-        };
-        let [from, to] = [y - 0.5, y + 0.5].map(tails);
+        }
+        let [from, to] = [y - 0.5, y + 0.5].map(|own| self.tails(own));
         // The smaller tails keep their digits. Where even they underflow, the density will do.
         let probability = if to[0] < 0.5 { to[0] - from[0] } else { from[1] - to[1] };
         Some(if probability.is_normal() { probability.ln() } else { self.log_density(observed) })

@@ -1,6 +1,7 @@
 //! Prediction from Gaussian weights. Given the scales, each of a row's predictors is Gaussian, so a
 //! small rule over them and over the scales replaces a thousand draws.
 
+use super::covariance::Factors;
 use super::forecast::Request;
 use super::predictive::Predictive;
 use crate::{Fit, Result};
@@ -248,6 +249,50 @@ impl Gaussians {
             }
         };
         Ok(Some((0..table.len()).map(predictive).collect()))
+    }
+
+    /// A node's first `entries` for one class; `None` unless they are linear in dense blocks of weights.
+    pub fn factors(
+        &self,
+        fit: &Fit,
+        node: NodeId,
+        class: usize,
+        frame: &Frame,
+        entries: usize,
+    ) -> Option<Factors> {
+        let Plan { program, layout, .. } = fit.plan();
+        let read = program.parameters_in(&[node]);
+        let is_exact = degree(program, node, &read) <= 1
+            && read.iter().all(|&own| program.parameters[own].log_jacobian.is_none())
+            && !program
+                .ancestors(&[node], |_| false)
+                .into_iter()
+                .any(|own| program.is_row_total(own))
+            && !(0..frame.len).any(|row| frame.has_new_level(row))
+            && blocks(fit.posterior()).iter().all(|block| block.columns.partition.levels == 0);
+        is_exact.then_some(())?;
+        let at_points = Evaluator::new(program, frame, &self.parameters, Space::Model).value(node);
+        let at_points = Matrix::from_fn(entries, self.probabilities.len(), |entry, point| {
+            at_points.at(entry, class, point)
+        });
+        let means = at_points.view().apply(&self.probabilities);
+        // The variance between the points of the scales, then the mean of that within them.
+        let mut loadings = Matrix::from_fn(entries, at_points.cols(), |entry, point| {
+            (at_points[(entry, point)] - means[entry]) * self.probabilities[point].sqrt()
+        });
+        let jacobian = Evaluator::new(program, frame, &self.linear, Space::Model).value(node);
+        for (block, variances) in blocks(fit.posterior()).iter().zip(&self.variances) {
+            let design =
+                jacobian.design(&(0..entries).collect::<Vec<_>>(), class, layout, &block.columns);
+            let white = block.root.whiten(design).dense;
+            for (column, variance) in
+                white.columns().zip(variances.view().apply(&self.probabilities))
+            {
+                loadings
+                    .append(&column.iter().map(|own| own * variance.sqrt()).collect::<Vec<_>>());
+            }
+        }
+        Some(Factors { means, loadings })
     }
 
     /// Those that have any probability, each with it.

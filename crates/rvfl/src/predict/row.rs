@@ -4,10 +4,10 @@ use super::{Purpose, Subject};
 use crate::{Fit, Result};
 use rvfl_core::fail;
 use rvfl_data::{Column, Table};
-use rvfl_lang::{Family, Law, NodeId};
+use rvfl_lang::NodeId;
 use rvfl_model::eval::{Evaluator, Frame, Space};
 use rvfl_model::number::Array;
-use rvfl_model::plan::{degree, locations};
+use rvfl_model::plan::degree;
 
 /// Predicts rows of numbers one at a time, as a control loop or a server would.
 ///
@@ -47,13 +47,8 @@ impl Fit {
         if !self.predicts_numbers() {
             fail!(Usage, "classes have probabilities, not a mean");
         }
-        let law = program.observations[target].law.predicted();
-        let is_symmetric =
-            matches!(law, Law::Family(Family::Normal | Family::StudentT | Family::Laplace, _))
-                && !self.schema().targets[target].scale.log;
         let all: Vec<usize> = (0..program.parameters.len()).collect();
-        let centre =
-            locations(law).pop().filter(|&node| is_symmetric && degree(program, node, &all) <= 1);
+        let centre = self.centre(target).filter(|&node| degree(program, node, &all) <= 1);
         let mut blank = Table { places: vec![[1, 1]].into(), ..Table::default() };
         for name in columns.into_iter().map(Into::into) {
             if blank.columns.has_exactly(&name) {
@@ -109,6 +104,10 @@ impl RowPredictor {
             .blank
             .columns
             .map(|position, own| own.with_values(vec![row[position]].into()).into());
-        Ok(Table { columns, places: self.blank.places.clone(), origin: None })
+        Ok(self.fit.with_typical_levels(Table {
+            columns,
+            places: self.blank.places.clone(),
+            origin: None,
+        }))
     }
 }

@@ -93,12 +93,22 @@ impl Fit {
     }
 
     /// As a forecast takes it: ordered numbers are themselves, whether training had them or not.
-    fn observed(&self, target: usize, table: &Table) -> Result<Vec<f64>> {
+    pub(super) fn observed(&self, target: usize, table: &Table) -> Result<Vec<f64>> {
         let own = &self.schema().targets[target];
         match own.class_values() {
             Some(_) => Ok(table.numbers(&own.name)?.to_vec()),
             None => self.schema().observe(self.program(), target, table),
         }
+    }
+
+    pub(super) fn check_scorable(&self) -> Result<()> {
+        if self.program().row_factors().next().is_some() {
+            fail!(
+                Model,
+                "a `factor` on each row leaves the predictive density unknown, so this model has no scores or leave-one-out"
+            );
+        }
+        Ok(())
     }
 
     /// Judges the rows of `data` that have a target, block by block, and hands `collect` the answers
@@ -111,12 +121,7 @@ impl Fit {
         ask: &(dyn Fn(&Predictive, f64) -> T + Sync),
         collect: &mut dyn FnMut(T, f64),
     ) -> Result<usize> {
-        if self.program().row_factors().next().is_some() {
-            fail!(
-                Model,
-                "a `factor` on each row leaves the predictive density unknown, so this model has no scores or leave-one-out"
-            );
-        }
+        self.check_scorable()?;
         let data = &self.reread(data);
         let targets = vec![self.schema().targets[target].name.as_str()];
         let (rows, mut count) = (Labelled { targets, ..self.schema().labelled(data) }, 0);
@@ -225,6 +230,20 @@ impl Fit {
             coverage: share(covered).filter(|_| self.has_uncertainty()),
             accuracy: share(right),
         }))
+    }
+
+    /// For each row that has the target and a positive weight, whether a condition censors it on the
+    /// left and whether one does on the right.
+    pub fn censoring(&self, data: &Data) -> Result<Vec<[bool; 2]>> {
+        let mut rows = Vec::new();
+        self.judge(
+            self.only_target()?,
+            data,
+            Purpose::Marginal,
+            &|own, _| own.censoring(),
+            &mut |own, _| rows.push(own),
+        )?;
+        Ok(rows)
     }
 
     /// The log predictive density and the weight of each row that has a target.

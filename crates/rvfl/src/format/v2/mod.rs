@@ -3,7 +3,9 @@
 mod arrays;
 mod conventions;
 mod derived;
+mod kept;
 mod map;
+pub(crate) mod messages;
 mod names;
 mod posterior;
 mod program;
@@ -42,6 +44,9 @@ struct Manifest {
 
     seed: u64,
     rows: usize,
+    first_rows: usize,
+    chosen_engine: Option<String>,
+    kept: Option<kept::Kept>,
     digest: u64,
     input_digest: Option<u64>,
     design: u32,
@@ -131,6 +136,9 @@ impl Body {
             }),
             seed: record.seed,
             rows: record.rows,
+            first_rows: record.first_rows,
+            chosen_engine: record.chosen_engine.map(Named::word),
+            kept: record.kept.as_ref().map(|own| kept::Kept::new(own, &mut arrays)),
             digest: record.digest,
             input_digest: record.input_digest,
             constants: schema::Table::new(&record.constants, "constants", &mut arrays),
@@ -178,6 +186,9 @@ pub fn read(bytes: &[u8], registry: &Registry) -> Read<Fit> {
         }),
         seed: manifest.seed,
         rows: manifest.rows,
+        first_rows: manifest.first_rows,
+        chosen_engine: manifest.chosen_engine.as_deref().map(Engine::from_word).transpose()?,
+        kept: manifest.kept.map(|own| own.convert(&mut arrays)).transpose()?,
         digest: manifest.digest,
         input_digest: manifest.input_digest,
         constants: manifest.constants.convert("constants", &mut arrays)?,

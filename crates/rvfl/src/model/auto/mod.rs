@@ -36,9 +36,13 @@ fn chosen(name: &str, reason: String) -> Result<Resolved> {
 }
 
 pub(super) fn choose(data: &Data, options: &Options) -> Result<(Resolved, Begun)> {
-    if let Some(classifier) = classifier(data, options)? {
-        return Ok((classifier, Begun::default()));
+    match classifier(data, options)? {
+        Some(classifier) => Ok((classifier, Begun::default())),
+        None => regression(data, options),
     }
+}
+
+pub(super) fn regression(data: &Data, options: &Options) -> Result<(Resolved, Begun)> {
     let gaussian = Resolved::preset("gaussian")?;
     let training = Training::survey(&gaussian.program, data, &options.context)?;
     let request = training.request(0, &options.context)?.0;
@@ -67,7 +71,7 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Resolved, Begun)
         // The others fit their map on the scale of their link.
         _ => None,
     };
-    Ok((model, Begun { first, error }))
+    Ok((model, Begun { first, error, ..Begun::default() }))
 }
 
 /// A map that discounts large errors, unless those were signal that the plain one has learnt.

@@ -1,0 +1,281 @@
+//! Average predictive comparisons (Gelman and Pardoe 2007): the predicted mean over a table, with one
+//! column set to each of some values.
+
+use crate::predict::{Subject, check_probability};
+use crate::{Data, Fit, Interval, Result};
+use rvfl_core::fail;
+use rvfl_core::stats::{evenly_spaced, mean, quantile, sd, sorted};
+use rvfl_data::{Column, Levels, Table, Values, listed};
+use rvfl_linalg::{Matrix, add_scaled};
+use rvfl_model::features::Role;
+
+/// How to find the effect of a column. The defaults suit a table that is to be read.
+///
+/// ```
+/// # fn main() -> rvfl::Result<()> {
+/// # let rows = (0..60).map(|i| [f64::from(i % 2), f64::from(i), f64::from(5 * (i % 2) + i % 3)]);
+/// # let data = rvfl::Data::from_rows(["treated", "age", "level"], rows)?.target("level")?;
+/// # let fit = rvfl::Model::preset("gaussian")?.fit(&data)?;
+/// let found = rvfl::Effects::new().of("treated", &fit, &data)?;
+/// assert!(found.effects[1].difference.interval.contains(5.0));
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Effects {
+    level: f64,
+    points: usize,
+    rows: usize,
+    draws: usize,
+}
+
+/// What [`Effects::of`] found.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ColumnEffects {
+    /// How many rows were averaged over.
+    pub rows: usize,
+    /// One for each value of the column, class after class where there are several.
+    pub effects: Vec<Effect>,
+    /// Notes on the rows, as a prediction has them.
+    pub warnings: Vec<String>,
+}
+
+/// The average prediction with the column at one value.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Effect {
+    /// The value, as text.
+    pub label: String,
+    /// The value, if the column is a quantity. A date is in days since 1970.
+    pub value: Option<f64>,
+    /// The class whose probability is averaged, if the target is a class.
+    pub class: Option<String>,
+    /// The predicted mean, averaged over the rows.
+    pub average: Estimate,
+    /// That, less the average at the first value.
+    pub difference: Estimate,
+    /// That, less the mean of the averages at all values.
+    pub centred: Estimate,
+}
+
+/// One number's posterior.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// Its mean.
+    pub mean: f64,
+    /// Its standard deviation.
+    pub sd: f64,
+    /// Its central interval.
+    pub interval: Interval,
+}
+
+impl Estimate {
+    fn new(draws: impl Iterator<Item = f64>, level: f64) -> Self {
+        let draws = sorted(draws.collect());
+        let [lower, upper] =
+            [0.5 - 0.5 * level, 0.5 + 0.5 * level].map(|share| quantile(&draws, share));
+        Self { mean: mean(&draws), sd: sd(&draws), interval: Interval { lower, upper } }
+    }
+}
+
+impl Default for Effects {
+    fn default() -> Self {
+        Self { level: 0.9, points: 11, rows: 20_000, draws: usize::MAX }
+    }
+}
+
+impl Effects {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The level of the intervals; 0.9 by default.
+    pub fn level(mut self, level: f64) -> Self {
+        self.level = level;
+        self
+    }
+
+    /// The size of the even grid over a quantity's range; 11 by default. One with no more distinct values
+    /// than this is set to each of them.
+    pub fn points(mut self, points: usize) -> Self {
+        self.points = points;
+        self
+    }
+
+    /// The most rows to average over, evenly spaced; 20,000 by default.
+    pub fn rows(mut self, rows: usize) -> Self {
+        self.rows = rows;
+        self
+    }
+
+    /// The most posterior draws to use; by default as many as predictions do.
+    pub fn draws(mut self, draws: usize) -> Self {
+        self.draws = draws;
+        self
+    }
+
+    /// Averages what [`Fit::predict_mean`] predicts, or each class's probability, over the rows of
+    /// `data` by their weights. Labels are those that the fit was trained on.
+    pub fn of(&self, column: &str, fit: &Fit, data: &Data) -> Result<ColumnEffects> {
+        check_probability("level", self.level)?;
+        if !(2..=10_000).contains(&self.points) || self.rows == 0 || self.draws == 0 {
+            fail!(Usage, "effects need from 2 to 10000 points, and at least one row and one draw");
+        }
+        let target = fit.only_target()?;
+        let all = fit.table_of(data)?;
+        let position = all.position(column)?;
+        if !fit.columns().iter().any(|own| all.columns.positions(own) == [position]) {
+            fail!(
+                Usage,
+                "predictions do not depend on `{column}`; they read {}",
+                listed(fit.columns())
+            );
+        }
+        let grid = self.grid(fit, &all.columns[position], &all)?;
+        let table = all.take(evenly_spaced(all.len(), self.rows));
+        let weights = table.row_weights(fit.schema().labelled(data).weights)?;
+        let total: f64 = weights.iter().sum();
+        if total == 0.0 || grid.values.is_empty() {
+            fail!(
+                Data,
+                "there are no rows with a value of `{column}` and a positive weight to average over"
+            );
+        }
+        let parameters = fit.predictive_parameters().first(self.draws);
+        // For each value: a row for each outcome, and a column for each draw.
+        let mut averages = Vec::new();
+        for point in 0..grid.values.len() {
+            let mut sum = Matrix::default();
+            let set = table
+                .with_values(position, grid.values.take(std::iter::repeat_n(point, table.len())));
+            // A few blocks at a time keep every thread busy, and the rows' draws from piling up.
+            for rows in rvfl_core::pass::ranges(set.len(), 8 * fit.block_rows()) {
+                let weights = &weights[rows.clone()];
+                let means = fit.map_under(
+                    &parameters,
+                    &set.take(rows),
+                    Subject::Mean(target),
+                    Role::New,
+                    |own, _| own.arguments.clone(),
+                )?;
+                for (own, weight) in means.iter().zip(weights) {
+                    sum = plus(sum, weight / total, own);
+                }
+            }
+            averages.push(sum);
+        }
+        let mut warnings = fit.novelty_warnings(&table)?;
+        warnings.extend((table.len() < all.len()).then(|| {
+            format!("the average is over {} evenly spaced rows of the {}", table.len(), all.len())
+        }));
+        let own = &fit.schema().targets[target];
+        let class = |outcome: usize| {
+            own.classes
+                .get(own.event.unwrap_or(outcome))
+                .filter(|_| !fit.predicts_numbers())
+                .cloned()
+        };
+        let effects = (0..averages[0].rows()).flat_map(|outcome| {
+            self.compare(
+                &grid,
+                averages.iter().map(|own| own.row(outcome)).collect(),
+                class(outcome),
+            )
+        });
+        Ok(ColumnEffects { rows: table.len(), effects: effects.collect(), warnings })
+    }
+
+    /// From the draws of the average at each value.
+    fn compare(&self, grid: &Grid, averages: Vec<Vec<f64>>, class: Option<String>) -> Vec<Effect> {
+        let count = averages.iter().map(Vec::len).max().unwrap_or(0);
+        let at = |point: usize, draw: usize| averages[point][draw % averages[point].len()];
+        let overall: Vec<f64> = (0..count)
+            .map(|draw| {
+                (0..averages.len()).map(|point| at(point, draw)).sum::<f64>()
+                    / averages.len() as f64
+            })
+            .collect();
+        let effect = |point: usize| {
+            let less = |base: &dyn Fn(usize) -> f64| {
+                Estimate::new((0..count).map(|draw| at(point, draw) - base(draw)), self.level)
+            };
+            Effect {
+                label: grid.labels[point].clone(),
+                value: grid.quantities.get(point).copied(),
+                class: class.clone(),
+                average: less(&|_| 0.0),
+                difference: less(&|draw| at(0, draw)),
+                centred: less(&|draw| overall[draw]),
+            }
+        };
+        (0..averages.len()).map(effect).collect()
+    }
+
+    fn grid(&self, fit: &Fit, column: &Column, table: &Table) -> Result<Grid> {
+        let is_text = matches!(column.values, Values::Text { .. });
+        let present = || is_text.then(|| Levels::new(column.values.coded().0.to_vec()));
+        if let Some(levels) = fit
+            .levels_of(&column.name)
+            .cloned()
+            .or_else(|| present().filter(|_| column.doubt.is_none()))
+        {
+            let labels: Vec<String> = levels.iter().cloned().collect();
+            // A column of numbers may be read both as labels and as a quantity.
+            let numbers = labels
+                .iter()
+                .map(|own| own.parse().ok().filter(|_| !is_text))
+                .collect::<Option<Vec<f64>>>();
+            let values = numbers.map_or_else(|| Values::text(&labels), Values::from);
+            return Ok(Grid { values, labels, quantities: Vec::new() });
+        }
+        let mut quantities = sorted(
+            table.numbers(&column.name)?.iter().copied().filter(|own| !own.is_nan()).collect(),
+        );
+        quantities.dedup();
+        if let (&[least, .., most], true) = (&quantities[..], quantities.len() > self.points) {
+            // Whole numbers may be counts, between which the model need not be defined.
+            let are_whole = quantities.iter().all(|own| own.fract() == 0.0);
+            let point =
+                |step: usize| least + (most - least) * step as f64 / (self.points - 1) as f64;
+            quantities = (0..self.points)
+                .map(point)
+                .map(|own| if are_whole { own.round() } else { own })
+                .collect();
+        }
+        let spacing = quantities.get(1).map(|second| second - quantities[0]);
+        let label = |&value: &f64| match () {
+            () if column.notation.is_date() => rvfl_data::iso_text(value),
+            () if value.fract() == 0.0 && value.abs() < 1e15 => (value + 0.0).to_string(),
+            () => rvfl_core::figure(value, spacing),
+        };
+        Ok(Grid {
+            labels: quantities.iter().map(label).collect(),
+            values: quantities.clone().into(),
+            quantities,
+        })
+    }
+}
+
+/// What the column is set to.
+struct Grid {
+    values: Values,
+    labels: Vec<String>,
+    /// Empty for labels.
+    quantities: Vec<f64>,
+}
+
+/// `sum` plus a multiple of `more`. Either may have one column that stands for all draws.
+fn plus(mut sum: Matrix, factor: f64, more: &Matrix) -> Matrix {
+    if sum.cols() < more.cols() {
+        sum = Matrix::from_fn(more.rows(), more.cols(), |row, _| {
+            sum.values().get(row).copied().unwrap_or(0.0)
+        });
+    }
+    sum.values_mut()
+        .chunks_mut(more.values().len())
+        .for_each(|own| add_scaled(own, factor, more.values()));
+    sum
+}

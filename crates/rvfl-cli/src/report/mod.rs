@@ -74,12 +74,9 @@ impl Findings {
                 value.map(|value| (format!("{prefix}{}", name.replace('_', " ")), figure(value))),
             );
         }
-        let labels = data.labels(target)?;
-        let weights = fit.weights().and_then(|name| data.numbers(name).ok());
-        let counts = |row: usize| {
-            !labels[row].is_empty() && weights.as_ref().is_none_or(|own| own[row] > 0.0)
-        };
-        let labelled: Vec<usize> = (0..labels.len()).filter(|&row| counts(row)).collect();
+        let observed = fit.observations(data)?;
+        let labelled: Vec<usize> =
+            (0..observed.len()).filter(|&row| !observed[row].is_nan()).collect();
         let rows: Vec<usize> =
             labelled.iter().copied().step_by(labelled.len().div_ceil(PLOTTED_ROWS)).collect();
         let sample = data.select(rows.iter().copied())?;

@@ -157,11 +157,6 @@ impl Fit {
         self.own_target().map(|target| target.name.as_str())
     }
 
-    /// The column of row weights, if it was trained with one.
-    pub fn weights(&self) -> Option<&str> {
-        self.schema().weights.as_deref()
-    }
-
     /// What the model calls each thing that it observes: `y`, or a name from `data`.
     pub fn targets(&self) -> Vec<&str> {
         (0..self.program().observations.len())

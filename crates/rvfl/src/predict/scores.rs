@@ -232,6 +232,25 @@ impl Fit {
         }))
     }
 
+    /// Each row's target in the form that [simulated ones](crate::JointDraws::observations) have. It is NaN
+    /// in a row that does not count, for want of the target or of a positive weight.
+    pub fn observations(&self, data: &Data) -> Result<Vec<f64>> {
+        let (target, table) =
+            (&self.schema().targets[self.only_target()?], self.reread(data).table()?);
+        let position =
+            |class: usize| if class == rvfl_data::UNSEEN { f64::NAN } else { class as f64 };
+        let values = match self.predicts_numbers() {
+            true => table.numbers(&target.name)?.to_vec(),
+            false => target.class_indices(&table)?.into_iter().map(position).collect(),
+        };
+        let weights = table.row_weights(self.schema().labelled(data).weights)?;
+        Ok(values
+            .into_iter()
+            .zip(weights)
+            .map(|(value, weight)| if weight > 0.0 { value } else { f64::NAN })
+            .collect())
+    }
+
     /// For each row that has the target and a positive weight, whether a condition censors it on the
     /// left and whether one does on the right.
     pub fn censoring(&self, data: &Data) -> Result<Vec<[bool; 2]>> {

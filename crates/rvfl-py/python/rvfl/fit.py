@@ -1,0 +1,229 @@
+"""A fitted model."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rvfl import _arviz, _core
+from rvfl._settings import Settings, check_count, threads, with_progress
+from rvfl._tables import Table, index_of, to_data
+from rvfl.exceptions import UsageError, _warn
+
+
+class Fit:
+    """A model with its posterior, from `Model.fit` or `load`. It pickles as the bytes of its file.
+
+    Its methods take any table that `Model.fit` does, match columns by name, and return pandas frames.
+    """
+
+    def __init__(self, inner: _core.Fit, threads: int = 0, data: _core.Data | None = None) -> None:
+        self._inner = inner
+        self._facts = inner.facts()
+        self._threads = threads
+        self._data = data
+
+    @property
+    def trustworthy(self) -> bool:
+        """Whether the fit passed its own checks. If not, `warnings` says why."""
+        return self._facts["trustworthy"]
+
+    @property
+    def converged(self) -> bool:
+        """Whether the engine had settled when it stopped."""
+        return self._facts["converged"]
+
+    @property
+    def engine(self) -> str:
+        """`closed-form`, `map`, `advi` or `nuts`."""
+        return self._facts["engine"]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What to know before relying on the fit."""
+        return list(self._facts["warnings"])
+
+    @property
+    def source(self) -> str:
+        """The model's text; for `auto`, that of the preset that it chose."""
+        return self._facts["source"]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that predictions read."""
+        return list(self._facts["columns"])
+
+    @property
+    def classes(self) -> list[str]:
+        """The target's classes; empty unless it is a class."""
+        return list(self._facts["classes"])
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each entry of each parameter: `mean`, `sd`, `q05`, `q50`, `q95`, and how well NUTS mixed."""
+        frame = pd.DataFrame(self._inner.summary(self._threads)[1]).set_index("parameter")
+        always = ["mean", "sd", "q05", "q50", "q95"]
+        return frame[always].astype(float).join(frame.drop(columns=always).dropna(axis=1, how="all"))
+
+    def predict(
+        self,
+        frame: Table,
+        level: float = 0.9,
+        *,
+        value: str | None = None,
+        quantiles: Sequence[float] = (),
+        exceeds: float | None = None,
+        typical: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        """`mean`, `sd`, `median`, `lower` and `upper` for each row, or `class` and each class's `p_LABEL`.
+
+        Args:
+            frame: The rows. A pandas frame's index is kept.
+            level: The share of the predictive distribution between `lower` and `upper`.
+            value: A `let` to predict instead of the target, without noise.
+            quantiles: Adds a column such as `q0.05` for each.
+            exceeds: Adds `p_exceeds`, the probability of more than this.
+            typical: Columns whose effects are put at their prior mean. The table need not have them.
+        """
+        data = to_data(frame, self._threads)
+        whole = self._inner.with_typical([typical] if isinstance(typical, str) else list(typical))
+        columns: dict[str, Any] = {}
+        for prefix, name in self._subjects(value).items():
+            fit = whole if name is None else whole.for_target(name)
+            facts, prediction = fit.facts(), fit.predict(data, value, self._threads)
+            _warn(prediction.warnings())
+            own: dict[str, Any] = {}
+            if value is not None or facts["predicts_numbers"]:
+                own |= _number_columns(prediction, facts, level)
+                own |= {f"q{share}": prediction.quantiles(share) for share in quantiles}
+                own |= {} if exceeds is None else {"p_exceeds": prediction.exceedances(exceeds)}
+            if value is None and facts["classes"]:
+                own |= _class_columns(prediction, facts)
+            columns |= {prefix + name: cells for name, cells in own.items()}
+        return pd.DataFrame(columns, index=index_of(frame))
+
+    def simulate(self, frame: Table, count: int = 100, *, value: str | None = None, seed: int = 0) -> pd.DataFrame:
+        """The target or a `let` for each row. Each of `draw_1`, `draw_2` and so on is one joint draw."""
+        data, draws = to_data(frame, self._threads), self._draws(count, seed, by_chain=False)
+        parts = []
+        for prefix, name in self._subjects(value).items():
+            cells: Any = (draws if name is None else draws.for_target(name)).simulate(data, value)
+            facts = self._facts if name is None else self._inner.for_target(name).facts()
+            if value is None and not facts["predicts_numbers"]:
+                cells = np.array(facts["classes"], dtype=object)[cells.astype(int)]
+            names = [f"{prefix}draw_{draw + 1}" for draw in range(count)]
+            parts.append(pd.DataFrame(cells, columns=names, index=index_of(frame)))
+        return pd.concat(parts, axis=1)
+
+    def draws(self, count: int = 1000, *, seed: int = 0) -> pd.DataFrame:
+        """Posterior draws: `chain`, `draw` and a column for each name in the summary."""
+        draws = self._draws(count, seed, by_chain=True)
+        names, values = draws.parameters()
+        chains = pd.Series(draws.chains(), name="chain") + 1
+        positions = chains.groupby(chains).cumcount().rename("draw") + 1
+        return pd.concat([chains, positions, pd.DataFrame(values.T, columns=names)], axis=1)
+
+    def effects(self, frame: Table, of: str, level: float = 0.9, *, points: int = 11) -> pd.DataFrame:
+        """The predicted mean over `frame` with a column set to each of its values, and differences from the first."""
+        data = to_data(frame, self._threads)
+        effects, warnings = self._inner.effects(data, of, level, check_count("points", points), self._threads)
+        _warn(warnings)
+        return pd.DataFrame(effects).dropna(axis=1, how="all")
+
+    def score(self, frame: Table, level: float = 0.9) -> dict[str, float]:
+        """Those of `rmse`, `r2`, `log_likelihood`, `coverage` and `accuracy` that apply, on rows with a target."""
+        scores = self._inner.score(to_data(frame, self._threads), level, self._threads)
+        return {name: score for name, score in scores.items() if score is not None}
+
+    def leave_one_out(self, frame: Table | None = None) -> dict[str, Any]:
+        """`elpd`, its `standard_error` and the `pointwise` values, on the training rows."""
+        found = self._inner.leave_one_out(self._training_rows(frame), self._threads)
+        _warn(found["warnings"])
+        return {"elpd": found["elpd"], "standard_error": found["standard_error"], "pointwise": np.array(found["pointwise"])}
+
+    def update(self, frame: Table, *, forget: float = 0.0, n_jobs: int | None = None, progress: bool | None = None) -> "Fit":
+        """A new fit, on the same features, to this one's rows and these.
+
+        Args:
+            frame: The new rows, with their target.
+            forget: The share of the earlier rows' weight to forget, for data that drift. At 1, only the new rows count.
+            n_jobs, progress: As for `Model.fit`.
+        """
+        settings = Settings(forgetting=forget, threads=self._threads if n_jobs is None else threads(n_jobs))
+        return self._update(to_data(frame, settings.threads), settings, progress)
+
+    def _update(self, data: _core.Data, settings: Settings, progress: bool | None = None) -> "Fit":
+        with with_progress(settings, progress) as settings:
+            fit = Fit(self._inner.update(data, settings), settings.threads, data if settings.forgetting == 1 else None)
+        _warn(warning for warning in fit.warnings if warning not in self.warnings)
+        return fit
+
+    def to_arviz(self, frame: Table | None = None, *, count: int = 4000, seed: int = 0) -> Any:
+        """The posterior for ArviZ: an `InferenceData` for 0.23, and a `DataTree` for 1.x.
+
+        It has the posterior and, given rows, their targets, pointwise log likelihoods and predictive draws.
+
+        Args:
+            frame: The rows. By default they are the training rows, which a loaded or updated fit no longer has.
+            count: The most draws. Where there were no chains, they are independent and split into four.
+            seed: Of the draws.
+        """
+        data = self._data if frame is None else to_data(frame, self._threads)
+        return _arviz.convert(self._inner, self._draws(count, seed, by_chain=True), data, self._threads)
+
+    def save(self, path: str | os.PathLike[str], *, kept_rows: bool = True) -> None:
+        """Writes the file that the command reads. Without `kept_rows`, only a closed form can be updated later."""
+        (self._inner if kept_rows else self._inner.without_kept_rows()).save(path)
+
+    def _subjects(self, value: str | None) -> dict[str, str | None]:
+        """What each target's columns start with, and its name where there are several."""
+        targets = self._facts["targets"]
+        return {f"{name}_": name for name in targets} if len(targets) > 1 and value is None else {"": None}
+
+    def _draws(self, count: int, seed: int, by_chain: bool) -> _core.JointDraws:
+        return self._inner.draws(check_count("count", count), check_count("seed", seed), by_chain, self._threads)
+
+    def _training_rows(self, frame: Table | None) -> _core.Data:
+        if frame is not None:
+            return to_data(frame, self._threads)
+        if self._data is None:
+            raise UsageError("a loaded or updated fit does not have its training table; pass it")
+        return self._data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_bytes, (self._inner.to_bytes(), self._threads)
+
+    def __str__(self) -> str:
+        return self._inner.summary(self._threads)[0]
+
+    def __repr__(self) -> str:
+        return f"<rvfl.Fit by {self.engine}{'' if self.trustworthy else ', not trustworthy'}>"
+
+
+def _number_columns(prediction: _core.Prediction, facts: "_core.Facts", level: float) -> dict[str, Any]:
+    means = prediction.means()
+    columns = {"mean": means, "sd": prediction.sds(np.nan)}
+    if not facts["has_uncertainty"]:
+        return columns | {name: np.full(len(means), np.nan) for name in ("median", "lower", "upper")}
+    if reason := prediction.absent_moments():
+        _warn([f"some cells are NaN, since {reason}"])
+    lower, upper = prediction.intervals(level).reshape(-1, 2).T
+    return columns | {"median": prediction.quantiles(0.5), "lower": lower, "upper": upper}
+
+
+def _class_columns(prediction: _core.Prediction, facts: "_core.Facts") -> dict[str, Any]:
+    classes, likeliest = facts["classes"], prediction.classes()
+    shape = (len(likeliest), len(classes))
+    chances = prediction.probabilities().reshape(shape) if facts["has_uncertainty"] else np.full(shape, np.nan)
+    columns = {f"p_{label}": cells for label, cells in zip(classes, chances.T, strict=True)}
+    return {"class": pd.Categorical(likeliest, categories=classes)} | columns
+
+
+def _from_bytes(content: bytes, threads: int) -> Fit:
+    return Fit(_core.Fit.from_bytes(content), threads)
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Reads a fit that Python, the command or the Rust library saved, in this or any earlier release."""
+    return Fit(_core.Fit.load(path))

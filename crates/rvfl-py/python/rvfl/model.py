@@ -1,0 +1,86 @@
+"""A model before it has seen data."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rvfl import _core
+from rvfl._settings import Settings, check_count, threads, with_progress
+from rvfl._tables import Table, to_data
+from rvfl.exceptions import _warn
+from rvfl.fit import Fit
+
+
+class Model:
+    """Priors and a likelihood in the model language. Wrong text raises `ModelError`, which shows the line."""
+
+    def __init__(self, text: str) -> None:
+        self._inner = _core.Model(text)
+        self._recipe: tuple[Callable[[str], Model], str] = (Model, text)
+
+    @classmethod
+    def preset(cls, name: str) -> "Model":
+        """One of `Model.presets()`, such as `auto` or `robust`."""
+        model = cls.__new__(cls)
+        model._inner = _core.Model.preset(name)
+        model._recipe = (cls.preset, name)
+        return model
+
+    @staticmethod
+    def presets() -> list[str]:
+        """The names of the built-in models."""
+        return _core.Model.presets()
+
+    @property
+    def source(self) -> str:
+        """The model's text."""
+        return self._inner.source()
+
+    def fit(
+        self,
+        frame: Table,
+        target: str | None = None,
+        engine: str = "auto",
+        seed: int = 0,
+        *,
+        weights: str | None = None,
+        ignore: Sequence[str] = (),
+        chains: int | None = None,
+        samples: int | None = None,
+        warmup: int | None = None,
+        target_accept: float | None = None,
+        steps: int | None = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> Fit:
+        """Fits the rows of `frame` that have a target.
+
+        Args:
+            frame: A pandas, Polars or Arrow table, a dict of columns, or the path of a file.
+            target: The column to predict, unless the model names its own.
+            engine: `auto`, `closed-form`, `map`, `advi` or `nuts`.
+            seed: Of the features and the engine.
+            weights: A column of frequency weights.
+            ignore: Columns to keep out of the model's `x`.
+            chains, samples, warmup, target_accept: NUTS's settings. Giving any selects NUTS.
+            steps: A cap on ADVI's steps. Giving it selects ADVI.
+            n_jobs: The most threads to use; by default one for each core. It changes no result.
+            progress: Whether a long fit shows its progress; by default, on a terminal or in a notebook.
+        """
+        settings = Settings(engine, seed, 0.0, chains, samples, warmup, target_accept, steps, threads(n_jobs))
+        data = to_data(frame, settings.threads, target, weights, ignore)
+        with with_progress(settings, progress) as settings:
+            fit = Fit(self._inner.fit(data, settings), settings.threads, data)
+        _warn(fit.warnings)
+        return fit
+
+    def prior(self, frame: Table, target: str | None = None, draws: int = 1000, seed: int = 0) -> Fit:
+        """A fit whose posterior is draws from the priors, to simulate from. The rows fix its levels and features."""
+        return Fit(self._inner.prior(to_data(frame, 0, target), check_count("draws", draws), Settings(seed=seed)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        make, argument = self._recipe
+        return make, (argument,)
+
+    def __repr__(self) -> str:
+        make, argument = self._recipe
+        return f"Model({argument!r})" if make is Model else f"Model.preset({argument!r})"

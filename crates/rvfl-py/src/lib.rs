@@ -1,0 +1,25 @@
+//! `rvfl._core`: the library's calls, with Python's types. The package in `python/` gives them their shape.
+
+mod cluster;
+mod data;
+mod errors;
+mod fit;
+mod model;
+mod prediction;
+mod work;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use super::{
+        cluster::{answer, fit_on_cluster, merge_answers},
+        data::Data,
+        errors::warning_code,
+        fit::Fit,
+        model::Model,
+        prediction::{JointDraws, Prediction},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

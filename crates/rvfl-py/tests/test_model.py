@@ -1,0 +1,137 @@
+import io
+import multiprocessing
+import os
+import pickle
+import runpy
+import signal
+import subprocess
+import threading
+import time
+
+import arviz
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import rvfl
+
+GROUPS = """data site; let h = terms(x); w[h] ~ Normal(0, 2); s ~ HalfNormal(1); sigma ~ HalfNormal(1);
+    u[site] ~ Normal(0, s); let mu = dot(h, w) + u[site]; observe y ~ Normal(mu, sigma);"""
+ENDLESS = {"chains": 2, "samples": 2_000_000}
+
+
+def test_every_kind_of_table_gives_the_same_fit(frame, tmp_path):
+    frame["day"] = pd.to_datetime("2024-01-01") + pd.to_timedelta(np.arange(len(frame)) * 3 % 400, "D")
+    frame["count"] = pd.array(np.arange(len(frame)) % 7, dtype="Int64")
+    frame.loc[3, ["a", "count", "site", "day"]] = None
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    tables = [frame.astype({"site": "category"}), pl.from_pandas(frame), pa.table(frame), *tmp_path.iterdir()]
+    expected = rvfl.Model.preset("gaussian").fit(frame, "y").predict(frame)
+    assert list(expected) == ["mean", "sd", "median", "lower", "upper"]
+    for table in tables:
+        pd.testing.assert_frame_equal(rvfl.Model.preset("gaussian").fit(table, "y").predict(table), expected)
+
+
+def test_columns_of_floats_are_not_copied():
+    matrix = np.asfortranarray(np.ones((10, 2)))
+    model = rvfl.Model("m ~ Flat(); observe y ~ Normal(m, 1);")
+    for table in (matrix, pd.DataFrame(matrix, columns=["x0", "x1"], copy=False)):
+        matrix[:] = 1
+        fit = model.fit(table, "x1")
+        matrix[:] = 7
+        assert set(fit.to_arviz(count=4)["observed_data"]["x1"].values) == {7}
+
+
+def test_fits_move_between_python_and_the_command(frame, tmp_path, root):
+    def command(line):
+        return subprocess.check_output([root / "target/release/rvfl", *line.split()], cwd=tmp_path, text=True)
+
+    frame["y"] = np.where(frame.y > 0, "high", "low")
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    rvfl.Model.preset("auto").fit(frame, "y").save(tmp_path / "python.fit")
+    command("fit t.csv --target y --out command.fit")
+    theirs = pd.read_csv(io.StringIO(command("predict python.fit t.csv")))
+    pd.testing.assert_frame_equal(rvfl.load(tmp_path / "command.fit").predict(frame).astype({"class": theirs["class"].dtype}), theirs)
+    assert rvfl.load(root / "tests/fixtures/format-1/nuts.fit").engine == "nuts"
+
+
+@pytest.mark.parametrize("engine", ["auto", "nuts"])
+def test_arviz_reads_the_posterior_and_agrees_on_leave_one_out(frame, engine):
+    frame.loc[5, "y"] = np.nan
+    with pytest.warns(rvfl.DataWarning) as caught:
+        fit = rvfl.Model(GROUPS).fit(frame, "y", engine)
+    assert caught[0].message.code == "rows-left-out" and caught[0].filename == __file__
+    data, ours = fit.to_arviz(), fit.summary()
+    theirs = arviz.summary(data, round_to="none")
+    for name in ("u[west]", "w[b]", "sigma"):
+        assert theirs["mean"][name] == pytest.approx(ours["mean"][name], abs=0.1 * ours["sd"][name])
+    is_old = arviz.__version__.startswith("0.")
+    loo = arviz.loo(data)
+    assert (loo.elpd_loo if is_old else loo.elpd) == pytest.approx(fit.leave_one_out()["elpd"], abs=0.3)
+    assert data["posterior_predictive"]["y"].sizes["row"] == len(frame) - 1
+    arviz.plot_ppc(data, num_pp_samples=20) if is_old else arviz.plot_ppc_dist(data, num_samples=20)
+
+
+def test_the_posterior_is_put_to_work(frame):
+    fit = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(rvfl.Model(GROUPS))).fit(frame, "y")))
+    assert list(fit.draws(10))[:3] == ["chain", "draw", "w[Intercept]"]
+    assert fit.simulate(frame[5:9], 3).index.tolist() == [5, 6, 7, 8]
+    west = fit.effects(frame, of="site").set_index("label").loc["west"]
+    assert west.difference_lower < 1 < west.difference_upper
+    typical = fit.predict(frame[["a", "b"]], typical=["site"], quantiles=[0.05], exceeds=0)
+    np.testing.assert_allclose(typical["q0.05"], typical["lower"])
+    assert fit.update(frame).summary()["sd"]["w[b]"] == pytest.approx(fit.summary()["sd"]["w[b]"] / 2**0.5, rel=0.1)
+    with pytest.warns(rvfl.ExtrapolationWarning):
+        fit.predict(frame.assign(site="east"))
+
+
+def test_errors_have_their_classes(frame):
+    model = rvfl.Model.preset("gaussian")
+    cases = [
+        (rvfl.ModelError, "Normall", lambda: rvfl.Model("a ~ Normall(0, 1);")),
+        (rvfl.DataError, "no column", lambda: model.fit(frame, "z")),
+        (rvfl.DataError, "infinite", lambda: model.fit(frame.assign(a=np.inf), "y")),
+        (rvfl.DataError, "`a`", lambda: model.fit(frame.assign(a=[1.5, "x"] * 100), "y")),
+        (rvfl.UsageError, "engine", lambda: model.fit(frame, "y", engine="fast")),
+        (rvfl.UsageError, "seed", lambda: model.fit(frame, "y", seed=-1)),
+        (rvfl.SavedFitError, "not a saved fit", lambda: rvfl.load(__file__)),
+        (FileNotFoundError, "nowhere", lambda: rvfl.load("nowhere.fit")),
+    ]
+    for kind, words, call in cases:
+        with pytest.raises(kind, match=words):
+            call()
+
+
+def test_a_long_fit_shows_progress_and_stops_at_ctrl_c(frame, capsys, monkeypatch):
+    monkeypatch.setattr(rvfl._settings, "QUIET_SECONDS", 0)
+    shown = []
+
+    # This thread runs only if the fit has released the GIL.
+    def interrupt():
+        while not any("sampling" in text for text in shown):
+            time.sleep(0.05)
+            shown.append(capsys.readouterr().err)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        rvfl.Model(GROUPS).fit(frame, "y", progress=True, **ENDLESS)
+
+
+def first_prediction(frame):
+    return rvfl.Model.preset("robust").fit(frame, "y").predict(frame)["median"][0]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_can_fit(frame):
+    expected = first_prediction(frame)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(first_prediction, [frame]).get(timeout=120) == expected
+
+
+def test_the_tutorial_runs(root, capsys):
+    runpy.run_path(str(root / "examples/python/tutorial.py"), run_name="__main__")
+    assert "elpd" in capsys.readouterr().out

@@ -1,0 +1,67 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import rvfl
+
+WEIGHTS = "features are centred on rows and tuned on folds of them, so a repeated row is not just a heavier one"
+
+
+def expected_failures(estimator):
+    return {} if isinstance(estimator, rvfl.RVFLFeatures) else {"check_sample_weight_equivalence_on_dense_data": WEIGHTS}
+
+
+@pytest.mark.filterwarnings("ignore::rvfl.RvflWarning")
+@parametrize_with_checks(
+    [rvfl.RVFLRegressor(), rvfl.RVFLClassifier(), rvfl.RVFLFeatures()], expected_failed_checks=expected_failures
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_pipelines_searches_and_cross_validation(frame):
+    X, y = frame[["a", "b"]], frame.y - (frame.site == "west")
+    assert cross_val_score(make_pipeline(StandardScaler(), rvfl.RVFLRegressor()), X, y, cv=3).min() > 0.8
+    features = make_pipeline(rvfl.RVFLFeatures("classic_rvfl(x, nodes = 100, scope = auto)"), Ridge(1e-3))
+    assert cross_val_score(features, X, y, cv=3).min() > 0.7
+    flat = "m ~ Normal(0, 1); observe y ~ Normal(m, 1);"
+    search = GridSearchCV(rvfl.RVFLRegressor(), {"model": [flat, "gaussian"]}, cv=2, n_jobs=2).fit(X, y)
+    assert search.best_params_ == {"model": "gaussian"}
+
+
+def test_intervals_and_draws_agree_with_the_sds(frame, make_frame):
+    model = rvfl.RVFLRegressor().fit(frame.drop(columns="y"), frame.y)
+    new = make_frame(500, seed=1)
+    y = new.pop("y")
+    mean, sd = model.predict(new, return_std=True)
+    bounds, draws = model.predict_interval(new), model.sample_y(new, n_samples=2_000)
+    assert 0.85 < np.mean((bounds[:, 0] < y) & (y < bounds[:, 1])) < 0.95
+    np.testing.assert_allclose(draws.std(axis=1), sd, rtol=0.1)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(new), mean)
+    assert not hasattr(clone(model), "fit_")
+
+
+def test_a_regressor_never_takes_its_target_for_classes(frame):
+    X = frame[["a"]].to_numpy()
+    predictions = rvfl.RVFLRegressor().fit(X, 5 * (frame.y > 0)).predict(X)
+    assert len(set(predictions)) > 100
+
+
+def test_weights_are_frequencies_in_a_model_without_features():
+    model = rvfl.RVFLRegressor("m ~ Normal(0, 1); observe y ~ Normal(m, 1);")
+    model.fit(np.zeros((2, 1)), [1.0, 4.0], sample_weight=[3, 1]).partial_fit(np.zeros((1, 1)), [5.0])
+    assert model.predict(np.zeros((1, 1)))[0] == pytest.approx((3 + 4 + 5) / 6)
+
+
+def test_a_classifier_keeps_its_labels_and_learns_online(frame):
+    X, y = frame[["a", "b", "site"]], np.digitize(frame.y, [-0.3, 1.0]) * 5 + 5
+    model = rvfl.RVFLClassifier().partial_fit(X[:100], y[:100]).partial_fit(X[100:], y[100:])
+    assert model.classes_.tolist() == [5, 10, 15] and model.score(X, y) > 0.8
+    np.testing.assert_array_equal(model.classes_[model.predict_proba(X).argmax(axis=1)], model.predict(X))

@@ -110,7 +110,7 @@ def effects(count: int) -> Case:
 
 def sheet(cells: Iterable[tuple[int, str, object]]) -> Case:
     """Each cell has its row, its column and its value."""
-    value = {True: '><v>{}</v>', False: ' t="inlineStr"><is><t>{}</t></is>'}
+    value = {True: "><v>{}</v>", False: ' t="inlineStr"><is><t>{}</t></is>'}
     rows = (f'<row r="{r}"><c r="{c}{r}"{value[isinstance(v, int)].format(v)}</c></row>' for r, c, v in cells)
     return Case(sheet="".join(rows))
 

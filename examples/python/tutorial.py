@@ -4,9 +4,8 @@ from pathlib import Path
 
 import arviz
 import pandas as pd
-from sklearn.model_selection import cross_val_score
-
 import rvfl
+from sklearn.model_selection import cross_val_score
 
 DATA = Path(__file__).parents[1] / "data"
 kiln, new = pd.read_csv(DATA / "kiln.csv"), pd.read_csv(DATA / "kiln-new.csv")

@@ -4,9 +4,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client
-
 import rvfl
+from distributed import Client
 
 ROWS = 60_000
 FEATURES = "data site; let h = classic_rvfl(x, nodes = 20); w[h] ~ Normal(0, 3); u[site] ~ Normal(0, 1);"

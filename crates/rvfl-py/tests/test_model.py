@@ -14,7 +14,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-
 import rvfl
 
 GROUPS = """data site; let h = terms(x); w[h] ~ Normal(0, 2); s ~ HalfNormal(1); sigma ~ HalfNormal(1);
@@ -22,6 +21,7 @@ GROUPS = """data site; let h = terms(x); w[h] ~ Normal(0, 2); s ~ HalfNormal(1);
 ENDLESS = {"chains": 2, "samples": 2_000_000}
 
 
+@pytest.mark.filterwarnings("ignore::rvfl.RvflWarning")
 def test_every_kind_of_table_gives_the_same_fit(frame, tmp_path):
     frame["day"] = pd.to_datetime("2024-01-01") + pd.to_timedelta(np.arange(len(frame)) * 3 % 400, "D")
     frame["count"] = pd.array(np.arange(len(frame)) % 7, dtype="Int64")
@@ -54,7 +54,9 @@ def test_fits_move_between_python_and_the_command(frame, tmp_path, root):
     rvfl.Model.preset("auto").fit(frame, "y").save(tmp_path / "python.fit")
     command("fit t.csv --target y --out command.fit")
     theirs = pd.read_csv(io.StringIO(command("predict python.fit t.csv")))
-    pd.testing.assert_frame_equal(rvfl.load(tmp_path / "command.fit").predict(frame).astype({"class": theirs["class"].dtype}), theirs)
+    pd.testing.assert_frame_equal(
+        rvfl.load(tmp_path / "command.fit").predict(frame).astype({"class": theirs["class"].dtype}), theirs
+    )
     assert rvfl.load(root / "tests/fixtures/format-1/nuts.fit").engine == "nuts"
 
 

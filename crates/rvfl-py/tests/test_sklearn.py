@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import rvfl
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -9,20 +10,28 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-import rvfl
-
 WEIGHTS = "features are centred on rows and tuned on folds of them, so a repeated row is not just a heavier one"
 
 
 def expected_failures(estimator):
-    return {} if isinstance(estimator, rvfl.RVFLFeatures) else {"check_sample_weight_equivalence_on_dense_data": WEIGHTS}
+    return (
+        {} if isinstance(estimator, rvfl.RVFLFeatures) else {"check_sample_weight_equivalence_on_dense_data": WEIGHTS}
+    )
 
 
 @pytest.mark.filterwarnings("ignore::rvfl.RvflWarning")
 @parametrize_with_checks(
-    [rvfl.RVFLRegressor(), rvfl.RVFLClassifier(), rvfl.RVFLFeatures()], expected_failed_checks=expected_failures
+    [rvfl.RVFLRegressor(), rvfl.RVFLClassifier(engine="map"), rvfl.RVFLFeatures()],
+    expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow  # The checks' separable classes send the default engine to NUTS.
+@pytest.mark.filterwarnings("ignore::rvfl.RvflWarning")
+@parametrize_with_checks([rvfl.RVFLClassifier()], expected_failed_checks=expected_failures)
+def test_estimator_checks_of_the_default_classifier(estimator, check):
     check(estimator)
 
 
@@ -36,15 +45,22 @@ def test_pipelines_searches_and_cross_validation(frame):
     assert search.best_params_ == {"model": "gaussian"}
 
 
-def test_intervals_and_draws_agree_with_the_sds(frame, make_frame):
-    model = rvfl.RVFLRegressor().fit(frame.drop(columns="y"), frame.y)
-    new = make_frame(500, seed=1)
-    y = new.pop("y")
-    mean, sd = model.predict(new, return_std=True)
-    bounds, draws = model.predict_interval(new), model.sample_y(new, n_samples=2_000)
-    assert 0.85 < np.mean((bounds[:, 0] < y) & (y < bounds[:, 1])) < 0.95
-    np.testing.assert_allclose(draws.std(axis=1), sd, rtol=0.1)
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(new), mean)
+def test_intervals_cover_new_rows(make_frame):
+    def coverage(seed):
+        frame, new = make_frame(200, seed), make_frame(500, 100 + seed)
+        lower, upper = rvfl.RVFLRegressor().fit(frame.drop(columns="y"), frame.y).predict_interval(new.iloc[:, :-1]).T
+        return np.mean((lower < new.y) & (new.y < upper))
+
+    # One fit's coverage has an sd of about 0.03.
+    assert 0.85 < np.mean([coverage(seed) for seed in range(6)]) < 0.95
+
+
+def test_draws_agree_with_the_sds_and_estimators_pickle(frame):
+    y = frame.pop("y")
+    model = rvfl.RVFLRegressor().fit(frame, y)
+    mean, sd = model.predict(frame, return_std=True)
+    np.testing.assert_allclose(model.sample_y(frame, n_samples=2_000).std(axis=1), sd, rtol=0.1)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(frame), mean)
     assert not hasattr(clone(model), "fit_")
 
 

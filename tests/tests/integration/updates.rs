@@ -17,12 +17,20 @@ fn rows(likelihood: &str, count: usize, seed: u64) -> Data {
     table(["a", "b", "c", "y"], &surface_rows(count, seed).into_iter().map(row).collect::<Vec<_>>())
 }
 
-/// The larger count outgrows the rows that a fit keeps, so that its updates go through coresets.
 #[test]
 fn ten_updates_end_where_one_fit_to_all_the_rows_does() {
-    for (likelihood, batch) in
-        [(BERNOULLI, 100), (STUDENT, 100), (BERNOULLI, 5_000), (STUDENT, 5_000)]
-    {
+    compare_ten_updates_of(100);
+}
+
+/// These outgrow the rows that a fit keeps, so that the later updates go through coresets.
+#[test]
+#[ignore = "it takes a minute, so only CI runs it"]
+fn ten_large_updates_do_too() {
+    compare_ten_updates_of(5_000);
+}
+
+fn compare_ten_updates_of(batch: usize) {
+    for likelihood in [BERNOULLI, STUDENT] {
         let all = rows(likelihood, 11 * batch, 0);
         let part = |index: usize| all.select(index * batch..(index + 1) * batch).unwrap();
         let first = fit(&format!("{FEATURES} {likelihood}"), &part(0));

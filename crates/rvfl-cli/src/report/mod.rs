@@ -21,6 +21,7 @@ use serde::Serialize;
 const LEVEL: f64 = 0.9;
 /// More rows than this would only blacken the plots.
 const PLOTTED_ROWS: usize = 1_000;
+const COUNTED_ROWS: usize = 100_000;
 const SHOWN_INPUTS: usize = 20;
 
 /// A plot or a table, with its heading and a line on how to read it.
@@ -75,10 +76,12 @@ impl Findings {
             );
         }
         let observed = fit.observations(data)?;
-        let labelled: Vec<usize> =
-            (0..observed.len()).filter(|&row| !observed[row].is_nan()).collect();
-        let rows: Vec<usize> =
-            labelled.iter().copied().step_by(labelled.len().div_ceil(PLOTTED_ROWS)).collect();
+        let weights = observed
+            .iter()
+            .zip(fit.row_weights(data)?)
+            .map(|(y, own)| if y.is_nan() { 0.0 } else { own });
+        let weights: Vec<f64> = weights.collect();
+        let rows = by_weight(&weights, PLOTTED_ROWS);
         let sample = data.select(rows.iter().copied())?;
         for warning in fit.warnings_on(&sample)? {
             if !self.warnings.contains(&warning) {
@@ -93,13 +96,34 @@ impl Findings {
         if !fit.classes().is_empty() && scores.log_likelihood.is_none_or(f64::is_finite)
             || !fit.predicts_numbers()
         {
-            checks.extend(classes::panels(fit, &data.select(labelled)?, target)?);
+            checks.extend(classes::panels(
+                fit,
+                &data.select(by_weight(&weights, COUNTED_ROWS))?,
+                target,
+            )?);
         }
         let titled = |panel: Panel| Panel { title: format!("{prefix}{}", panel.title), ..panel };
         self.checks.extend(checks.into_iter().map(titled));
-        self.effects.extend(effects::panels(fit, summary, &sample).into_iter().map(titled));
+        // Effects weigh the rows themselves.
+        let counted: Vec<f64> = weights.iter().map(|own| f64::from(*own > 0.0)).collect();
+        let evenly = data.select(by_weight(&counted, PLOTTED_ROWS))?;
+        self.effects.extend(effects::panels(fit, summary, &evenly).into_iter().map(titled));
         Ok(())
     }
+}
+
+/// At most so many rows, each as often as its weight calls for: a systematic sample.
+fn by_weight(weights: &[f64], most: usize) -> Vec<usize> {
+    let total: f64 = weights.iter().sum();
+    let count =
+        total.round().max(weights.iter().filter(|own| **own > 0.0).count() as f64).min(most as f64);
+    let mut rows = Vec::new();
+    let mut passed = 0.0;
+    for (row, weight) in weights.iter().enumerate() {
+        passed += weight;
+        rows.resize((passed / total * count).round() as usize, row);
+    }
+    rows
 }
 
 pub fn render(fit: &Fit, data: &Data) -> Result<String> {

@@ -142,6 +142,7 @@ fn residual_panels(fit: &Fit, sample: &Data, target: &str, rows: &[usize]) -> Re
         outliers.sort_by(|&a, &b| {
             (residuals[b] / spreads[b]).abs().total_cmp(&(residuals[a] / spreads[a]).abs())
         });
+        outliers.dedup_by_key(|own| rows[*own]);
         let lines = outliers.iter().take(LISTED_OUTLIERS).map(|&row| {
             vec![(rows[row] + 1).to_string(), figure(observed[row]), figure(predicted[row])]
         });

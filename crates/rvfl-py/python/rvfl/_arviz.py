@@ -41,25 +41,28 @@ def convert(fit: _core.Fit, draws: _core.JointDraws, data: _core.Data | None, th
         groups["posterior"][variable["name"]] = by_chain(own, coordinates)
 
     targets = fit.facts()["targets"]
-    for target in targets if data is not None else []:
-        assert data is not None
+    for target in targets:
+        if data is None:
+            break
         own_fit, own_draws = fit.for_target(target), draws.for_target(target)
         facts = own_fit.facts()
         name = facts["target_column"] or target
         observed = own_fit.observations(data, threads)
         rows = np.flatnonzero(~np.isnan(observed))
-        coordinates = {"row" if len(targets) == 1 else f"{name}_row": rows}
+        along = {"row" if len(targets) == 1 else f"{name}_row": rows}
         simulated = own_draws.simulate(data, None)[rows]
         # ArviZ tells counts and classes from measurements by their type.
         kind = int if np.array_equal(simulated, simulated.round()) and np.abs(simulated).max() < 1 << 53 else float
         found = {
-            "observed_data": xarray.DataArray(observed[rows].astype(kind), coordinates, list(coordinates)),
-            "posterior_predictive": by_chain(simulated, coordinates).astype(kind),
-            "log_likelihood": by_chain(own_draws.log_likelihoods(data), coordinates),
+            "observed_data": xarray.DataArray(observed[rows].astype(kind), along, list(along)),
+            "posterior_predictive": by_chain(simulated, along).astype(kind),
+            "log_likelihood": by_chain(own_draws.log_likelihoods(data), along),
         }
         for group, array in found.items():
             groups.setdefault(group, {})[name] = array
 
     attributes = {"inference_library": "rvfl", "inference_library_version": _core.VERSION}
     datasets = {group: xarray.Dataset(arrays, attrs=attributes) for group, arrays in groups.items()}
-    return arviz.InferenceData(**datasets) if arviz.__version__.startswith("0.") else xarray.DataTree.from_dict(datasets)
+    return (
+        arviz.InferenceData(**datasets) if arviz.__version__.startswith("0.") else xarray.DataTree.from_dict(datasets)
+    )

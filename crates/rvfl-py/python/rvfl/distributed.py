@@ -51,7 +51,9 @@ def _first_of_each_label(frame: pd.DataFrame, known: int = 0) -> pd.DataFrame:
 
 def _draw(part: pd.DataFrame, share: float, seed: int, partition: int, target: str | None) -> _Sample:
     is_drawn = np.random.default_rng([seed, partition]).random(len(part)) < share
-    return _Sample(len(part), part[is_drawn], _first_of_each_label(part if target is None else part[part[target].notna()]))
+    return _Sample(
+        len(part), part[is_drawn], _first_of_each_label(part if target is None else part[part[target].notna()])
+    )
 
 
 def _join(samples: Sequence[_Sample]) -> _Sample:
@@ -111,7 +113,9 @@ def fit(
     else:
         # Those of its warnings that still hold come back with the final fit.
         with warnings.catch_warnings(action="ignore", category=RvflWarning):
-            pilot = model.fit(sample, target, engine, seed, weights=weights, ignore=ignore, n_jobs=n_jobs, progress=progress)
+            pilot = model.fit(
+                sample, target, engine, seed, weights=weights, ignore=ignore, n_jobs=n_jobs, progress=progress
+            )
         if len(found.drawn) == found.rows:
             _warn(pilot.warnings)
             return pilot

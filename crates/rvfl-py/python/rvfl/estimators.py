@@ -5,7 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
@@ -83,7 +89,9 @@ def _target_name(y: Any, table: Any) -> str:
 
 
 class _Predictor(_Estimator):
-    def __init__(self, model: str = "auto", engine: str = "auto", random_state: Seed = 0, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, model: str = "auto", engine: str = "auto", random_state: Seed = 0, n_jobs: int | None = None
+    ) -> None:
         self.model = model
         self.engine = engine
         self.random_state = random_state
@@ -202,7 +210,9 @@ class RVFLClassifier(ClassifierMixin, _Predictor):
         are_distinct = all(texts) and len(set(texts)) == len(texts)
         return np.array(texts if are_distinct else [f"class {index}" for index in range(len(texts))], dtype=object)
 
-    def _learn_classes(self, X: Table, y: ArrayLike, classes: ArrayLike | None, sample_weight: ArrayLike | None, is_first: bool) -> Self:
+    def _learn_classes(
+        self, X: Table, y: ArrayLike, classes: ArrayLike | None, sample_weight: ArrayLike | None, is_first: bool
+    ) -> Self:
         table, targets = self._inputs(X, reset=is_first), self._targets(y)
         check_classification_targets(check_array(targets, ensure_2d=False, dtype=None, input_name="y"))
         present = unique_labels(targets)
@@ -219,7 +229,9 @@ class RVFLClassifier(ClassifierMixin, _Predictor):
         """Fits the model. A row of weight 2 counts as two such rows."""
         return self._learn_classes(X, y, None, sample_weight, is_first=True)
 
-    def partial_fit(self, X: Table, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: Table, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Adds rows to the fit. The first rows fix the features, and must have every class."""
         return self._learn_classes(X, y, classes, sample_weight, is_first=not hasattr(self, "fit_"))
 
@@ -235,7 +247,7 @@ class RVFLClassifier(ClassifierMixin, _Predictor):
         """Each row's most probable class."""
         likeliest = self._predict(X).classes()
         positions = {label: position for position, label in enumerate(self._labels())}
-        return self.classes_[np.array([positions[label] for label in likeliest])]
+        return np.take(self.classes_, [positions[label] for label in likeliest])
 
 
 class RVFLFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
@@ -257,11 +269,15 @@ class RVFLFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator
         """Draws the features, and scales them to `X`."""
         table = self._inputs(X, reset=True)
         # A constant target leaves nothing to tune to.
-        targets = np.ones(table.num_rows) if y is None or np.ndim(y) != 1 else np.asarray(y)
+        targets = np.asarray(y)
+        targets = targets if targets.ndim == 1 else np.ones(table.num_rows)
         if targets.dtype.kind in "fiub":
             targets, rest = targets.astype(float), "b[h] ~ Normal(0, 1); observe standardize(y) ~ Normal(dot(h, b), 1);"
         else:
-            targets, rest = targets.astype(str), "b[h, classes] ~ Normal(0, 1); observe y ~ Categorical(logit = dot(h, b));"
+            targets, rest = (
+                targets.astype(str),
+                "b[h, classes] ~ Normal(0, 1); observe y ~ Categorical(logit = dot(h, b));",
+            )
         data = self._labelled(table, _target_name(y, table), targets, None)
         settings = Settings(seed=_seed(self.random_state), threads=threads(self.n_jobs))
         self.fit_ = Fit(_core.Model(f"let h = {self.features};\n{rest}").prior(data, 1, settings), settings.threads)

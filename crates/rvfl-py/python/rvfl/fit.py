@@ -140,9 +140,15 @@ class Fit:
         """`elpd`, its `standard_error` and the `pointwise` values, on the training rows."""
         found = self._inner.leave_one_out(self._training_rows(frame), self._threads)
         _warn(found["warnings"])
-        return {"elpd": found["elpd"], "standard_error": found["standard_error"], "pointwise": np.array(found["pointwise"])}
+        return {
+            "elpd": found["elpd"],
+            "standard_error": found["standard_error"],
+            "pointwise": np.array(found["pointwise"]),
+        }
 
-    def update(self, frame: Table, *, forget: float = 0.0, n_jobs: int | None = None, progress: bool | None = None) -> "Fit":
+    def update(
+        self, frame: Table, *, forget: float = 0.0, n_jobs: int | None = None, progress: bool | None = None
+    ) -> "Fit":
         """A new fit, on the same features, to this one's rows and these.
 
         Args:

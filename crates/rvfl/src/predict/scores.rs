@@ -232,6 +232,12 @@ impl Fit {
         }))
     }
 
+    /// Each row's weight: from the column that `data` names, or else the one that the fit was trained
+    /// with, or else 1.
+    pub fn row_weights(&self, data: &Data) -> Result<Vec<f64>> {
+        self.reread(data).table()?.row_weights(self.schema().labelled(data).weights)
+    }
+
     /// Each row's target in the form that [simulated ones](crate::JointDraws::observations) have. It is NaN
     /// in a row that does not count, for want of the target or of a positive weight.
     pub fn observations(&self, data: &Data) -> Result<Vec<f64>> {

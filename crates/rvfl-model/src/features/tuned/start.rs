@@ -10,6 +10,7 @@ use rvfl_core::Result;
 use rvfl_core::random::Rng;
 use rvfl_core::stats::mean;
 use rvfl_linalg::{Matrix, Precision};
+use std::collections::HashMap;
 
 /// From this many inputs, they may be like readings whose proportions matter.
 const MANY_INPUTS: usize = 50;
@@ -32,16 +33,19 @@ pub(super) fn add_cycles(encoder: &mut Encoder, sample: &Sample, rng: &mut Rng) 
     let numbers = encoder.inputs.iter().filter(|own| matches!(own.coding, Coding::Number { .. }));
     let names: Vec<String> = numbers.map(|input| input.name.clone()).collect();
     let searches = names.len() * residuals.cols();
-    for (name, residuals) in
-        names.iter().flat_map(|name| residuals.columns().map(move |own| (name, own)))
-    {
-        let period = |input: &Input| match input.coding {
-            Coding::Cycle { period, .. } if input.name == *name => Some(period),
-            _ => None,
-        };
-        let known: Vec<f64> = encoder.inputs.iter().filter_map(period).collect();
-        let found = cycles::periods(sample.table.numbers(name)?, residuals, &known, searches);
-        encoder.inputs.extend(found.into_iter().map(|period| Input::cycle(name, period, 0.0)));
+    let mut periods = HashMap::<String, Vec<f64>>::new();
+    for input in &encoder.inputs {
+        if let Coding::Cycle { period, .. } = input.coding {
+            periods.entry(input.name.clone()).or_default().push(period);
+        }
+    }
+    for name in &names {
+        let known = periods.entry(name.clone()).or_default();
+        for residuals in residuals.columns() {
+            let found = cycles::periods(sample.table.numbers(name)?, residuals, known, searches);
+            encoder.inputs.extend(found.iter().map(|&period| Input::cycle(name, period, 0.0)));
+            known.extend(found);
+        }
     }
     Ok(())
 }

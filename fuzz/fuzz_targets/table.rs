@@ -7,7 +7,7 @@ use std::io::Cursor;
 use std::sync::LazyLock;
 
 static FIT: LazyLock<Fit> = LazyLock::new(|| {
-    let text = "a;b;c;y\n1,5;31.03.2024;01;1%\n2;01.04.2024;NA;3%\n3;02.04.2024;x;4%\n";
+    let text = "a;b;c;y\n1,5;31.03.2024;01;1%\n2;01.04.2024;NA;3%\n3;02.04.2024;x;4%\n4;03.04.2024;z;4%\n";
     let data = Reader::new().na(["-9"]).keep_na(true).read_from(Cursor::new(text), "training");
     let model = Model::parse("data a, b, c; m[c] ~ Normal(0, 1); observe y ~ Normal(m[c] + a + b, 1);");
     model.and_then(|model| model.fit(&data?.target("y")?)).expect("the model fits")

@@ -108,7 +108,12 @@ pub fn fit(
         let outcome = pilot.run_engine(sample, &survey, Some(&workers), options)?;
         (workers.batch.into_inner().expect("nothing panics under the lock"), outcome)
     };
-    let mut record = pilot.record_after(&batch.map_or_else(no_rows, Ok)?, outcome, 1.0);
+    let mut batch = batch.map_or_else(no_rows, Ok)?;
+    batch
+        .warnings
+        .iter_mut()
+        .for_each(|own| own.push_str(" (this is of one partition, and others may have more)"));
+    let mut record = pilot.record_after(&batch, outcome, 1.0);
     record.held_out = pilot.0.record.held_out;
     record.first_rows = record.rows;
     Ok(pilot.with_record(record))

@@ -153,7 +153,13 @@ fn a_workbook_gives_its_visible_table_or_names_the_cell() {
         assert_eq!(data.labels("site").unwrap(), ["01", "1", "02", "02"]);
         assert_eq!(data.numbers("t").unwrap(), [1.25, 2.5, 3e15, 4.125]);
     }
-    let faulty: [(Change, &str); 5] = [
+    let faulty: [(Change, &str); 6] = [
+        (
+            &|sheet| {
+                _ = sheet.write_with_format(3, 1, 45_413, &Format::new().set_num_format("d-mmm"))
+            },
+            "`2024-05-01`",
+        ),
         (
             &|sheet| _ = sheet.write_formula(3, 1, Formula::new("=1/0").set_result("#SPILL!")),
             "cell B4 shows `#SPILL!`",

@@ -253,6 +253,8 @@ fn totals_are_left_out_with_a_note() {
     assert_eq!(data.skipped_rows().unwrap(), [0, 0, 0, 0, 0, 1, 0, 0, 0, 0]);
     assert_eq!(column_a(Reader::new(), "a,y\n1,5\n2,6\n3,7\nTotal,18\n"), [1.0, 2.0, 3.0]);
 
+    let stations = "brand,a\nShell,1\nBP,2\nTotal,3\nBP,4\nTotal,1\nShell,2\nTotal,2\nBP,1\n";
+    assert_eq!(column_a(Reader::new(), stations).len(), 8);
     let doubling: String =
         (0..12).map(|power| format!("{},{}\n", 1 << power, 3 << power)).collect();
     assert_eq!(column_a(Reader::new(), &format!("a,y\n{doubling}")).len(), 12);

@@ -4,6 +4,8 @@ use super::figure;
 use super::plot::extent;
 use serde::Serialize;
 
+const LONGEST_LABEL: usize = 80;
+
 /// A label with its lower end, its estimate and its upper end.
 pub type Labelled = (String, [f64; 3]);
 
@@ -38,7 +40,7 @@ impl Intervals {
             }
         };
         let row = |(label, own): Labelled| Row {
-            label,
+            label: label.chars().take(LONGEST_LABEL).collect(),
             positions: own.map(position),
             figures: own.map(figure),
         };

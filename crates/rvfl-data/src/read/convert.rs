@@ -48,16 +48,18 @@ impl<'a> Converter<'a> {
                 let has_point = numerals.decimal.map_or(self.assumes_point, |mark| mark == '.');
                 let is_plain = has_point && numerals.unit.is_none();
                 let bare = |bytes: &[u8]| is_plain.then(|| fast_float2::parse(bytes).ok())?;
-                self.numbers(chunk, field, bare, |text| self.number(text, numerals))
+                self.numbers(chunk, field, notation, bare, |text| self.number(text, numerals))
             }
-            Notation::Dates(order) => self.numbers(chunk, field, date::bare_days, |text| {
-                date::parse(text, *order).ok_or(Fault::Stray)
-            }),
+            Notation::Dates(order) => {
+                self.numbers(chunk, field, notation, date::bare_days, |text| {
+                    date::parse(text, *order).ok_or(Fault::Stray)
+                })
+            }
             Notation::UnorderedDates | Notation::Labels { .. } => {
                 let stored =
                     chunk.rows.iter().take(chunk.stored.len()).map(|row| chunk.cell(row, field));
                 for (row, cell) in stored.enumerate() {
-                    self.stored(cell).transpose().map_err(|fault| Faulty {
+                    self.stored(cell, notation).transpose().map_err(|fault| Faulty {
                         row,
                         text: cell.text.into(),
                         fault,
@@ -78,10 +80,13 @@ impl<'a> Converter<'a> {
         self.missing.iter().any(|code| code == text)
     }
 
-    fn stored(&self, cell: Cell) -> Option<Result<f64, Fault>> {
+    fn stored(&self, cell: Cell, notation: &Notation) -> Option<Result<f64, Fault>> {
         Some(match cell.stored? {
+            _ if self.is_code(cell.text) => Ok(f64::NAN),
+            // A spreadsheet makes a date of what is typed as `1.5` or `1-5` in some languages.
+            Stored::Date(_) if matches!(notation, Notation::Numbers(_)) => Err(Fault::Stray),
+            Stored::Number(_) if notation.is_date() => Err(Fault::Stray),
             Stored::Number(number) | Stored::Date(number) => Ok(*number),
-            Stored::Fault(_) if self.is_code(cell.text) => Ok(f64::NAN),
             Stored::Fault(cause) => Err(Fault::Stored(cause.clone())),
         })
     }
@@ -91,21 +96,23 @@ impl<'a> Converter<'a> {
         &self,
         chunk: &Chunk,
         field: usize,
+        notation: &Notation,
         parse_bare: impl Fn(&[u8]) -> Option<f64>,
         parse: impl Fn(&str) -> Result<f64, Fault>,
     ) -> Result<Values, Faulty> {
-        let read = |cell: Cell| match self.stored(cell).unwrap_or_else(|| parse(cell.text)) {
-            Ok(number) if self.missing_numbers.contains(&number) || self.is_code(cell.text) => {
-                Ok(f64::NAN)
-            }
-            Err(_)
-                if cell.stored.is_none()
-                    && (number::is_missing(cell.text) || self.is_code(cell.text)) =>
-            {
-                Ok(f64::NAN)
-            }
-            outcome => outcome,
-        };
+        let read =
+            |cell: Cell| match self.stored(cell, notation).unwrap_or_else(|| parse(cell.text)) {
+                Ok(number) if self.missing_numbers.contains(&number) || self.is_code(cell.text) => {
+                    Ok(f64::NAN)
+                }
+                Err(_)
+                    if cell.stored.is_none()
+                        && (number::is_missing(cell.text) || self.is_code(cell.text)) =>
+                {
+                    Ok(f64::NAN)
+                }
+                outcome => outcome,
+            };
         let is_plain = self.missing.is_empty() && chunk.stored.is_empty();
         let mut numbers = Vec::with_capacity(chunk.rows.len());
         for row in &chunk.rows {

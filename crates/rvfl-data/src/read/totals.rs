@@ -76,7 +76,8 @@ impl Totals {
         self.0.resize(columns.len(), Tallies::default());
         let mut found = Vec::new();
         let mut tallied = 0;
-        for (row, claim) in claims(table) {
+        let claims = claims(table);
+        for (&row, &claim) in &claims {
             self.add(&columns, tallied..row);
             let cells = self
                 .0
@@ -102,6 +103,10 @@ impl Totals {
             }
         }
         self.add(&columns, tallied..table.len());
+        // Where most rows with such a label are no totals, it is a name, and a few agree by chance.
+        if 2 * found.len() < claims.values().filter(|claim| **claim != Claim::None).count() {
+            found.retain(|row| row + 1 == table.len());
+        }
         found
     }
 

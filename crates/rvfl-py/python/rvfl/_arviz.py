@@ -1,11 +1,13 @@
 """A fit as ArviZ takes it."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rvfl import _core
+from rvfl.exceptions import ModelError
 
 INDEPENDENT_CHAINS = 4
 """Independent draws can be split in any way, and ArviZ's diagnostics want several chains."""
@@ -56,8 +58,10 @@ def convert(fit: _core.Fit, draws: _core.JointDraws, data: _core.Data | None, th
         found = {
             "observed_data": xarray.DataArray(observed[rows].astype(kind), along, list(along)),
             "posterior_predictive": by_chain(simulated, along).astype(kind),
-            "log_likelihood": by_chain(own_draws.log_likelihoods(data), along),
         }
+        # A `factor` on each row leaves the log likelihood unknown.
+        with suppress(ModelError):
+            found["log_likelihood"] = by_chain(own_draws.log_likelihoods(data), along)
         for group, array in found.items():
             groups.setdefault(group, {})[name] = array
 

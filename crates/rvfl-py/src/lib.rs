@@ -8,6 +8,10 @@ mod model;
 mod prediction;
 mod work;
 
+// The system allocator hands large matrices back after each use, and faults them in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]

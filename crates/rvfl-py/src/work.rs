@@ -1,9 +1,9 @@
-//! Runs the library's work without the GIL. Each job has a thread pool of its own, since rayon's global one
-//! would be left without threads in a forked child.
+//! Runs the library's work without the GIL. Each job has a thread pool to itself. Rayon's global one is never
+//! used, since a forked child would inherit it without its threads.
 
 use crate::errors::{InternalError, guarded};
 use pyo3::prelude::*;
-use rayon::ThreadPoolBuilder;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use rvfl::{Options, Progress};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +15,37 @@ use std::time::Duration;
 const TICK: Duration = Duration::from_millis(100);
 /// Up to this many rows take less time than starting threads for them would save.
 const FEW_ROWS: usize = 64;
+
+/// Threads that have worked before have their scratch memory at hand. This is locked only under the GIL, and so
+/// never during a fork.
+static IDLE_POOLS: Mutex<Vec<Pool>> = Mutex::new(Vec::new());
+
+struct Pool {
+    process: u32,
+    /// As they were asked for.
+    threads: usize,
+    inner: ThreadPool,
+}
+
+impl Pool {
+    fn take(_: Python<'_>, threads: usize) -> PyResult<Self> {
+        let process = std::process::id();
+        let mut idle = IDLE_POOLS.lock().expect("nothing panics under the lock");
+        if let Some(found) =
+            idle.iter().position(|own| own.process == process && own.threads == threads)
+        {
+            return Ok(idle.swap_remove(found));
+        }
+        let inner = ThreadPoolBuilder::new().num_threads(threads).build();
+        let inner = inner
+            .map_err(|cause| InternalError::new_err(format!("cannot start threads: {cause}")))?;
+        Ok(Self { process, threads, inner })
+    }
+
+    fn give_back(self, _: Python<'_>) {
+        IDLE_POOLS.lock().expect("nothing panics under the lock").push(self);
+    }
+}
 
 enum Event<T> {
     Done(PyResult<T>),
@@ -78,15 +109,17 @@ impl<'py> Job<'py> {
         py: Python<'py>,
         work: impl FnOnce(&Caller<T>) -> rvfl::Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let pool = ThreadPoolBuilder::new().num_threads(self.threads).build();
-        let pool =
-            pool.map_err(|cause| InternalError::new_err(format!("cannot start threads: {cause}")))?;
+        let pool = Pool::take(py, self.threads)?;
         let (sender, events) = mpsc::channel();
         let shared = Arc::new(Shared::default());
         let caller = Caller { shared: shared.clone(), events: sender };
-        pool.spawn(move || _ = caller.events.send(Event::Done(guarded(|| work(&caller)))));
+        pool.inner.spawn(move || _ = caller.events.send(Event::Done(guarded(|| work(&caller)))));
         let outcome = self.wait(py, Mutex::new(events), &shared);
         shared.is_abandoned.store(true, Ordering::Relaxed);
+        // After an error, the job may still be running.
+        if outcome.is_ok() {
+            pool.give_back(py);
+        }
         outcome
     }
 
@@ -126,7 +159,7 @@ impl<'py> Job<'py> {
 pub fn here<T: Send>(py: Python<'_>, work: impl FnOnce() -> rvfl::Result<T> + Send) -> PyResult<T> {
     thread_local! {
         // This makes the thread a pool of one, so that rayon looks for no other.
-        static POOL: Option<rayon::ThreadPool> = ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().ok();
+        static POOL: Option<ThreadPool> = ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().ok();
     }
     py.detach(|| POOL.with(|_| guarded(work)))
 }

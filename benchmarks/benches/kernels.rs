@@ -22,9 +22,9 @@ fn main() {
     for draws in [1, 8, 16, 32] {
         let (weights, slopes) = (scattered(NODES, draws), scattered(ROWS, draws));
         time(&format!("forward, {draws} draws"), &|| features.view().times(weights.view())[(0, 0)]);
-        time(&format!("single forward, {draws} draws"), &|| single.apply(&weights)[(0, 0)]);
+        time(&format!("single forward, {draws} draws"), &|| single.apply(weights.view())[(0, 0)]);
         time(&format!("single backward, {draws} draws"), &|| {
-            single.apply_transposed(&slopes)[(0, 0)]
+            single.apply_transposed(slopes.view())[(0, 0)]
         });
         time(&format!("backward, {draws} draws"), &|| features.t().times(slopes.view())[(0, 0)]);
     }

@@ -146,7 +146,8 @@ impl Lower {
 
     /// In strips, since faer's triangular kernel first copies the whole triangle.
     fn transform_few(&self, product: &mut Matrix, rows: MatRef<'_, f64>) {
-        const STRIP: usize = 64;
+        // Narrow, so that few zeros are read, and a multiple of the 4 or 6 columns that a kernel takes.
+        const STRIP: usize = 24;
         let size = self.0.rows();
         for first in (0..size).step_by(STRIP) {
             let (width, below) = (STRIP.min(size - first), size - first);

@@ -260,6 +260,16 @@ impl<'a> View<'a> {
         Self(MatRef::from_column_major_slice(values, rows, cols))
     }
 
+    /// The number of rows.
+    pub fn height(self) -> usize {
+        self.0.nrows()
+    }
+
+    /// The number of columns.
+    pub fn width(self) -> usize {
+        self.0.ncols()
+    }
+
     /// The transpose.
     pub fn t(self) -> Self {
         Self(self.0.transpose())

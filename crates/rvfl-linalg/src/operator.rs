@@ -10,18 +10,18 @@ use std::sync::{Arc, mpsc};
 /// A linear map. It never yields to the thread pool, so it may run while a lock is held.
 pub trait Operator: Send + Sync {
     /// The map applied to each column.
-    fn apply(&self, columns: &Matrix) -> Matrix;
+    fn apply(&self, columns: View<'_>) -> Matrix;
     /// Its transpose applied to each column.
-    fn apply_transposed(&self, columns: &Matrix) -> Matrix;
+    fn apply_transposed(&self, columns: View<'_>) -> Matrix;
 }
 
 impl Operator for Matrix {
-    fn apply(&self, columns: &Matrix) -> Matrix {
-        self.view().times_on_this_thread(columns.view())
+    fn apply(&self, columns: View<'_>) -> Matrix {
+        self.view().times_on_this_thread(columns)
     }
 
-    fn apply_transposed(&self, columns: &Matrix) -> Matrix {
-        self.t().times_on_this_thread(columns.view())
+    fn apply_transposed(&self, columns: View<'_>) -> Matrix {
+        self.t().times_on_this_thread(columns)
     }
 }
 
@@ -30,12 +30,12 @@ impl Operator for Matrix {
 pub struct Inverse(pub Lower);
 
 impl Operator for Inverse {
-    fn apply(&self, columns: &Matrix) -> Matrix {
-        self.0.solve(columns.clone())
+    fn apply(&self, columns: View<'_>) -> Matrix {
+        self.0.solve(columns.to_matrix())
     }
 
-    fn apply_transposed(&self, columns: &Matrix) -> Matrix {
-        self.0.solve_transposed(columns.clone())
+    fn apply_transposed(&self, columns: View<'_>) -> Matrix {
+        self.0.solve_transposed(columns.to_matrix())
     }
 }
 
@@ -167,52 +167,52 @@ impl Blocked {
         matrix
     }
 
-    fn block_products(&self, right: &Matrix, transposed: bool) -> Vec<Matrix> {
+    fn block_products(&self, right: View<'_>, transposed: bool) -> Vec<Matrix> {
         let is_single =
             matches!(self.blocks.first(), Some(Block { entries: Entries::Single(_), .. }));
         let by_rows = match is_single && !transposed {
             true => right.t().to_matrix().values().iter().copied().map(rounded).collect(),
             false => Vec::new(),
         };
-        let (blocks, right) = (self.blocks.clone(), right.clone());
-        share_out(blocks.len(), move |index| match transposed {
-            false => blocks[index].times(&right, &by_rows),
-            true => blocks[index].transposed_times(&right),
-        })
+        let product = move |block: &Block, right: View<'_>| match transposed {
+            false => block.times(right, &by_rows),
+            true => block.transposed_times(right),
+        };
+        let helpers = self.blocks.len().min(rayon::current_num_threads()).saturating_sub(1);
+        if helpers == 0 {
+            return self.blocks.iter().map(|block| product(block, right)).collect();
+        }
+        let (blocks, right) = (self.blocks.clone(), right.to_matrix());
+        share_out(blocks.len(), helpers, move |index| product(&blocks[index], right.view()))
     }
 }
 
 impl Block {
     /// `by_rows` is `right` in single precision, row after row, if the block is in that.
-    fn times(&self, right: &Matrix, by_rows: &[f32]) -> Matrix {
+    fn times(&self, right: View<'_>, by_rows: &[f32]) -> Matrix {
         match &self.entries {
-            Entries::Double(own) => {
-                own.view().times_on_this_thread(right.view().rows(0..own.cols()))
-            }
+            Entries::Double(own) => own.view().times_on_this_thread(right.rows(0..own.cols())),
             Entries::Single(own) => {
                 let (product, height) =
-                    (own.times(by_rows, right.cols()), own.rows.next_multiple_of(PANEL));
-                let mut values = Vec::with_capacity(own.rows * right.cols());
+                    (own.times(by_rows, right.width()), own.rows.next_multiple_of(PANEL));
+                let mut values = Vec::with_capacity(own.rows * right.width());
                 product.chunks(height).for_each(|column| {
                     values.extend(column[..own.rows].iter().copied().map(f64::from))
                 });
-                Matrix::new(own.rows, right.cols(), values)
+                Matrix::new(own.rows, right.width(), values)
             }
         }
     }
 
-    fn transposed_times(&self, right: &Matrix) -> Matrix {
+    fn transposed_times(&self, right: View<'_>) -> Matrix {
         match &self.entries {
-            Entries::Double(own) => {
-                own.t().times_on_this_thread(right.view().rows(self.rows.clone()))
-            }
+            Entries::Double(own) => own.t().times_on_this_thread(right.rows(self.rows.clone())),
             Entries::Single(own) => {
                 let height = own.rows.next_multiple_of(PANEL);
-                let mut padded = vec![0.0; height * right.cols()];
+                let mut padded = vec![0.0; height * right.width()];
+                let right = right.rows(self.rows.clone()).to_matrix();
                 for (out, column) in padded.chunks_mut(height).zip(right.columns()) {
-                    out.iter_mut()
-                        .zip(&column[self.rows.clone()])
-                        .for_each(|(out, entry)| *out = rounded(*entry));
+                    out.iter_mut().zip(column).for_each(|(out, entry)| *out = rounded(*entry));
                 }
                 let product = own.transposed_times(&padded, right.cols());
                 Matrix::new(own.cols, right.cols(), product.into_iter().map(f64::from).collect())
@@ -222,17 +222,17 @@ impl Block {
 }
 
 impl Operator for Blocked {
-    fn apply(&self, columns: &Matrix) -> Matrix {
+    fn apply(&self, columns: View<'_>) -> Matrix {
         let mut parts = self.block_products(columns, false);
         match parts.len() {
-            0 => Matrix::zeros(0, columns.cols()),
+            0 => Matrix::zeros(0, columns.width()),
             1 => parts.remove(0),
             _ => Matrix::stacked(&parts.iter().collect::<Vec<_>>()),
         }
     }
 
-    fn apply_transposed(&self, columns: &Matrix) -> Matrix {
-        let mut sum = Matrix::zeros(self.cols, columns.cols());
+    fn apply_transposed(&self, columns: View<'_>) -> Matrix {
+        let mut sum = Matrix::zeros(self.cols, columns.width());
         for part in self.block_products(columns, true) {
             (0..part.cols()).for_each(|col| add_scaled(sum.col_mut(col), 1.0, part.col(col)));
         }
@@ -240,15 +240,15 @@ impl Operator for Blocked {
     }
 }
 
-/// Does `count` jobs on this thread and on any of the pool's that are idle.
+/// Does `count` jobs on this thread and on up to `helpers` of the pool's that are idle.
 ///
 /// While it waits, a thread in one of rayon's own joins takes on other work. burn's backward pass
 /// holds a lock that every other backward pass waits for, so that could deadlock. This cannot.
-fn share_out(count: usize, job: impl Fn(usize) -> Matrix + Send + Sync + 'static) -> Vec<Matrix> {
-    let helpers = count.min(rayon::current_num_threads()).saturating_sub(1);
-    if helpers == 0 {
-        return (0..count).map(job).collect();
-    }
+fn share_out(
+    count: usize,
+    helpers: usize,
+    job: impl Fn(usize) -> Matrix + Send + Sync + 'static,
+) -> Vec<Matrix> {
     let (sender, finished) = mpsc::channel();
     let next = AtomicUsize::new(0);
     let work = Arc::new(move || {

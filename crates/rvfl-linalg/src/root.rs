@@ -157,16 +157,16 @@ struct RootOperator {
 }
 
 impl RootOperator {
-    fn split(&self, columns: &Matrix) -> [Matrix; 2] {
+    fn split(&self, columns: View<'_>) -> [Matrix; 2] {
         let dense = self.coupling.rows();
-        [0..dense, dense..columns.rows()].map(|rows| columns.view().rows(rows).to_matrix())
+        [0..dense, dense..columns.height()].map(|rows| columns.rows(rows).to_matrix())
     }
 }
 
 impl Operator for RootOperator {
-    fn apply(&self, white: &Matrix) -> Matrix {
+    fn apply(&self, white: View<'_>) -> Matrix {
         let [dense, sparse] = self.split(white);
-        let dense = self.dense.apply_transposed(&dense);
+        let dense = self.dense.apply_transposed(dense.view());
         if sparse.rows() == 0 {
             return dense;
         }
@@ -176,13 +176,13 @@ impl Operator for RootOperator {
         Matrix::stacked(&[&dense, &sparse])
     }
 
-    fn apply_transposed(&self, gradients: &Matrix) -> Matrix {
+    fn apply_transposed(&self, gradients: View<'_>) -> Matrix {
         if self.levels.cols() == 0 {
             return self.dense.apply(gradients);
         }
         let [mut dense, sparse] = self.split(gradients);
         let coupled = self.coupling.view().times_on_this_thread(sparse.view());
         add_scaled(dense.values_mut(), -1.0, coupled.values());
-        Matrix::stacked(&[&self.dense.apply(&dense), &by_blocks(&self.levels, sparse, false)])
+        Matrix::stacked(&[&self.dense.apply(dense.view()), &by_blocks(&self.levels, sparse, false)])
     }
 }

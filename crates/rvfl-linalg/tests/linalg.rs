@@ -100,7 +100,9 @@ fn blocks_multiply_both_ways_in_both_precisions() {
             let [right, left] = [13, 103].map(|rows| scattered(rows, cols));
             let expected = [naive(&whole, &right), naive(&whole.t().to_matrix(), &left)];
             for (found, expected) in
-                [blocked.apply(&right), blocked.apply_transposed(&left)].iter().zip(expected)
+                [blocked.apply(right.view()), blocked.apply_transposed(left.view())]
+                    .iter()
+                    .zip(expected)
             {
                 assert_eq!(found.values().len(), expected.values().len());
                 assert!(
@@ -148,7 +150,7 @@ fn eliminating_levels_gives_the_dense_answer() {
     let (identity, operator) =
         (Matrix::diagonal(&vec![1.0; width]), found.root.operator(Precision::Double));
     assert_close(
-        operator.apply(&operator.apply_transposed(&identity)).values(),
+        operator.apply(operator.apply_transposed(identity.view()).view()).values(),
         expected.root.dense().view().gram().values(),
     );
 }

@@ -2,7 +2,7 @@
 
 use crate::density::Density;
 use crate::newton::precision::BlockGaussian;
-use rvfl_linalg::{Matrix, Operator};
+use rvfl_linalg::{Matrix, Operator, View};
 use rvfl_model::number::{Array, Tensor};
 use std::sync::Arc;
 
@@ -34,17 +34,16 @@ impl Basis {
 
     /// A gradient by all coordinates, as one by the white amounts.
     pub fn whiten(&self, gradient: Vec<f64>) -> Vec<f64> {
-        self.0.apply_transposed(&Matrix::column(gradient)).into_values()
+        self.0.apply_transposed(Matrix::column(gradient).view()).into_values()
     }
 }
 
 impl Operator for Blocks {
-    fn apply(&self, white: &Matrix) -> Matrix {
-        let mut points = Matrix::zeros(self.size, white.cols());
+    fn apply(&self, white: View<'_>) -> Matrix {
+        let mut points = Matrix::zeros(self.size, white.width());
         let mut first = 0;
         for (coordinates, root) in &self.blocks {
-            let shifts =
-                root.apply(&white.view().rows(first..first + coordinates.len()).to_matrix());
+            let shifts = root.apply(white.rows(first..first + coordinates.len()));
             for (draw, shifts) in shifts.columns().enumerate() {
                 coordinates.iter().zip(shifts).for_each(|(&i, shift)| points[(i, draw)] = *shift);
             }
@@ -53,10 +52,13 @@ impl Operator for Blocks {
         points
     }
 
-    fn apply_transposed(&self, gradients: &Matrix) -> Matrix {
+    fn apply_transposed(&self, gradients: View<'_>) -> Matrix {
+        let gradients = gradients.to_matrix();
         let mut parts = vec![Matrix::zeros(0, gradients.cols())];
         parts.extend(
-            self.blocks.iter().map(|(own, root)| root.apply_transposed(&gradients.pick_rows(own))),
+            self.blocks
+                .iter()
+                .map(|(own, root)| root.apply_transposed(gradients.pick_rows(own).view())),
         );
         Matrix::stacked(&parts.iter().collect::<Vec<_>>())
     }

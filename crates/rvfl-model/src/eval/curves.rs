@@ -1,7 +1,7 @@
 //! `dot(h, w[site])`: each row's features times the weights of its own level.
 
 use rvfl_data::UNSEEN;
-use rvfl_linalg::{Matrix, Operator};
+use rvfl_linalg::{Matrix, Operator, View};
 use std::sync::Arc;
 
 /// Acts on weights by feature and level, with levels varying fastest.
@@ -33,18 +33,18 @@ impl Curves {
 }
 
 impl Operator for Curves {
-    fn apply(&self, columns: &Matrix) -> Matrix {
-        let mut image = Matrix::zeros(self.levels.len(), columns.cols());
-        for (col, weights) in columns.columns().enumerate() {
+    fn apply(&self, columns: View<'_>) -> Matrix {
+        let mut image = Matrix::zeros(self.levels.len(), columns.width());
+        for (col, weights) in columns.to_matrix().columns().enumerate() {
             let sums = image.col_mut(col);
             self.for_each_entry(|row, weight, value| sums[row] += value * weights[weight]);
         }
         image
     }
 
-    fn apply_transposed(&self, columns: &Matrix) -> Matrix {
-        let mut image = Matrix::zeros(self.features.cols() * self.level_count, columns.cols());
-        for (col, by_row) in columns.columns().enumerate() {
+    fn apply_transposed(&self, columns: View<'_>) -> Matrix {
+        let mut image = Matrix::zeros(self.features.cols() * self.level_count, columns.width());
+        for (col, by_row) in columns.to_matrix().columns().enumerate() {
             let sums = image.col_mut(col);
             self.for_each_entry(|row, weight, value| sums[weight] += value * by_row[row]);
         }

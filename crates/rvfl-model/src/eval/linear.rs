@@ -267,8 +267,7 @@ impl Term {
         match &self.route {
             Route::Entry(entry) => vec![term(*entry, shares.sum_to([1, classes, 1]))],
             Route::Features(features, inner) => {
-                let sums = shares
-                    .with_entries(features.matrix.apply_transposed(&shares.clone().into_matrix()));
+                let sums = shares.with_entries(features.matrix.apply_transposed(shares.view()));
                 let share = |column: usize| {
                     let feature = features.kept.as_ref().map_or(column, |kept| kept[column]);
                     term(

@@ -116,8 +116,8 @@ impl Array {
         Self::new([entries.rows(), self.dims[1], self.dims[2]], entries.into_values())
     }
 
-    pub(super) fn through(&self, change: impl FnOnce(&Matrix) -> Matrix) -> Self {
-        self.with_entries(change(&self.clone().into_matrix()))
+    pub(super) fn through(&self, change: impl FnOnce(View<'_>) -> Matrix) -> Self {
+        self.with_entries(change(self.view()))
     }
 
     pub fn map(&self, change: impl Fn(f64) -> f64) -> Self {

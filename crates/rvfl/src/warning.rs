@@ -71,6 +71,7 @@ const PHRASES: &[(&str, WarningKind)] = &[
     ("were still moving", WarningKind::Unconverged),
     ("the chains disagree", WarningKind::Unconverged),
     ("this ADVI fit ", WarningKind::Untrustworthy),
+    ("could not be integrated over", WarningKind::Untrustworthy),
     ("transitions diverged", WarningKind::Divergences),
     ("independent ones", WarningKind::FewDraws),
     ("draws were dropped", WarningKind::DroppedDraws),

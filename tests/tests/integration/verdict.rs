@@ -52,6 +52,14 @@ fn a_period_is_found_among_its_sidelobes() {
 }
 
 #[test]
+fn a_table_too_large_to_hold_warns_of_a_mirror_image() {
+    let rows: Vec<[f64; 1]> = (0..40_000).map(|row| [3.5 + f64::from(row % 2)]).collect();
+    let fit = fit("a ~ Normal(0, 2); observe y ~ Normal(a * a, 0.5);", &table(["y"], &rows));
+    assert_eq!(kinds(fit.warnings()), [WarningKind::SeveralModes]);
+    near(parameter(&fit, "a").mean.abs(), 2.0, 0.01);
+}
+
+#[test]
 fn two_modes_are_pooled_in_proportion_and_a_named_engine_warns() {
     let source = "a ~ Normal(0.5, 2); observe y ~ Normal(a * a, 0.3);";
     let data = table(["y"], &[[4.0]]);

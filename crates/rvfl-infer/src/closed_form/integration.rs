@@ -28,6 +28,13 @@ pub(super) struct Marginal<'a> {
     pub shortcut: Option<&'a Shortcut>,
 }
 
+pub(super) struct PrecisionDraws {
+    /// A row for each of [`Unknowns::hyperpriors`].
+    pub values: Matrix,
+    /// Whether importance sampling was tried, and its weights could not be trusted.
+    pub has_failed: bool,
+}
+
 impl Unknowns {
     /// The weights' precisions, then the noise's.
     pub(super) fn hyperpriors(&self) -> impl Iterator<Item = Hyperprior> {
@@ -112,14 +119,14 @@ impl Marginal<'_> {
         Some(vectors)
     }
 
-    /// A row for each of [`Unknowns::hyperpriors`]. Where the work is too much, the draws are from
-    /// Laplace's method. `None` if they are not needed, or if the evidence is lost in rounding.
+    /// By importance sampling, or by Laplace's method where that fails or is too much work. `None` if
+    /// they are not needed, or if the evidence is lost in rounding.
     pub fn draws(
         &self,
         count: usize,
         treatment: Treatment,
         context: &Context,
-    ) -> Result<Option<Matrix>> {
+    ) -> Result<Option<PrecisionDraws>> {
         /// Stratified draws of a nearly Gaussian marginal are this few before their error shows.
         const LEAST_EVALUATIONS: usize = 900;
         const LEAST_WORTH: f64 = 50.0;
@@ -153,16 +160,17 @@ impl Marginal<'_> {
                 .map(|(own, z)| own + 0.5 * dot(z, z))
                 .collect())
         };
-        let mut weighted = None;
+        let (mut weighted, mut has_failed) = (None, false);
         if budget >= LEAST_EVALUATIONS {
             weighted = importance::sample(&log_ratio, [sds.len(); 2], budget, LEAST_WORTH, rng)?;
+            has_failed = weighted.is_none();
         }
         let mut draws = match weighted {
             Some(weighted) => scaled(weighted.resample(count, rng)),
             None => root.view().times(matched_noise(sds.len(), count, rng).view()),
         };
         draws.change_columns(&|_, draw| draw.copy_from_slice(&self.values(draw)));
-        Ok(Some(draws))
+        Ok(Some(PrecisionDraws { values: draws, has_failed }))
     }
 }
 

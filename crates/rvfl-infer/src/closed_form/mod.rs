@@ -112,11 +112,16 @@ impl<'a> Regression<'a> {
             warnings.push("the precisions were still moving when their updates ran out; try firmer Gamma priors".into());
         }
         closed.treatment = treatment;
+        let has_failed = precision_draws.as_ref().is_some_and(|own| own.has_failed);
+        let precision_draws = precision_draws.map(|own| own.values);
         match treatment {
             Treatment::Optimised => warnings.extend(
                 precision_draws.filter(is_uncertain).and_then(|own| self.doubt(&closed, &own)),
             ),
             _ => closed.precision_draws = precision_draws,
+        }
+        if has_failed && closed.is_mixture() {
+            warnings.push("the precisions could not be integrated over, so Laplace's approximation stands in for their posterior; give them firmer Gamma priors, or use --engine nuts".into());
         }
         let diagnostics = Diagnostics {
             converged: trace.converged,

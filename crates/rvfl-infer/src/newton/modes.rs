@@ -12,6 +12,7 @@ use rvfl_core::{Context, Error, Result};
 use rvfl_lang::{Axis, MapKind};
 use rvfl_linalg::Matrix;
 use rvfl_model::plan::Term;
+use std::cell::LazyCell;
 
 /// Each takes Newton steps of its own.
 const MOST_CLIMBS: usize = 8;
@@ -166,8 +167,9 @@ impl Mode {
     pub fn missed_by(&self, density: &Density, draws: &Matrix) -> Option<usize> {
         let point = density.plan.constrain(Matrix::column(self.transport.origin()));
         let beyond = |(value, draws): (&f64, &[f64])| {
-            let gap = value - mean(draws);
-            let reach = largest(draws.iter().map(|draw| gap.signum() * (draw - mean(draws))));
+            let centre = mean(draws);
+            let gap = value - centre;
+            let reach = largest(draws.iter().map(|draw| gap.signum() * (draw - centre)));
             (gap.abs() - reach) / sd(draws).max(1e-9 * gap.abs())
         };
         let gaps: Vec<f64> =
@@ -194,6 +196,13 @@ impl Mode {
 }
 
 impl Modes<'_> {
+    /// A warning of the heaviest rival that these constrained draws do not reach.
+    pub(super) fn missed_rival(&self, draws: impl FnOnce() -> Matrix) -> Option<String> {
+        let (density, draws) = (&self.newton.density, LazyCell::new(draws));
+        let missed = |rival: &Mode| Some(rival.warning(density, rival.missed_by(density, &draws)?));
+        self.rivals.iter().find_map(missed)
+    }
+
     /// Adds the start's warnings, one if the posterior misses a mode, and the rows to keep.
     pub fn conclude(&self, mut outcome: Outcome, problem: &Problem) -> Result<Outcome> {
         let density = &self.newton.density;
@@ -210,9 +219,7 @@ impl Modes<'_> {
         };
         outcome.kept =
             problem.plan.has_row_terms().then(|| Kept::new(density, around, seed)).transpose()?;
-        let draws = std::cell::LazyCell::new(|| outcome.posterior.draws(density.plan, 0));
-        let missed = |rival: &Mode| Some(rival.warning(density, rival.missed_by(density, &draws)?));
-        let missed = self.rivals.iter().find_map(missed);
+        let missed = self.missed_rival(|| outcome.posterior.draws(density.plan, 0));
         let undercoverage = quantile::undercoverage(&self.newton, &self.best);
         for warning in self.warnings.iter().cloned().chain(missed).chain(undercoverage) {
             outcome.distrust(warning);

@@ -21,6 +21,8 @@ const LAST_MOVE: f64 = 0.3;
 /// The first guess comes from this share of the held rows.
 const PILOT_SHARE: usize = 8;
 pub(super) const LEVERAGE_DRAWS: usize = 8;
+/// So many draws reach about three sds from their mode.
+const REACH_DRAWS: usize = 512;
 
 /// Enough rows to give every variance to a few per cent.
 pub fn held_rows(plan: &Plan) -> usize {
@@ -51,9 +53,13 @@ pub fn start<'a>(
     }
     let sample = survey.sample.take(evenly_spaced(survey.sample.len(), held / PILOT_SHARE));
     let weights = plan.schema.row_weights(&sample, problem.rows.weights)?;
-    // With so many rows, only a mirror image could rival the best mode.
-    let Modes { newton: pilot, best: mut transport, .. } =
-        Newton::on(plan, sample, Some(weights), precision, rng)?.modes(context, rng)?;
+    let modes = Newton::on(plan, sample, Some(weights), precision, rng)?.modes(context, rng)?;
+    // The passes follow one mode, so a rival cannot be pooled with it.
+    let warning = modes.missed_rival(|| {
+        let standard = matched_noise(modes.best.size(), REACH_DRAWS, rng);
+        plan.constrain(modes.best.points(standard))
+    });
+    let Modes { newton: pilot, best: mut transport, .. } = modes;
     let around = transport.neighbourhood(&matched_noise(pilot.noise.rows(), LEVERAGE_DRAWS, rng));
     let point = around.centre.clone();
     let sampling = Some(Sampling::new(&pilot.density, around, held, context.seed));
@@ -80,7 +86,7 @@ pub fn start<'a>(
         let request = Request { point: transport.origin(), sampling: None };
         exact = with_earlier(pass(problem, &request)?.evaluation, &request.point);
     }
-    Ok(Modes { newton, best: transport, rivals: Vec::new(), warnings: Vec::new() })
+    Ok(Modes { newton, best: transport, rivals: Vec::new(), warnings: Vec::from_iter(warning) })
 }
 
 /// With the rows all in memory.

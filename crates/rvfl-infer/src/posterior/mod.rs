@@ -39,7 +39,7 @@ pub struct GaussianBlock {
 impl GaussianBlock {
     /// Moves this block's weights in each point by the matching column of white amounts.
     pub(crate) fn displace(&self, points: &mut Matrix, amounts: &Matrix) {
-        let shifts = self.root.operator(Precision::Double).apply(amounts);
+        let shifts = self.root.operator(Precision::Double).apply(amounts.view());
         points.change_columns(&|draw, point| {
             self.columns
                 .coordinates

@@ -54,21 +54,14 @@ impl Chunk {
     pub fn push(&mut self, field: &str) {
         self.text.push_str(field);
         self.text.push(',');
-        self.bounds.push(self.text.len() as u32);
-        self.rows.last_mut().expect("a row has been started").fields += 1;
+        self.end_field(self.text.len());
     }
 
-    /// To the last row, fields that have no quotes. Each is followed by the delimiter, or the last by a line feed.
-    pub fn push_bare(&mut self, fields: &str, delimiter: u8) {
-        let start = self.text.len();
-        let before = self.bounds.len();
-        self.text.push_str(fields);
-        let inner = &fields.as_bytes()[..fields.len().saturating_sub(1)];
-        memchr::memchr_iter(delimiter, inner)
-            .for_each(|end| self.bounds.push((start + end + 1) as u32));
-        self.bounds.extend((!fields.is_empty()).then_some(self.text.len() as u32));
-        self.rows.last_mut().expect("a row has been started").fields +=
-            (self.bounds.len() - before) as u32;
+    /// Adds a field to the last row by saying where in `text` the next one starts.
+    #[inline]
+    pub fn end_field(&mut self, next: usize) {
+        self.bounds.push(next as u32);
+        self.rows.last_mut().expect("a row has been started").fields += 1;
     }
 
     /// A field as it stands; `None` beyond the row's end.

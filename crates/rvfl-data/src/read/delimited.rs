@@ -8,6 +8,7 @@ use csv_core::ReadFieldResult;
 use rayon::prelude::*;
 use rvfl_core::{Result, fail};
 use std::cell::LazyCell;
+use wide::u8x64;
 
 /// A piece and its cells then stay in a core's own cache.
 const PIECE_BYTES: usize = 1 << 18;
@@ -162,34 +163,49 @@ fn split(text: &str, mut line: usize, delimiter: u8, most: usize) -> Chunk {
     let mut chunk = Chunk::new();
     chunk.text.reserve_exact(text.len());
     let mut scratch = vec![0; 256];
-    let mut rest = text;
+    let bytes = text.as_bytes();
+    // Only fields with quotes have anything to undo. The others are copied a run at a time.
+    let mut uncopied = 0..0;
     let mut starts_row = true;
-    // Only fields with quotes have anything to undo. The others are split three times as fast as they are parsed.
-    while let Some(found) = memchr::memchr2(b'\n', b'"', rest.as_bytes()) {
-        if starts_row && chunk.rows.len() == most {
+    for end in separators(bytes, delimiter) {
+        let start = uncopied.end;
+        if end < start {
+            continue;
+        } else if starts_row && chunk.rows.len() == most {
             break;
         } else if starts_row {
             chunk.start_row(line as u32);
         }
-        let is_bare = rest.as_bytes()[found] == b'\n';
-        let last_end = if is_bare {
-            Some(found)
+        if bytes[start] == b'"' {
+            chunk.text.push_str(&text[uncopied]);
+            let next = start + push_quoted(&bytes[start..], &mut parser, &mut scratch, &mut chunk);
+            line += bytes[start..next - 1].iter().filter(|&&byte| byte == b'\n').count();
+            uncopied = next..next;
         } else {
-            rest.as_bytes()[..found].iter().rposition(|&byte| byte == delimiter)
-        };
-        let (bare, quoted) = rest.split_at(last_end.map_or(0, |end| end + 1));
-        chunk.push_bare(bare, delimiter);
-        let length = if is_bare {
-            0
-        } else {
-            push_quoted(quoted.as_bytes(), &mut parser, &mut scratch, &mut chunk)
-        };
-        starts_row = is_bare || quoted[..length].ends_with('\n');
-        line +=
-            usize::from(is_bare) + quoted[..length].bytes().filter(|&byte| byte == b'\n').count();
-        rest = &quoted[length..];
+            uncopied.end = end + 1;
+            chunk.end_field(chunk.text.len() + uncopied.len());
+        }
+        starts_row = bytes[uncopied.end - 1] == b'\n';
+        line += usize::from(starts_row);
     }
+    chunk.text.push_str(&text[uncopied]);
     chunk
+}
+
+/// Where the delimiters and line feeds are. Fields are short, so a mask of many bytes beats a search for each.
+fn separators(bytes: &[u8], delimiter: u8) -> impl Iterator<Item = usize> {
+    let (blocks, rest) = bytes.as_chunks::<64>();
+    let mut last = [u8::MAX; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    blocks.iter().copied().chain([last]).enumerate().flat_map(move |(index, block)| {
+        let holds = |byte| u8x64::from(block).simd_eq(u8x64::splat(byte)).to_bitmask();
+        let mut mask = holds(delimiter) | holds(b'\n');
+        std::iter::from_fn(move || {
+            let position = (mask != 0).then(|| 64 * index + mask.trailing_zeros() as usize)?;
+            mask &= mask - 1;
+            Some(position)
+        })
+    })
 }
 
 /// Adds the first field to the chunk's last row, and returns its length with the byte that ends it.

@@ -158,6 +158,19 @@ impl Matrix {
         columns.enumerate().for_each(|(col, entries)| change(col, entries));
     }
 
+    /// Calls `change(first, entries)` on runs of these columns, where `first` counts from the first of them.
+    /// However few the rows, a run is long enough for SIMD.
+    pub fn change_runs(&mut self, cols: Range<usize>, change: &(dyn Fn(usize, &mut [f64]) + Sync)) {
+        /// A run then stays in the first-level cache.
+        const RUN_ENTRIES: usize = 1 << 10;
+        let rows = self.rows.max(1);
+        let width = RUN_ENTRIES.div_ceil(rows);
+        let entries = &mut self.values[cols.start * self.rows..cols.end * self.rows];
+        let runs = entries.par_chunks_mut(width * rows).enumerate();
+        runs.with_min_len(ENTRIES_PER_TASK.div_ceil(width * rows))
+            .for_each(|(run, entries)| change(run * width, entries));
+    }
+
     /// Multiplies each row by its factor.
     pub fn scale_rows(&mut self, factors: &[f64]) {
         self.change_columns(&|_, column| {

@@ -62,7 +62,9 @@ impl WithSimd for Product<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        if self.left.row_stride() == 1 {
+        // A single row is contiguous both ways, but fills a vector only along its length.
+        let is_one_row = self.left.nrows() == 1 && self.left.col_stride() == 1;
+        if self.left.row_stride() == 1 && !is_one_row {
             let rows = self.left.nrows();
             let tile = rows.div_ceil(rows.div_ceil(TILE_ROWS).max(1)).next_multiple_of(16);
             for first in (0..rows).step_by(tile.max(1)) {

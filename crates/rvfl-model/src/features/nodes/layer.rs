@@ -59,6 +59,17 @@ impl Layer {
         self.gains.len()
     }
 
+    /// Turns the nodes' weighted sums, which start at column `first`, into their outputs.
+    pub(super) fn activate(&self, features: &mut Matrix, first: usize) {
+        let rows = features.rows();
+        features.change_runs(first..first + self.len(), &|node, sums| {
+            self.activation.apply(sums, 1.0);
+            for (outputs, gain) in sums.chunks_mut(rows).zip(&self.gains[node..]) {
+                outputs.iter_mut().for_each(|output| *output *= gain);
+            }
+        });
+    }
+
     /// How many of the leading encoded inputs it reads.
     pub(super) fn inputs(&self) -> usize {
         self.weights.rows().saturating_sub(1) / (self.activation.fan(1) - 1)

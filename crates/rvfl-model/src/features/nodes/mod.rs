@@ -52,21 +52,22 @@ impl Basis {
         // One spare column lets the closed form append the target without a copy.
         let mut features = Matrix::with_spare_column(encoded.rows(), self.width());
         let expanded = self.expand(encoded);
-        let mut activations = Vec::new();
+        let mut first_cone = 0;
         for layer in &self.layers {
-            let columns = activations.len()..activations.len() + layer.len();
+            let columns = first_cone..first_cone + layer.len();
             let inputs = expanded.view().cols(0..layer.weights.rows());
             features.set_product(columns, inputs, layer.weights.view(), precision);
-            activations.extend(layer.gains.iter().map(|&gain| (layer.activation, gain)));
+            layer.activate(&mut features, first_cone);
+            first_cone += layer.len();
         }
         let cones = self.cones.as_ref().map(|cones| (cones, cones.plain(encoded, precision)));
         let remote = self.remote.as_ref().map(|remote| remote.apply(encoded)).unwrap_or_default();
         let first_link = self.nodes();
         let first_remote = first_link - remote.cols();
-        features.change_columns(&|feature, values| match (activations.get(feature), &cones) {
-            (Some((activation, gain)), _) => activation.apply(values, *gain),
-            (None, Some((cones, plain))) if feature < first_remote => {
-                for &(centre, factor) in &cones.nodes[feature - activations.len()] {
+        features.change_columns(&|feature, values| match &cones {
+            _ if feature < first_cone => {}
+            Some((cones, plain)) if feature < first_remote => {
+                for &(centre, factor) in &cones.nodes[feature - first_cone] {
                     add_scaled(values, factor, plain.col(centre));
                 }
             }

@@ -21,7 +21,7 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::rvfl.RvflWarning")
 @parametrize_with_checks(
-    [rvfl.RVFLRegressor(), rvfl.RVFLClassifier(engine="map"), rvfl.RVFLFeatures()],
+    [rvfl.RVFLRegressor(), rvfl.RVFLClassifier(engine="advi"), rvfl.RVFLFeatures()],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):

@@ -3,6 +3,7 @@
 use crate::support::*;
 use rvfl::{Data, Engine, Fit, Model, Options, WarningKind, compare};
 use rvfl_examples::{Simulator, curve};
+use std::array::from_fn;
 
 const SEEDS: u64 = 5;
 
@@ -57,6 +58,25 @@ fn a_table_too_large_to_hold_warns_of_a_mirror_image() {
     let fit = fit("a ~ Normal(0, 2); observe y ~ Normal(a * a, 0.5);", &table(["y"], &rows));
     assert_eq!(kinds(fit.warnings()), [WarningKind::SeveralModes]);
     near(parameter(&fit, "a").mean.abs(), 2.0, 0.01);
+}
+
+#[test]
+fn many_vague_precisions_are_beyond_importance_sampling() {
+    const INPUTS: usize = 30;
+    let mut random = Simulator::new(0);
+    let rows: Vec<[f64; INPUTS + 1]> = (0..60).map(|_| from_fn(|_| random.normal())).collect();
+    let names: Vec<String> = (0..INPUTS).map(|own| format!("t{own}")).chain(["y".into()]).collect();
+    let data = Data::from_rows(&names, &rows).unwrap();
+    let warnings = |count: usize| {
+        let each = |text: &str| -> String {
+            (0..count).map(|own| text.replace('#', &own.to_string())).collect()
+        };
+        let priors = each("data t#; g# ~ Gamma(0.001, 1e-9); b# ~ Normal(0, precision = g#);");
+        let source = format!("{priors} observe y ~ Normal(0 {}, 1);", each("+ b# * t#"));
+        kinds(fit(&source, &data).warnings())
+    };
+    assert_eq!(warnings(2), []);
+    assert_eq!(warnings(INPUTS), [WarningKind::Untrustworthy]);
 }
 
 #[test]

@@ -16,6 +16,7 @@ from sklearn.linear_model import BayesianRidge
 
 BUDGET_SECONDS = 3.0
 ROUNDS = 3
+"""The two sides take turns, and each keeps its best round."""
 NODES = 500
 RIDGE = f"""let h = classic_rvfl(x, nodes = {NODES}); gamma ~ Gamma(1e-6, 1e-6); tau ~ Gamma(1e-6, 1e-6);
     beta[h] ~ Normal(0, precision = gamma); observe standardize(y) ~ Normal(dot(h, beta), precision = tau);"""
@@ -33,7 +34,6 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def fits(program: Path, folder: Path, label: str, text: str, rows: int) -> None:
-    """The two sides take turns, and each keeps its best round."""
     command.run(program, ["table", str(rows), "0", "t.csv"], folder)
     (folder / "m.rvfl").write_text(text)
     frame, model = pd.read_csv(folder / "t.csv"), rvfl.Model(text)
@@ -53,9 +53,11 @@ def one_row() -> None:
     weights, biases = rng.uniform(-1, 1, (8, NODES)), rng.uniform(-1, 1, NODES)
     ridge = BayesianRidge().fit(1 / (1 + np.exp(-X @ weights - biases)), y)
     ours, row = rvfl.RVFLRegressor(RIDGE).fit(X, y), X[:1]
-    own = timed(lambda: ours.predict(row, return_std=True))
-    theirs = timed(lambda: ridge.predict(1 / (1 + np.exp(-row @ weights - biases)), return_std=True))
-    print(f"\nOne row's mean and sd, {NODES} nodes: {1e6 * own:.0f} µs, and BayesianRidge {1e6 * theirs:.0f} µs")
+    own, theirs = [], []
+    for _ in range(ROUNDS):
+        own.append(1e6 * timed(lambda: ours.predict(row, return_std=True)))
+        theirs.append(1e6 * timed(lambda: ridge.predict(1 / (1 + np.exp(-row @ weights - biases)), return_std=True)))
+    print(f"\nOne row's mean and sd, {NODES} nodes: {min(own):.0f} µs, and BayesianRidge {min(theirs):.0f} µs")
 
 
 def main() -> None:

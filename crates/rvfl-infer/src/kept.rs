@@ -18,7 +18,7 @@ const NEGLIGIBLE_WEIGHT: f64 = 1e-5;
 
 #[derive(Debug, Clone, Default)]
 pub struct Kept {
-    /// With the [columns](columns_of) that the likelihood reads.
+    /// With the columns that the likelihood reads.
     pub table: Table,
     pub weights: Vec<f64>,
     pub tangent: Option<Tangent>,

@@ -66,7 +66,7 @@ fn many_vague_precisions_are_beyond_importance_sampling() {
     let mut random = Simulator::new(0);
     let rows: Vec<[f64; INPUTS + 1]> = (0..60).map(|_| from_fn(|_| random.normal())).collect();
     let names: Vec<String> = (0..INPUTS).map(|own| format!("t{own}")).chain(["y".into()]).collect();
-    let data = Data::from_rows(&names, &rows).unwrap();
+    let data = Data::from_rows(&names, &rows).unwrap().target("y").unwrap();
     let warnings = |count: usize| {
         let each = |text: &str| -> String {
             (0..count).map(|own| text.replace('#', &own.to_string())).collect()

@@ -23,6 +23,8 @@ pub(crate) struct Novelty(BTreeMap<(String, Kind), (usize, String)>);
 impl Novelty {
     pub fn add(&mut self, program: &Program, schema: &Schema, table: &Table) -> Result<()> {
         let mut found = BTreeMap::new();
+        let mut note =
+            |key, rows: Vec<usize>| found.extend((!rows.is_empty()).then_some((key, rows)));
         let new_labels = |name: &str, levels: &Levels| -> Vec<usize> {
             let Ok(column) = table.column(name) else { return Vec::new() };
             let indices = levels.indices(&column.values);
@@ -38,7 +40,7 @@ impl Novelty {
             let name = input.name.as_str();
             let has_slot_for_missing = match &input.coding {
                 Coding::Labels { levels, missing, .. } => {
-                    found.insert((name, Kind::NewLabel), new_labels(name, levels));
+                    note((name, Kind::NewLabel), new_labels(name, levels));
                     missing.is_some()
                 }
                 Coding::Cycle { .. } | Coding::Position { .. } => continue,
@@ -46,18 +48,18 @@ impl Novelty {
                     let [low, high] = near(*range);
                     let numbers = table.numbers(name).unwrap_or_default();
                     let is_far = |&row: &usize| numbers[row] < low || numbers[row] > high;
-                    found.insert((name, Kind::Far), (0..numbers.len()).filter(is_far).collect());
+                    note((name, Kind::Far), (0..numbers.len()).filter(is_far).collect());
                     input.slots.len() > 1
                 }
             };
             if !has_slot_for_missing && let Ok(column) = table.column(name) {
                 let rows = (0..table.len()).filter(|&row| column.values.is_missing(row));
-                found.insert((name, Kind::Missing), rows.collect());
+                note((name, Kind::Missing), rows.collect());
             }
         }
         for (column, levels) in &schema.compared {
             if let Some(column) = program.columns.get(*column) {
-                found.insert((&column.header, Kind::NewLabel), new_labels(&column.header, levels));
+                note((&column.header, Kind::NewLabel), new_labels(&column.header, levels));
             }
         }
         for (&grouping, group) in &schema.groups {
@@ -76,7 +78,7 @@ impl Novelty {
                     .0 += rows.len();
             }
         }
-        for ((name, kind), rows) in found.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+        for ((name, kind), rows) in found {
             let (value, place) = (table.column(name)?.values.label(rows[0]), table.place(rows[0]));
             let first = if kind == Kind::Missing {
                 format!("in {place}")

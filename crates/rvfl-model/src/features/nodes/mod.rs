@@ -64,8 +64,7 @@ impl Basis {
         let remote = self.remote.as_ref().map(|remote| remote.apply(encoded)).unwrap_or_default();
         let first_link = self.nodes();
         let first_remote = first_link - remote.cols();
-        features.change_columns(&|feature, values| match &cones {
-            _ if feature < first_cone => {}
+        let fill = |feature: usize, values: &mut [f64]| match &cones {
             Some((cones, plain)) if feature < first_remote => {
                 for &(centre, factor) in &cones.nodes[feature - first_cone] {
                     add_scaled(values, factor, plain.col(centre));
@@ -76,6 +75,10 @@ impl Basis {
                 let (column, gain) = self.links[feature - first_link];
                 add_scaled(values, gain, encoded.col(column));
             }
+        };
+        features.change_runs(first_cone..self.width(), &|first, run| {
+            let columns = (first_cone + first..).zip(run.chunks_mut(encoded.rows()));
+            columns.for_each(|(feature, values)| fill(feature, values));
         });
         features
     }

@@ -39,7 +39,7 @@ def test_a_cluster_agrees_with_one_process(client, rows, name):
     fit = rvfl.distributed.fit(model(name), dd.from_pandas(frame, npartitions=10), target="y")
     assert f"{ROWS} rows" in str(fit) and "u[rare]" in fit.summary().index and fit.trustworthy
     found, expected = (own.predict(frame[:300], value="f") for own in (fit, fit.update(frame, forget=1)))
-    assert (abs(found["mean"] - expected["mean"]) / expected["sd"]).median() < 0.05
+    assert (abs(found["mean"] - expected["mean"]) / expected["sd"]).quantile(0.9) < 0.05
     np.testing.assert_allclose(found["sd"], expected["sd"], rtol=0.1)
 
 

@@ -16,8 +16,11 @@ use rvfl_linalg::Precision;
 use rvfl_model::plan::Plan;
 
 const MAX_PASSES: usize = 8;
-/// Each pass cuts the error about tenfold, so after a move of this many sds it is negligible.
-const LAST_MOVE: f64 = 0.3;
+/// Each pass cuts the error about sixfold, and the worst row's is about six times the typical one's. So after
+/// a move of this many sds, hardly a row is further off than that.
+const LAST_MOVE: f64 = 0.05;
+/// A last move of this many sds leaves an error that shows in intervals.
+const WORRYING_MOVE: f64 = 0.5;
 /// The first guess comes from this share of the held rows.
 const PILOT_SHARE: usize = 8;
 pub(super) const LEVERAGE_DRAWS: usize = 8;
@@ -55,10 +58,10 @@ pub fn start<'a>(
     let weights = plan.schema.row_weights(&sample, problem.rows.weights)?;
     let modes = Newton::on(plan, sample, Some(weights), precision, rng)?.modes(context, rng)?;
     // The passes follow one mode, so a rival cannot be pooled with it.
-    let warning = modes.missed_rival(|| {
+    let mut warnings = Vec::from_iter(modes.missed_rival(|| {
         let standard = matched_noise(modes.best.size(), REACH_DRAWS, rng);
         plan.constrain(modes.best.points(standard))
-    });
+    }));
     let Modes { newton: pilot, best: mut transport, .. } = modes;
     let around = transport.neighbourhood(&matched_noise(pilot.noise.rows(), LEVERAGE_DRAWS, rng));
     let point = around.centre.clone();
@@ -75,18 +78,21 @@ pub fn start<'a>(
     let mut exact = with_earlier(evaluation, &point);
     let (table, weights) = coreset.expect("one was asked for").finish();
     let mut newton = after_earlier(problem, table, weights, precision, rng)?;
-    for _ in 0..MAX_PASSES {
+    for passes in 1.. {
         let anchor = transport.origin();
         newton.density.anchor(&anchor, &exact);
         transport = newton.refine(transport, newton.noise.clone(), context)?;
         let moved = transport.distance(&newton.thinned, &anchor, &newton.noise);
-        if moved < LAST_MOVE {
+        if moved < LAST_MOVE || passes == MAX_PASSES {
+            warnings.extend((moved > WORRYING_MOVE).then(|| {
+                format!("the parameters were still moving, by {moved:.1} sds, after {passes} passes over the table; on one machine, a --batch as large as the table holds every row")
+            }));
             break;
         }
         let request = Request { point: transport.origin(), sampling: None };
         exact = with_earlier(pass(problem, &request)?.evaluation, &request.point);
     }
-    Ok(Modes { newton, best: transport, rivals: Vec::new(), warnings: Vec::from_iter(warning) })
+    Ok(Modes { newton, best: transport, rivals: Vec::new(), warnings })
 }
 
 /// With the rows all in memory.

@@ -182,3 +182,16 @@ fn thousands_of_levels_are_exact_in_both_engines_and_can_be_saved_and_updated() 
     check(&closed.update_from(&serde_json::from_str(&sent).unwrap()).unwrap(), 2.0, 1e-9);
     check(&fit_by(Engine::Advi, source, &data), 1.0, 0.01);
 }
+
+#[test]
+fn a_large_table_may_press_a_parameter_on_its_bound() {
+    let source = "m ~ Normal(0, 1); s ~ HalfNormal(2); nu ~ Uniform(1, 100); observe y ~ StudentT(nu, m, s);";
+    for seed in 0..5 {
+        let mut random = rvfl_examples::Simulator::new(seed);
+        let cauchy: Vec<_> = (0..100_000).map(|_| [random.normal() / random.normal()]).collect();
+        let fit = fit(source, &table(["y"], &cauchy));
+        assert!(fit.warnings().is_empty(), "{}", fit.summary());
+        near(parameter(&fit, "nu").mean, 1.0, 0.02);
+        recovers(&fit, "s", 1.0);
+    }
+}

@@ -9,7 +9,7 @@ pub use evaluation::{Evaluation, differentiate, differentiate_in_halves, evaluat
 use observed::Observed;
 use rvfl_core::Result;
 use rvfl_data::Table;
-use rvfl_lang::{Axis, Law};
+use rvfl_lang::{Axis, Law, Unary};
 use rvfl_linalg::{Matrix, Precision};
 use rvfl_model::distribution::log_density;
 use rvfl_model::eval::{Evaluator, Frame, Space};
@@ -43,6 +43,24 @@ pub struct Tangent {
     pub point: Array,
     pub value: f64,
     pub gradient: Array,
+}
+
+impl Tangent {
+    /// A bounded parameter's effect on the rows levels off towards its bounds, so in its log or logit a
+    /// straight line would outgrow the likelihood. There the correction levels off too.
+    fn at<T: Tensor>(&self, plan: &Plan, points: &T) -> T {
+        let mut of_bounded = vec![0.0; plan.size()];
+        let parameters = plan.program.parameters.iter().enumerate();
+        for (parameter, _) in parameters.filter(|(_, own)| own.log_jacobian.is_some()) {
+            let range = plan.layout.range(parameter);
+            of_bounded[range.clone()].copy_from_slice(&self.gradient.values()[range]);
+        }
+        let of_bounded = Array::column(of_bounded);
+        let of_free = self.gradient.clone() - of_bounded.clone();
+        let changes = points.clone() - T::from(self.point.clone());
+        let levelled = changes.unary(Unary::Tanh) * T::from(of_bounded);
+        (changes * T::from(of_free) + levelled).totals() + self.value
+    }
 }
 
 impl<'a> Density<'a> {
@@ -149,9 +167,8 @@ impl<'a> Density<'a> {
         if !evaluators.iter().any(|(axis, _)| *axis == Axis::Rows) {
             return total;
         }
-        if let Some(Tangent { point, value, gradient }) = self.tangent.clone() {
-            total =
-                total + ((points.clone() - T::from(point)) * T::from(gradient)).totals() + value;
+        if let Some(tangent) = &self.tangent {
+            total = total + tangent.at(self.plan, points);
         }
         total + self.units
     }

@@ -34,6 +34,9 @@ use rvfl_model::plan::Plan;
 /// Their covariance takes 3 GB, and a round holds several such matrices.
 const MAX_JOINT_WEIGHTS: usize = 20_000;
 const MAX_ROUNDS: usize = 40;
+/// A sample's linear correction holds only nearby. Followed further where the likelihood is flat, as for a class
+/// that is absent from a region, it would carry the weights and their scale off without end.
+const CORRECTED_ROUNDS: usize = 3;
 /// Rows that the Gram matrix samples for each determined weight, while the scales are still moving
 /// and at the end. A predictor's variance is then off by about one over these.
 const ROUGH: f64 = 4.0;
@@ -153,7 +156,9 @@ impl<'a> Newton<'a> {
         let may_be_improper = parameters.iter().any(|own| own.prior.is_improper());
         let mut is_close = false;
         let mut last_move = Vec::new();
-        for round in 1..MAX_ROUNDS {
+        let is_corrected = self.density.tangent.is_some();
+        let rounds = if is_corrected { CORRECTED_ROUNDS } else { MAX_ROUNDS - 1 };
+        for round in 1..=rounds {
             context.report(Stage::Search, round, MAX_ROUNDS)?;
             let around = transport.neighbourhood(&noise);
             let gaussians = self.factor(&around, if is_close { FINE } else { ROUGH })?;
@@ -176,7 +181,8 @@ impl<'a> Newton<'a> {
             // In squared sds, a small share of the weights' own spread.
             let weights_moved = moved / (2.0 + 0.03 * noise.rows() as f64);
             if is_exact && weights_moved < 1.0 && scales_moved < 1.0 && undetermined.is_none() {
-                if !scales::leave_local_mode(&self.density, &mut transport, &noise) {
+                if is_corrected || !scales::leave_local_mode(&self.density, &mut transport, &noise)
+                {
                     break;
                 }
                 last_move.clear();

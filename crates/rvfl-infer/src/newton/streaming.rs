@@ -78,9 +78,14 @@ pub fn start<'a>(
     let mut exact = with_earlier(evaluation, &point);
     let (table, weights) = coreset.expect("one was asked for").finish();
     let mut newton = after_earlier(problem, table, weights, precision, rng)?;
+    let (mut last_move, mut is_damped) = (f64::INFINITY, false);
     for passes in 1.. {
         let anchor = transport.origin();
+        let last_tangent = newton.density.tangent.take().filter(|_| is_damped);
         newton.density.anchor(&anchor, &exact);
+        if let Some((tangent, last)) = newton.density.tangent.as_mut().zip(last_tangent) {
+            tangent.gradient = (tangent.gradient.clone() + last.gradient) * 0.5;
+        }
         transport = newton.refine(transport, newton.noise.clone(), context)?;
         let moved = transport.distance(&newton.thinned, &anchor, &newton.noise);
         if moved < LAST_MOVE || passes == MAX_PASSES {
@@ -89,6 +94,9 @@ pub fn start<'a>(
             }));
             break;
         }
+        // Where the sample has too little curvature, as at a kink, full steps overshoot back and forth.
+        is_damped |= moved > 0.5 * last_move;
+        last_move = moved;
         let request = Request { point: transport.origin(), sampling: None };
         exact = with_earlier(pass(problem, &request)?.evaluation, &request.point);
     }

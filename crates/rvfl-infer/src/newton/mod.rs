@@ -37,6 +37,10 @@ const MAX_ROUNDS: usize = 40;
 /// A sample's linear correction holds only nearby. Followed further where the likelihood is flat, as for a class
 /// that is absent from a region, it would carry the weights and their scale off without end.
 const CORRECTED_ROUNDS: usize = 3;
+/// A search stops when it could gain less than this for each weight, which leaves them 0.045 sd from their best.
+const LEAST_GAIN: f64 = 1e-3;
+/// A correction cost a pass over all rows, so it is followed to within 0.0045 sd.
+const CORRECTED_GAIN: f64 = 1e-5;
 /// Rows that the Gram matrix samples for each determined weight, while the scales are still moving
 /// and at the end. A predictor's variance is then off by about one over these.
 const ROUGH: f64 = 4.0;
@@ -263,9 +267,10 @@ impl<'a> Newton<'a> {
         };
         let start = nudge
             .filter(|nudge| objective(nudge).is_ok_and(|(value, _): (f64, _)| value.is_finite()));
+        let gain = if self.density.tangent.is_some() { CORRECTED_GAIN } else { LEAST_GAIN };
         let search = Search {
             evaluations: 30,
-            tolerance: 0.002 + 0.001 * noise.rows() as f64,
+            tolerance: 2.0 * gain + gain * noise.rows() as f64,
             longest_step: f64::INFINITY,
         };
         let shift =

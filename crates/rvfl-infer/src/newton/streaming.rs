@@ -16,9 +16,9 @@ use rvfl_linalg::Precision;
 use rvfl_model::plan::Plan;
 
 const MAX_PASSES: usize = 8;
-/// Each pass cuts the error about sixfold, and the worst row's is about six times the typical one's. So after
-/// a move of this many sds, hardly a row is further off than that.
-const LAST_MOVE: f64 = 0.05;
+/// Each pass cuts the error about fourfold, and the worst row's is up to ten times the typical one's. So after
+/// a move of this many sds, hardly a row is 0.05 sd off.
+const LAST_MOVE: f64 = 0.02;
 /// A last move of this many sds leaves an error that shows in intervals.
 const WORRYING_MOVE: f64 = 0.5;
 /// The first guess comes from this share of the held rows.

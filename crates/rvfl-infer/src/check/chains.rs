@@ -33,7 +33,9 @@ pub(super) fn by_chains(
         })
     };
     let mut chains = ShortChains::new(&target, density, context, rng);
-    let probe = matched_noise(size, density.draws_for(100_000_000, 200..=1_000), rng);
+    // The guide's own draws meet only the compared rows. With too few, their luck passes for a fault.
+    let compared = density.thinned(verdict::COMPARED_ROWS)?;
+    let probe = matched_noise(size, compared.draws_for(100_000_000, 200..=1_000), rng);
     let judge = |warps: &Warps, reference: &Reference| {
         let (ours, theirs) = (guide.points(&warps.apply(&probe)), start.points(&reference.noise));
         verdict::worst_fault(density, &ours, &theirs, reference.worth)

@@ -10,7 +10,7 @@ use rvfl_model::number::Array;
 /// Among the many entries of a longer vector than this, the worst is largely the luck of the
 /// reference, so an entry may be off by as many standard errors as the largest of that many normals.
 const FEW_ENTRIES: usize = 20;
-const COMPARED_ROWS: usize = 100;
+pub(super) const COMPARED_ROWS: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Statistic {

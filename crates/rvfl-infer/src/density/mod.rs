@@ -13,7 +13,7 @@ use rvfl_lang::{Axis, Law, Unary};
 use rvfl_linalg::{Matrix, Precision};
 use rvfl_model::distribution::log_density;
 use rvfl_model::eval::{Evaluator, Frame, Space};
-use rvfl_model::number::{Array, Real, Tensor};
+use rvfl_model::number::{Array, Elementwise, Real, Tensor};
 use rvfl_model::plan::{Plan, Site, Term};
 use rvfl_model::schema::Target;
 
@@ -47,8 +47,11 @@ pub struct Tangent {
 
 impl Tangent {
     /// A bounded parameter's effect on the rows levels off towards its bounds, so in its log or logit a
-    /// straight line would outgrow the likelihood. There the correction levels off too.
+    /// straight line would outgrow the likelihood. There the correction is linear in the logistic σ instead:
+    /// (σ(u) − σ(a)) / σ′(a) = 2t / (1 + t tanh(a/2)), where t = tanh((u − a)/2) and a is the anchor.
     fn at<T: Tensor>(&self, plan: &Plan, points: &T) -> T {
+        /// Short of 1, so that far from the anchor the correction is at most twenty times its gradient.
+        const MOST_BEND: f64 = 0.9;
         let mut of_bounded = vec![0.0; plan.size()];
         let parameters = plan.program.parameters.iter().enumerate();
         for (parameter, _) in parameters.filter(|(_, own)| own.log_jacobian.is_some()) {
@@ -58,7 +61,9 @@ impl Tangent {
         let of_bounded = Array::column(of_bounded);
         let of_free = self.gradient.clone() - of_bounded.clone();
         let changes = points.clone() - T::from(self.point.clone());
-        let levelled = changes.unary(Unary::Tanh) * T::from(of_bounded);
+        let bend = (self.point.clone() * 0.5).unary(Unary::Tanh) * MOST_BEND;
+        let t = (changes.clone() * 0.5).unary(Unary::Tanh);
+        let levelled = t.clone() * T::from(of_bounded * 2.0) / (t * T::from(bend) + 1.0);
         (changes * T::from(of_free) + levelled).totals() + self.value
     }
 }

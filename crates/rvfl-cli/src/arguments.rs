@@ -26,17 +26,16 @@ pub enum Command {
         after_help = "Examples:\n  rvfl fit data.csv --target y --out y.fit\n  rvfl fit data.csv --target y --model mine.rvfl --engine nuts"
     )]
     Fit {
-        #[command(flatten)]
-        fitting: Fitting,
         /// Save the fit here
         #[arg(long, value_name = "FIT")]
         out: Option<PathBuf>,
-        /// Save it without the rows that `update` needs where there is no closed form
-        #[arg(long)]
-        no_kept_rows: bool,
+        #[command(flatten)]
+        keeping: Keeping,
         /// Print the summary as JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        fitting: Fitting,
     },
     /// Write predictions as CSV, one row for each row of the table
     #[command(
@@ -146,14 +145,16 @@ pub enum Command {
     },
     /// Add rows to a fit; its features stay as they are
     Update {
-        #[command(flatten)]
-        applied: Applied,
         /// The share of the earlier rows' weight to forget, for data that drift
         #[arg(long, default_value_t = 0.0, value_name = "SHARE")]
         forget: f64,
+        #[command(flatten)]
+        keeping: Keeping,
         /// Save the updated fit here; it may be the old one's path
         #[arg(long, value_name = "FIT")]
         out: PathBuf,
+        #[command(flatten)]
+        applied: Applied,
     },
     /// List the presets, or print one's source to copy and edit
     Model {
@@ -170,6 +171,26 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Args)]
+pub struct Keeping {
+    /// Save the training rows in the fit, which makes `update` exact for any model
+    #[arg(long, overrides_with = "no_kept_rows")]
+    keep_rows: bool,
+    /// Save none, as `fit` does by default; `update` then strips them from a fit that has them
+    #[arg(long)]
+    no_kept_rows: bool,
+}
+
+impl Keeping {
+    pub fn apply(&self, options: rvfl::Options) -> rvfl::Options {
+        if self.keep_rows || self.no_kept_rows {
+            options.keep_rows(self.keep_rows)
+        } else {
+            options
+        }
+    }
 }
 
 #[derive(Args)]

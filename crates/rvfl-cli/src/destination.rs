@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 pub enum Destination {
     Standard(Stdout),
     /// A pipe or a device, which can only be written in place.
-    Stream(File),
+    Stream(File, PathBuf),
     /// It appears only once it is complete.
     File(AtomicWriteFile, PathBuf),
     Gzip(Box<GzEncoder<BufWriter<Self>>>),
@@ -48,16 +48,16 @@ impl Destination {
         };
         if let Some(input) = inputs.iter().find(is_overwritten) {
             let input = input.display();
-            Err(rvfl::Error::Usage(format!(
-                "--out would overwrite the input {input}; choose another path"
-            )))?;
+            Err(rvfl::Error::Usage(
+                format!("--out would overwrite the input {input}; choose another path").into(),
+            ))?;
         }
         let open = || match path.metadata() {
             _ if existing.is_some() && existing == Handle::stdout().ok() => {
                 Ok(Self::Standard(std::io::stdout()))
             }
             Ok(found) if !found.is_file() => {
-                Ok(Self::Stream(File::options().write(true).open(path)?))
+                Ok(Self::Stream(File::options().write(true).open(path)?, path.to_owned()))
             }
             found => {
                 ensure!(!found.is_ok_and(|own| own.permissions().readonly()), "it is read-only");
@@ -94,14 +94,24 @@ impl Destination {
             Self::Gzip(packer) => {
                 packer.finish()?.into_inner().map_err(|own| own.into_error())?.finish()
             }
-            Self::Standard(_) | Self::Stream(_) => Ok(()),
+            Self::Standard(_) | Self::Stream(..) => Ok(()),
         }
+    }
+
+    /// The same error, with what could not be written.
+    fn named(&self, cause: std::io::Error) -> std::io::Error {
+        let name = match self {
+            Self::Standard(_) => "standard output".into(),
+            Self::Stream(_, path) | Self::File(_, path) => path.display().to_string(),
+            Self::Gzip(_) => return cause,
+        };
+        std::io::Error::new(cause.kind(), format!("cannot write {name}: {cause}"))
     }
 
     fn writer(&mut self) -> &mut dyn Write {
         match self {
             Self::Standard(out) => out,
-            Self::Stream(file) => file,
+            Self::Stream(file, _) => file,
             Self::File(file, _) => file,
             Self::Gzip(packer) => packer,
         }
@@ -110,11 +120,11 @@ impl Destination {
 
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.writer().write(bytes)
+        self.writer().write(bytes).map_err(|cause| self.named(cause))
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
-        self.writer().flush()
+        self.writer().flush().map_err(|cause| self.named(cause))
     }
 }
 

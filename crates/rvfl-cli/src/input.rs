@@ -3,7 +3,7 @@
 use crate::arguments::{Applied, Engine, Fitting, Guide, Init, Optimizer, Reading};
 use crate::output::note;
 use anyhow::Result;
-use rvfl::{Baseline, Data, Error, Fit, Model, Options, Reader};
+use rvfl::{Baseline, Data, Error, Finding, Fit, Model, Options, Reader};
 use std::path::Path;
 
 const LISTED_COLUMNS: usize = 15;
@@ -49,7 +49,7 @@ pub fn column_names<'a>(data: &Data, argument: &'a str) -> Vec<&'a str> {
 pub fn load_fit(path: &Path) -> Result<Fit> {
     let fit = Fit::load(path)?;
     if !fit.diagnostics().trustworthy {
-        note("warning", "this fit did not pass its own checks; `rvfl summary` says why");
+        note("warning", &Finding::UntrustedFit.to_string());
     }
     Ok(fit)
 }

@@ -1,18 +1,19 @@
 //! The JSON that scripts rely on. Keys may be added, but never renamed or removed.
 
-use rvfl::{Scores, Summary, WarningKind};
+use rvfl::{Scores, Summary, Warning, WarningKind};
 use serde_json::{Map, Value, json};
 
 pub fn summary(summary: &Summary) -> Value {
     let diagnostics = &summary.diagnostics;
     let parameter = |parameter: &rvfl::ParameterSummary| {
         let mut entry = json!({"mean": parameter.mean, "sd": parameter.sd, "q05": parameter.q05, "q50": parameter.q50, "q95": parameter.q95});
-        let mixing = [
+        let optional = [
+            ("undefined", parameter.undefined),
             ("r_hat", parameter.r_hat),
             ("effective_size", parameter.effective_size),
             ("tail_effective_size", parameter.tail_effective_size),
         ];
-        for (key, value) in mixing.into_iter().filter(|(_, value)| value.is_some()) {
+        for (key, value) in optional.into_iter().filter(|(_, value)| value.is_some()) {
             entry[key] = json!(value);
         }
         if let Some(label) = &parameter.label {
@@ -33,7 +34,10 @@ pub fn summary(summary: &Summary) -> Value {
         "choice": summary.choice,
         "target": summary.target,
         "targets": summary.targets,
+        "event": summary.events.iter().find(|(target, _)| Some(target) == summary.target.as_ref()).map(|(_, event)| event),
+        "events": summary.events.iter().map(|(target, event)| (target.clone(), json!(event))).collect::<Map<_, _>>(),
         "rows": summary.rows,
+        "kept_rows": summary.kept_rows,
         "engine": diagnostics.engine.to_string(),
         "reason": diagnostics.reason,
         "converged": diagnostics.converged,
@@ -81,7 +85,7 @@ pub fn named_scores(scores: &Scores) -> Vec<(&'static str, Option<f64>)> {
     }
 }
 
-pub fn warning_codes(warnings: &[String]) -> Value {
+pub fn warning_codes(warnings: &[Warning]) -> Value {
     warnings.iter().map(|warning| WarningKind::of(warning).code()).collect()
 }
 

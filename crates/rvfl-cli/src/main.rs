@@ -23,11 +23,7 @@ fn main() -> ExitCode {
     let Err(error) = commands::run(arguments::Cli::parse().command) else {
         return ExitCode::SUCCESS;
     };
-    // Whoever was reading, such as `head`, has all that they wanted.
-    if error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
-    {
+    if output::is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
     output::note("error", &format!("{error:#}"));

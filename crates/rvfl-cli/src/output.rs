@@ -1,8 +1,9 @@
 //! Standard output and standard error.
 
+use crate::destination::Destination;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use rvfl::{Options, Stage};
+use rvfl::{Options, Stage, Warning};
 use std::io::Write;
 use std::ops::ControlFlow;
 
@@ -35,16 +36,16 @@ pub fn escaped(text: &str) -> String {
     escaped
 }
 
-pub fn warn(warnings: &[String]) {
+pub fn warn(warnings: &[Warning]) {
     warnings.iter().for_each(|warning| note("warning", warning));
 }
 
 /// The distinct warnings of a table's blocks.
 #[derive(Default)]
-pub struct Warnings(Vec<String>);
+pub struct Warnings(Vec<Warning>);
 
 impl Warnings {
-    pub fn extend(&mut self, warnings: &[String]) {
+    pub fn extend(&mut self, warnings: &[Warning]) {
         /// A streamed table could otherwise have some for every block.
         const MOST: usize = 20;
         for warning in warnings {
@@ -54,7 +55,7 @@ impl Warnings {
         }
     }
 
-    pub fn list(&self) -> &[String] {
+    pub fn list(&self) -> &[Warning] {
         &self.0
     }
 
@@ -64,9 +65,14 @@ impl Warnings {
 }
 
 pub fn print(text: impl std::fmt::Display) -> Result<()> {
-    let mut out = std::io::stdout().lock();
-    out.write_all(escaped(&text.to_string()).as_bytes())?;
-    Ok(out.flush()?)
+    Destination::open(None, &[])?.write_whole(escaped(&text.to_string()).as_bytes())
+}
+
+/// Whether whoever was reading, such as `head`, has all that they wanted.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
 }
 
 pub fn print_json(value: &serde_json::Value) -> Result<()> {
@@ -103,9 +109,10 @@ pub fn with_progress<T>(options: Options, work: impl FnOnce(&Options) -> T) -> T
 
 /// Four significant digits.
 pub fn figure(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".into(),
-        size @ 1e-3..1e7 => format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize),
-        _ => format!("{value:.2e}"),
-    }
+    figure_beside(value, None)
+}
+
+/// With as many more digits as it takes to show a difference of this `resolution`.
+pub fn figure_beside(value: f64, resolution: Option<f64>) -> String {
+    if value == 0.0 { "0".into() } else { rvfl_core::figure(value, resolution) }
 }

@@ -20,8 +20,11 @@ pub enum Cells {
 }
 
 impl Cells {
+    /// NaN is an empty cell.
     pub fn numbers(numbers: impl IntoIterator<Item = f64>) -> Self {
-        Self::Numbers(numbers.into_iter().map(Some).collect())
+        Self::Numbers(
+            numbers.into_iter().map(|number| (!number.is_nan()).then_some(number)).collect(),
+        )
     }
 
     /// With this many empty cells above each one.
@@ -67,10 +70,7 @@ impl Cells {
         match self {
             Self::Numbers(cells) => Arc::new(Float64Array::from(cells)),
             Self::Counts(cells) => Arc::new(Int64Array::from(cells)),
-            Self::Copied(_, Some(numbers)) => Self::Numbers(
-                numbers.into_iter().map(|own| Some(own).filter(|own| !own.is_nan())).collect(),
-            )
-            .into_array(),
+            Self::Copied(_, Some(numbers)) => Self::numbers(numbers).into_array(),
             Self::Text(cells) | Self::Copied(cells, None) => Arc::new(StringArray::from(cells)),
         }
     }

@@ -182,7 +182,9 @@ fn every_kind_of_model_works_in_every_command() {
     for (model, columns) in KINDS {
         folder.write("m.rvfl", model);
         for engine in ["auto", "map", "nuts"] {
-            folder.run(&format!("fit d.csv --model m.rvfl --engine {engine} --out {engine}.fit"));
+            folder.run(&format!(
+                "fit d.csv --model m.rvfl --engine {engine} --keep-rows --out {engine}.fit"
+            ));
             let predictions = folder.run(&format!("predict {engine}.fit d.csv"));
             assert_eq!(predictions.lines().next(), Some(columns));
             assert!(predictions.lines().count() == 61 && !predictions.contains(",,"), "{model}");
@@ -470,4 +472,81 @@ fn draws_simulations_and_extra_columns_have_their_names() {
             && notes.contains("tails are too heavy")
             && !notes.contains("never saw")
     );
+}
+
+#[test]
+fn rows_are_kept_only_when_asked_for() {
+    let folder = Folder::new();
+    let kept = |name: &str| folder.json(&format!("summary {name}"))["kept_rows"].as_u64().unwrap();
+    folder.run("fit kiln.csv --target strength --model robust --out plain.fit");
+    folder.run("fit kiln.csv --target strength --model robust --keep-rows --out kept.fit");
+    folder.run("update plain.fit kiln-new.csv --out plain.fit");
+    folder.run("update kept.fit kiln-new.csv --out kept.fit");
+    assert_eq!([kept("plain.fit"), kept("kept.fit")], [0, 306]);
+
+    // A table with no rows strips those of a fit in format 2, which can then still take more.
+    folder.write("none.csv", "hours,strength\n");
+    folder.run(&format!(
+        "update {ROOT}/tests/fixtures/format-2/kept-rows.fit none.csv --no-kept-rows --out old.fit"
+    ));
+    assert_eq!(kept("old.fit"), 0);
+    folder.run("update old.fit kiln-new.csv --out old.fit");
+}
+
+#[test]
+fn scores_warn_as_predictions_do_and_figures_have_digits_enough() {
+    let folder = Folder::new();
+    let cases = format!("{ROOT}/tests/cases");
+    folder.run(&format!("fit {cases}/strange_rows.csv --target y --out a.fit"));
+    let scores = folder.json(&format!("score a.fit {cases}/strange_rows-new.csv"));
+    assert_eq!(
+        scores["warning_codes"],
+        serde_json::json!(["extrapolation", "new-label", "shifted-input"])
+    );
+
+    let row = |i: usize| {
+        format!("{},{}\n", i % 2, 101_326.0 + 0.02 * (i % 2) as f64 + 0.01 * (i % 7) as f64)
+    };
+    folder.write("pressure.csv", &format!("valve,y\n{}", (0..70).map(row).collect::<String>()));
+    folder.run("fit pressure.csv --target y --model gaussian --out b.fit");
+    let text = folder.run("effects b.fit pressure.csv --of valve");
+    let figures: Vec<f64> =
+        text.lines().last().unwrap().split_whitespace().map(|word| word.parse().unwrap()).collect();
+    assert!(figures[2] < figures[1] && figures[1] < figures[3], "{text}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failed_write_is_named_and_changes_nothing() {
+    let folder = Folder::new();
+    folder.run("fit kiln.csv --target strength --model gaussian --out a.fit");
+    let before = folder.read("a.fit");
+    for (line, name) in [
+        ("update a.fit kiln-new.csv --out a.fit", "standard output"),
+        ("predict a.fit kiln.csv --out /dev/full", "/dev/full"),
+        ("report a.fit kiln.csv --out /dev/full", "/dev/full"),
+    ] {
+        let full = fs::File::options().write(true).open("/dev/full").unwrap();
+        let output = folder.command(line).stdout(full).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            output.status.code() == Some(1) && message.contains(&format!("cannot write {name}")),
+            "{message}"
+        );
+        assert_eq!(folder.read("a.fit"), before);
+    }
+
+    // A reader that has gone is no failure, so the rows are added.
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert!(
+        folder
+            .command("update a.fit kiln-new.csv --out a.fit")
+            .stdout(writer)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!(folder.json("summary a.fit")["rows"], 306);
 }

@@ -1,5 +1,6 @@
 //! The one error type.
 
+use crate::{Cause, Message};
 use std::path::PathBuf;
 
 /// Why something could not be done. Each message names the cause and, where there is one, the place.
@@ -8,19 +9,19 @@ use std::path::PathBuf;
 pub enum Error {
     /// The model's text is wrong, or the model cannot do what was asked.
     #[error("{0}")]
-    Model(String),
+    Model(Message<Cause>),
     /// The table is unreadable, or does not suit the model.
     #[error("{0}")]
-    Data(String),
+    Data(Message<Cause>),
     /// An option or an argument is out of range.
     #[error("{0}")]
-    Usage(String),
+    Usage(Message<Cause>),
     /// The engine met a density or a matrix that it cannot work with.
     #[error("{0}")]
-    Numerical(String),
+    Numerical(Message<Cause>),
     /// A saved fit is damaged, or from a later version.
     #[error("{0}")]
-    Saved(String),
+    Saved(Message<Cause>),
     /// A saved fit uses a distribution or a feature map from a user's crate, which was not given.
     #[error(
         "the fit uses the custom {kind} `{name}`; load it from Rust, with `Fit::load_with` and `Parts` that have it"
@@ -64,32 +65,30 @@ pub enum ErrorKind {
     NoRows,
     /// A saved fit is from a later release.
     LaterFormat,
+    /// An update has a level that the fit has no parameters for.
+    NewLevel,
+    /// An update needs the training rows, which the fit did not keep.
+    RowsNotKept,
     /// Anything else. A later release may give it a kind of its own.
     Other,
 }
 
-/// The released variants hold only a message, so each kind is known by words that it always has.
-const PHRASES: [(&str, ErrorKind); 8] = [
-    (" has no column `", ErrorKind::MissingColumn),
-    ("` has no value in ", ErrorKind::MissingValue),
-    ("` must hold numbers, but ", ErrorKind::NotANumber),
-    ("` needs numbers; ", ErrorKind::NotANumber),
-    (" is not one of those trained on", ErrorKind::UnknownClass),
-    ("no target was named", ErrorKind::NoTarget),
-    ("none has both a target and a positive weight", ErrorKind::NoRows),
-    ("; upgrade rvfl", ErrorKind::LaterFormat),
-];
-
 impl Error {
     /// A finer kind than the variant, to match on in place of the message.
     pub fn kind(&self) -> ErrorKind {
-        let (Self::Data(message) | Self::Usage(message) | Self::Saved(message)) = self else {
-            return ErrorKind::Other;
-        };
-        PHRASES
-            .iter()
-            .find(|(phrase, _)| message.contains(phrase))
-            .map_or(ErrorKind::Other, |(_, kind)| *kind)
+        self.cause().map_or(ErrorKind::Other, Cause::kind)
+    }
+
+    /// The values behind the message, where the variant has no fields of its own for them.
+    pub fn cause(&self) -> Option<&Cause> {
+        match self {
+            Self::Model(message)
+            | Self::Data(message)
+            | Self::Usage(message)
+            | Self::Numerical(message)
+            | Self::Saved(message) => Some(message.values()),
+            Self::MissingPart { .. } | Self::Io { .. } | Self::Cancelled => None,
+        }
     }
 }
 
@@ -111,10 +110,13 @@ impl std::fmt::Debug for Error {
     }
 }
 
-/// Returns early with an error of this kind and a formatted message.
+/// Returns early with an error of this variant, from a formatted message or a [`Cause`].
 #[macro_export]
 macro_rules! fail {
-    ($kind:ident, $($message:tt)+) => {
-        return Err($crate::Error::$kind(format!($($message)+)))
+    ($variant:ident, $message:literal $($arguments:tt)*) => {
+        return Err($crate::Error::$variant(format!($message $($arguments)*).into()))
+    };
+    ($variant:ident, $cause:expr) => {
+        return Err($crate::Error::$variant($cause.into()))
     };
 }

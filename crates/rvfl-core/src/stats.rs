@@ -106,6 +106,33 @@ impl Default for Running {
 }
 
 impl Running {
+    /// Without a range.
+    pub fn from_moments(weight: f64, mean: f64, variance: f64) -> Self {
+        if weight > 0.0 {
+            Self { weight, mean, scatter: weight * variance, ..Self::default() }
+        } else {
+            Self::default()
+        }
+    }
+
+    /// As if every weight were multiplied by `share`.
+    pub fn discounted(self, share: f64) -> Self {
+        Self { weight: share * self.weight, scatter: share * self.scatter, ..self }
+    }
+
+    /// Of the values of both (Chan, Golub and LeVeque's pairwise update).
+    pub fn merged(self, other: Self) -> Self {
+        let weight = self.weight + other.weight;
+        let share = if weight > 0.0 { other.weight / weight } else { 0.0 };
+        let gap = other.mean - self.mean;
+        Self {
+            weight,
+            mean: self.mean + share * gap,
+            scatter: self.scatter + other.scatter + self.weight * share * gap * gap,
+            least: self.least.min(other.least),
+            most: self.most.max(other.most),
+        }
+    }
     pub fn add(&mut self, value: f64, weight: f64) {
         self.weight += weight;
         let gap = value - self.mean;

@@ -16,3 +16,15 @@ pub fn shown(text: &str) -> String {
     }
     shown
 }
+
+/// "`a`, `b` and 7 more", for messages.
+pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 12;
+    let names: Vec<String> =
+        names.into_iter().map(|name| format!("`{}`", shown(name.as_ref()))).collect();
+    match names.len() {
+        0 => "none".into(),
+        1..=SHOWN => names.join(", "),
+        count => format!("{} and {} more", names[..SHOWN].join(", "), count - SHOWN),
+    }
+}

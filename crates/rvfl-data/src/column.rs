@@ -1,7 +1,7 @@
 //! One column of numbers or of text.
 
-use crate::Notation;
 use crate::read::numeric_codes;
+use crate::{Notation, Zoned};
 use rvfl_core::random::scramble;
 use std::sync::Arc;
 
@@ -19,6 +19,11 @@ pub struct Column {
     pub notation: Notation,
     /// What the reader converted or merged in it.
     pub notes: Vec<String>,
+    /// Its labels from lowest to highest, if its source states that.
+    pub order: Option<Arc<[String]>>,
+    /// Whether its source calls it the table's index, which is no part of `x`.
+    pub is_index: bool,
+    pub zoned: Option<Zoned>,
 }
 
 impl Column {
@@ -27,24 +32,62 @@ impl Column {
             Values::Numbers(_) => Notation::default(),
             Values::Text { .. } => Notation::LABELS,
         };
-        Self { name, values, doubt: None, notation, notes: Vec::new() }
+        Self {
+            name,
+            values,
+            doubt: None,
+            notation,
+            notes: Vec::new(),
+            order: None,
+            is_index: false,
+            zoned: None,
+        }
     }
 
+    /// For other rows, or for the same ones if they have no zone.
     pub fn with_values(&self, values: Values) -> Self {
-        let Self { name, doubt, notation, notes, .. } = self;
         Self {
-            name: name.clone(),
+            name: self.name.clone(),
             values,
-            doubt: doubt.clone(),
-            notation: notation.clone(),
-            notes: notes.clone(),
+            doubt: self.doubt.clone(),
+            notation: self.notation.clone(),
+            notes: self.notes.clone(),
+            order: self.order.clone(),
+            is_index: self.is_index,
+            zoned: None,
         }
+    }
+
+    pub fn take(&self, rows: impl Iterator<Item = usize> + Clone) -> Self {
+        let zoned = |zoned: &Zoned| Zoned {
+            name: zoned.name.clone(),
+            offsets: rows.clone().map(|row| zoned.offsets[row]).collect(),
+        };
+        Self { zoned: self.zoned.as_ref().map(zoned), ..self.with_values(self.values.take(rows)) }
+    }
+
+    /// One under another. There is at least one.
+    pub(crate) fn joined(parts: &[&Self]) -> Self {
+        let values: Vec<&Values> = parts.iter().map(|part| &part.values).collect();
+        let doubts = || parts.iter().filter_map(|part| part.doubt.as_ref());
+        let doubt =
+            doubts().find(|doubt| matches!(doubt, Doubt::Unreadable(_))).or(doubts().next());
+        let offsets = |part: &&Self| {
+            part.zoned
+                .as_ref()
+                .map_or_else(|| vec![None; part.values.len()], |zoned| zoned.offsets.clone())
+        };
+        let zoned = parts.iter().find_map(|part| part.zoned.as_ref()).map(|first| Zoned {
+            name: first.name.clone(),
+            offsets: parts.iter().flat_map(offsets).collect(),
+        });
+        Self { doubt: doubt.cloned(), zoned, ..parts[0].with_values(Values::joined(&values)) }
     }
 
     /// With the values that these codes spell made missing; `None` if there are no codes.
     pub(crate) fn without(&self, codes: &[String]) -> Option<Self> {
         codes.first()?;
-        Some(self.with_values(match &self.values {
+        let values = match &self.values {
             Values::Numbers(numbers) => {
                 let codes = numeric_codes(codes);
                 let kept = |&number: &f64| if codes.contains(&number) { f64::NAN } else { number };
@@ -55,7 +98,8 @@ impl Column {
                     |label| if codes.iter().any(|code| code == label) { "" } else { label },
                 )
             }
-        }))
+        };
+        Some(Self { zoned: self.zoned.clone(), ..self.with_values(values) })
     }
 
     #[cfg(feature = "parquet")]
@@ -69,7 +113,11 @@ impl Column {
                 Values::Text { labels, codes }
             }
         };
-        Self::new(self.name.clone(), values)
+        Self {
+            order: self.order.clone(),
+            is_index: self.is_index,
+            ..Self::new(self.name.clone(), values)
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The rows that count, and passes over them.
 
-use crate::{Column, Data, Table};
+use crate::{Data, Table};
 use rvfl_core::pass::{self, Merge};
 use rvfl_core::random::scramble;
 use rvfl_core::{Context, Result, Stage, fail};
@@ -58,7 +58,7 @@ impl Labelled<'_> {
     pub fn input_digest(&self, table: &Table, inputs: &[&str]) -> Result<u64> {
         let targets = self.target_hashes(table)?;
         let add = |sum: u64, name: &&str| {
-            Ok(sum.wrapping_add(table.column(name)?.digest_beside(&targets)))
+            Ok(sum.wrapping_add(digest_beside(&table.column(name)?.values.hashes(), &targets)))
         };
         inputs.iter().try_fold(0, add)
     }
@@ -94,11 +94,9 @@ impl Labelled<'_> {
     }
 }
 
-impl Column {
-    pub(crate) fn digest_beside(&self, target_hashes: &[u64]) -> u64 {
-        let pairs = self.values.hashes().into_iter().zip(target_hashes);
-        pairs.map(|(own, target)| scramble(own.rotate_left(1) ^ target)).fold(0, u64::wrapping_add)
-    }
+pub(crate) fn digest_beside(hashes: &[u64], target_hashes: &[u64]) -> u64 {
+    let pairs = hashes.iter().zip(target_hashes);
+    pairs.map(|(hash, target)| scramble(hash.rotate_left(1) ^ target)).fold(0, u64::wrapping_add)
 }
 
 impl Table {

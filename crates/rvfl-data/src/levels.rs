@@ -99,6 +99,10 @@ fn loose_form(label: &str) -> String {
         Ok(number) if number.is_finite() && label.len() <= EXACT_DIGITS => {
             (number + 0.0).to_string()
         }
+        // Formats 1 and 2 have a `float32` as its exact binary value.
+        Ok(number) if f64::from(number as f32) == number && label.contains('.') => {
+            (number as f32).to_string()
+        }
         _ => fold(label),
     }
 }

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "arrow")]
 mod arrow;
+mod clock;
 mod column;
 mod columns;
 mod labelled;
@@ -16,6 +17,7 @@ mod survey;
 mod table;
 mod unnamed;
 
+pub use clock::{Clock, Zoned};
 pub use column::{Column, Doubt, MISSING, Values};
 pub use columns::Columns;
 pub use labelled::Labelled;
@@ -323,16 +325,4 @@ pub struct Roles {
     pub target: Option<String>,
     pub weights: Option<String>,
     pub ignored: Vec<String>,
-}
-
-/// "`a`, `b` and 7 more", for messages.
-pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const SHOWN: usize = 12;
-    let names: Vec<String> =
-        names.into_iter().map(|name| format!("`{}`", rvfl_core::shown(name.as_ref()))).collect();
-    match names.len() {
-        0 => "none".into(),
-        1..=SHOWN => names.join(", "),
-        count => format!("{} and {} more", names[..SHOWN].join(", "), count - SHOWN),
-    }
 }

@@ -1,7 +1,7 @@
 //! How a column's values were written, and how a fit has new rows read in the same way.
 
 use crate::read::{is_missing, largest};
-use crate::{Column, ColumnSurvey, Doubt, Values, fold};
+use crate::{Clock, Column, ColumnSurvey, Doubt, Values, fold};
 use std::collections::{BTreeMap, HashSet};
 
 const SPREADSHEET_DAYS_TO_1970: f64 = 25_569.0;
@@ -91,7 +91,7 @@ pub struct Conventions {
     pub columns: BTreeMap<String, Convention>,
     /// The user's own spellings of a missing value.
     pub missing: Vec<String>,
-    /// Format 1 remembers no columns. It took `40%` for 40, and units and local dates for labels.
+    /// Format 1 remembers no columns. It took `40%` for 40, units and local dates for labels, and times in UTC.
     pub is_format_1: bool,
 }
 
@@ -100,6 +100,8 @@ pub struct Convention {
     pub notation: Notation,
     /// Of the sizes of the column's numbers.
     pub largest: f64,
+    /// If its times stated a zone.
+    pub clock: Option<Clock>,
 }
 
 impl Convention {
@@ -113,7 +115,11 @@ impl Convention {
             },
             false => column.notation.clone(),
         };
-        Self { notation, largest: largest(&[column.numbers.least, column.numbers.most]) }
+        Self {
+            notation,
+            largest: largest(&[column.numbers.least, column.numbers.most]),
+            clock: column.clock.clone(),
+        }
     }
 
     /// For new cells that look like `own` by themselves. What they show for certain stands.

@@ -1,7 +1,8 @@
 //! Reads a table's text again, once it is known what a fit or a model expects of its columns.
 
+use crate::clock::offset_text;
 use crate::read::Written;
-use crate::{Column, Convention, Conventions, Data, Notation, Values};
+use crate::{Clock, Column, Convention, Conventions, Data, Notation, Values};
 use rvfl_core::Result;
 use std::sync::Arc;
 
@@ -11,7 +12,10 @@ impl Conventions {
     pub fn for_labels<'a>(data: &Data, names: impl Iterator<Item = &'a str>) -> Self {
         let columns = names.filter_map(|name| data.head.find(name));
         let as_labels = |column: &Column| {
-            (column.name.clone(), Convention { notation: Notation::LABELS, largest: 0.0 })
+            (
+                column.name.clone(),
+                Convention { notation: Notation::LABELS, largest: 0.0, clock: None },
+            )
         };
         let columns = columns.filter(|column| column.notation.suits_labels()).map(as_labels);
         Self { columns: columns.collect(), ..Self::default() }
@@ -46,6 +50,10 @@ impl Conventions {
                 (None, _) => None,
             }
             .map_or_else(|| column.clone(), Arc::new);
+            let clock = known[position]
+                .and_then(|known| known.clock.clone())
+                .or_else(|| self.is_format_1.then(Clock::utc));
+            let column = clock.and_then(|clock| clock.set(&column)).map_or(column, Arc::new);
             match known[position].and_then(|known| known.mismatch(&column)) {
                 Some(doubt) => Arc::new(Column { doubt: Some(doubt), ..Column::clone(&column) }),
                 None => column,
@@ -68,7 +76,15 @@ impl Data {
             match (block.written.as_deref().filter(|own| position < own.width()), &column.values) {
                 (Some(written), _) => cells.extend(written.texts(position, &block.head)),
                 (None, Values::Numbers(days)) if column.notation.is_date() => {
-                    cells.extend(days.iter().map(|&days| crate::read::iso_text(days)));
+                    let text = |(row, &days): (usize, &f64)| match column
+                        .zoned
+                        .as_ref()
+                        .and_then(|zoned| zoned.offsets[row])
+                    {
+                        Some(offset) => crate::read::iso_time_text(days) + &offset_text(offset),
+                        None => crate::read::iso_text(days),
+                    };
+                    cells.extend(days.iter().enumerate().map(text));
                 }
                 (None, values) => cells.extend((0..values.len()).map(|row| values.label(row))),
             }

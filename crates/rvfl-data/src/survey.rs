@@ -1,12 +1,14 @@
 //! The first pass over training rows: which count, what each column holds, and a sample of them.
 
-use super::{Column, Doubt, Labelled, MISSING, Notation, Table, Values};
+use super::{Clock, Column, Doubt, Labelled, MISSING, Notation, Table, Values};
+use crate::labelled::digest_beside;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use rvfl_core::Result;
 use rvfl_core::fail;
 use rvfl_core::random::scramble;
 use rvfl_core::stats::Running;
+use std::sync::Arc;
 
 /// The most labels that are counted in one column.
 pub const MAX_LEVELS: usize = 100_000;
@@ -21,6 +23,9 @@ pub struct ColumnSurvey {
     pub is_text: bool,
     pub notation: Notation,
     pub doubt: Option<Doubt>,
+    pub order: Option<Arc<[String]>>,
+    pub is_index: bool,
+    pub clock: Option<Clock>,
     pub numbers: Running,
     pub has_fractions: bool,
     pub missing: f64,
@@ -28,12 +33,17 @@ pub struct ColumnSurvey {
     pub labels: IndexMap<String, f64>,
     /// Its part in [`Labelled::input_digest`].
     pub digest: u64,
+    /// A hash of its values in their order, which only a copy of it shares.
+    pub sequence: u64,
 }
 
 impl ColumnSurvey {
     fn add(&mut self, column: &Column, weights: &[f64], as_labels: bool) {
         if !matches!(self.doubt, Some(Doubt::Unreadable(_))) && column.doubt.is_some() {
             self.doubt = column.doubt.clone();
+        }
+        if let Some(zoned) = &column.zoned {
+            self.clock = Some(Clock::including(self.clock.take(), zoned));
         }
         match &column.values {
             Values::Numbers(numbers) => {
@@ -106,6 +116,7 @@ impl ColumnSurvey {
         }
     }
 
+    /// The labels that occur: in their stated order, or else sorted.
     pub fn levels(&self) -> Result<super::Levels> {
         if self.labels.len() > MAX_LEVELS {
             fail!(
@@ -114,7 +125,20 @@ impl ColumnSurvey {
                 self.name
             );
         }
-        Ok(super::Levels::new(self.labels.keys().cloned()))
+        let Some(order) = &self.order else {
+            return Ok(super::Levels::new(self.labels.keys().cloned()));
+        };
+        let levels: super::Levels =
+            order.iter().filter(|label| self.labels.contains_key(*label)).cloned().collect();
+        match self.labels.keys().find(|label| levels.position(label) == super::UNSEEN) {
+            Some(label) => fail!(
+                Data,
+                "the parts of the table state different categories for `{}`, so `{}` has no place in their order; give them all the same",
+                self.name,
+                rvfl_core::shown(label)
+            ),
+            None => Ok(levels),
+        }
     }
 }
 
@@ -132,9 +156,11 @@ impl Survey {
     /// `as_labels` names number columns whose distinct values are wanted too.
     pub fn new(labelled: &Labelled, as_labels: &[&str], seed: u64) -> Result<Self> {
         let head = &labelled.data.head;
-        let blank = |column: &std::sync::Arc<Column>| ColumnSurvey {
+        let blank = |column: &Arc<Column>| ColumnSurvey {
             name: column.name.clone(),
             notation: column.notation.clone(),
+            order: column.order.clone(),
+            is_index: column.is_index,
             ..Default::default()
         };
         let mut columns: Vec<_> = head.columns.iter().map(blank).collect();
@@ -154,7 +180,12 @@ impl Survey {
                 .with_min_len(crate::columns_per_task(table.len()));
             pairs.for_each(|(survey, column)| {
                 survey.add(column, &weights, as_labels.contains(&&*column.name));
-                survey.digest = survey.digest.wrapping_add(column.digest_beside(&targets));
+                let hashes = column.values.hashes();
+                survey.digest = survey.digest.wrapping_add(digest_beside(&hashes, &targets));
+                // FNV's step: each hash is already scrambled.
+                survey.sequence = hashes
+                    .iter()
+                    .fold(survey.sequence, |sum, hash| (sum ^ hash).wrapping_mul(0x0100_0000_01b3));
             });
             rows += table.len();
             digest = targets.into_iter().fold(digest, u64::wrapping_add);

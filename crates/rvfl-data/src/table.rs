@@ -1,8 +1,7 @@
 //! Rows held in memory, each knowing where it came from.
 
 use super::{Column, Columns, Doubt, MISSING, Values};
-use rvfl_core::Result;
-use rvfl_core::fail;
+use rvfl_core::{Cause, Error, Result, fail};
 
 use rvfl_lang::did_you_mean;
 use std::sync::Arc;
@@ -24,6 +23,16 @@ impl Table {
 
     pub fn is_empty(&self) -> bool {
         self.places.is_empty()
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        self.origin.as_deref().unwrap_or("the table")
+    }
+
+    /// The error for when none of its rows counts.
+    pub fn no_rows(&self) -> Error {
+        Error::Data(Cause::NoRows { table: self.name().into() }.into())
     }
 
     /// "row 5 (line 6 of file.csv)", for messages.
@@ -53,15 +62,15 @@ impl Table {
     /// That of [`Self::column`].
     pub fn position(&self, name: &str) -> Result<usize> {
         let found = self.columns.positions(name);
-        let table = self.origin.as_deref().unwrap_or("the table");
+        let table = self.name();
         match *found {
             [only] => Ok(only),
             [] => {
                 let mut hint = did_you_mean(name, self.names());
                 if hint.is_empty() {
-                    hint = format!("; its columns are {}", super::listed(self.names()));
+                    hint = format!("; its columns are {}", rvfl_core::listed(self.names()));
                 }
-                fail!(Data, "{table} has no column `{name}`{hint}")
+                fail!(Data, Cause::MissingColumn { table: table.into(), column: name.into(), hint })
             }
             _ => fail!(
                 Data,
@@ -76,10 +85,7 @@ impl Table {
         let column = self.column(name)?;
         match (&column.values, &column.doubt) {
             (_, Some(Doubt::Unreadable(message))) => fail!(Data, "{message}"),
-            (_, Some(Doubt::Dates)) => fail!(
-                Data,
-                "column `{name}` must hold numbers, but it has times, or dates whose order is unclear; give --dates dmy, mdy or ymd"
-            ),
+            (_, Some(Doubt::Dates)) => fail!(Data, Cause::UnclearDates { column: name.into() }),
             (Values::Numbers(numbers), _) => Ok(numbers),
             (text, _) => {
                 let is_word = |row: &usize| {
@@ -88,12 +94,14 @@ impl Table {
                 match (0..self.len()).find(is_word) {
                     Some(row) => fail!(
                         Data,
-                        "column `{name}` must hold numbers, but {} has `{}`",
-                        self.place(row),
-                        text.label(row)
+                        Cause::NotANumber {
+                            column: name.into(),
+                            place: self.place(row),
+                            value: text.label(row)
+                        }
                     ),
                     None => {
-                        fail!(Data, "column `{name}` must hold numbers, but it was given as text")
+                        fail!(Data, Cause::NumbersAsText { column: name.into() })
                     }
                 }
             }
@@ -104,7 +112,9 @@ impl Table {
     pub fn complete(&self, name: &str) -> Result<&Column> {
         let column = self.column(name)?;
         match (0..self.len()).find(|&row| column.values.is_missing(row)) {
-            Some(row) => fail!(Data, "column `{name}` has no value in {}", self.place(row)),
+            Some(row) => {
+                fail!(Data, Cause::MissingValue { column: name.into(), place: self.place(row) })
+            }
             None => Ok(column),
         }
     }
@@ -127,9 +137,7 @@ impl Table {
 
     pub fn take(&self, rows: impl Iterator<Item = usize> + Clone) -> Self {
         Self {
-            columns: self
-                .columns
-                .map(|_, column| column.with_values(column.values.take(rows.clone())).into()),
+            columns: self.columns.map(|_, column| column.take(rows.clone()).into()),
             places: Arc::new(rows.clone().map(|row| self.places[row]).collect()),
             origin: self.origin.clone(),
         }
@@ -159,15 +167,10 @@ impl Table {
     /// Tables with the same columns, one under another.
     pub fn joined(parts: &[Self]) -> Self {
         let [first, _, ..] = parts else { return parts.first().cloned().unwrap_or_default() };
-        let join = |index: usize, column: &Arc<Column>| {
-            let values: Vec<_> = parts.iter().map(|part| &part.columns[index].values).collect();
-            let doubts = || parts.iter().filter_map(|part| part.columns[index].doubt.as_ref());
-            let doubt =
-                doubts().find(|doubt| matches!(doubt, Doubt::Unreadable(_))).or(doubts().next());
-            Arc::new(Column {
-                doubt: doubt.cloned(),
-                ..column.with_values(Values::joined(&values))
-            })
+        let join = |index: usize, _: &Arc<Column>| {
+            Arc::new(Column::joined(
+                &parts.iter().map(|part| &*part.columns[index]).collect::<Vec<_>>(),
+            ))
         };
         Self {
             columns: first.columns.map(join),

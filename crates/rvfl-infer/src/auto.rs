@@ -60,7 +60,7 @@ fn around(
     let finding = match &doubt {
         None if is_trusted => return outcome,
         None => "ADVI did not settle".to_owned(),
-        Some(Doubt::Fault(fault)) => format!("in ADVI's fit, {fault}"),
+        Some(Doubt::Fault(fault)) => format!("in ADVI's fit, {}", fault.discrepancy),
         Some(Doubt::Unconfirmed) => "ADVI's fit could not be confirmed".to_owned(),
         Some(Doubt::Funnel(scale)) => {
             format!("ADVI could miss the tail of `{}`", problem.plan.coordinate_name(*scale))
@@ -95,6 +95,11 @@ fn schedule(
     Schedule::within(Budget { usual: USUAL_WORK / work, most: (most / work).min(MOST_GRADIENTS) })
 }
 
+/// The log evidence of its mode, or else the bound on that.
+fn log_mass(outcome: &Outcome) -> Option<f64> {
+    outcome.diagnostics.log_evidence.or(outcome.diagnostics.elbo)
+}
+
 /// Whether its ELBO is close enough to its mode's log evidence to weigh that against another's.
 fn is_poolable(outcome: &Outcome) -> bool {
     outcome.diagnostics.trustworthy && outcome.diagnostics.engine == Engine::Advi
@@ -110,7 +115,8 @@ fn pool(
     let plan = problem.plan;
     let draws_of = |outcome: &Outcome| outcome.posterior.draws(plan, problem.context.seed);
     let mut draws = vec![draws_of(&outcome)];
-    let mut log_masses: Vec<f64> = outcome.diagnostics.elbo.into_iter().collect();
+    let mut log_masses = Vec::from_iter(log_mass(&outcome));
+    let mut elbos = Vec::from_iter(outcome.diagnostics.elbo);
     let mut parted_by = None;
     for rival in &modes.rivals {
         let missed: Option<Vec<usize>> =
@@ -123,12 +129,14 @@ fn pool(
         };
         parted_by.get_or_insert(missed[0]);
         draws.push(draws_of(&other));
-        log_masses.extend(other.diagnostics.elbo);
+        log_masses.extend(log_mass(&other));
+        elbos.extend(other.diagnostics.elbo);
     }
     let Some(coordinate) = parted_by else { return Ok(outcome) };
 
-    outcome.diagnostics.elbo = Some(log_sum_exp(&log_masses));
-    softmax(&mut log_masses);
+    outcome.diagnostics.elbo = Some(log_sum_exp(&elbos));
+    let total = softmax(&mut log_masses);
+    outcome.diagnostics.log_evidence = outcome.diagnostics.log_evidence.and(Some(total));
     let count = draws.iter().map(Matrix::cols).min().unwrap_or(0);
     let mut pooled: Vec<&[f64]> = Vec::new();
     for (own, share) in draws.iter().zip(log_masses) {

@@ -1,10 +1,9 @@
 //! What an engine says about its own work.
 
 use crate::Engine;
-use serde::{Deserialize, Serialize};
 
 /// How a fit was found, and how far to trust it. A figure that its engine lacks is `None`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Diagnostics {
     /// The engine that ran.
@@ -19,7 +18,8 @@ pub struct Diagnostics {
     pub iterations: usize,
     /// At each iteration: the log evidence, the ELBO, or for the `scn` baseline the training RMSE.
     pub trace: Vec<f64>,
-    /// The closed form's log evidence at its fitted precisions, in the target's own units.
+    /// In the target's own units: the closed form's at its fitted precisions, or that which importance sampling
+    /// found where it replaced ADVI's draws.
     pub log_evidence: Option<f64>,
     /// ADVI's final lower bound on the log evidence, in the target's own units.
     pub elbo: Option<f64>,
@@ -39,6 +39,26 @@ pub struct Diagnostics {
     pub effective_sizes: Vec<f64>,
     #[doc(hidden)]
     pub tail_effective_sizes: Vec<f64>,
+    /// For NUTS, how each stored draw was reached.
+    #[doc(hidden)]
+    pub transitions: Vec<Transition>,
+}
+
+/// How NUTS reached one draw.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Transition {
+    /// Whether its trajectory diverged. Where the chain was thinned, so does any before the next draw.
+    pub diverged: bool,
+    /// The Hamiltonian at the draw.
+    pub energy: f64,
+    /// The log density at the draw, in the sampler's coordinates.
+    pub log_density: f64,
+    /// The mean chance of accepting a state of the trajectory.
+    pub acceptance: f64,
+    /// The integrator's.
+    pub step_size: f64,
+    /// How many steps the trajectory took.
+    pub steps: u32,
 }
 
 impl Diagnostics {
@@ -60,6 +80,7 @@ impl Diagnostics {
             tail_effective_sizes: Vec::new(),
             r_hats: Vec::new(),
             effective_sizes: Vec::new(),
+            transitions: Vec::new(),
         }
     }
 
@@ -76,5 +97,36 @@ impl Diagnostics {
     /// For NUTS or reweighted draws, the smallest bulk effective sample size of any parameter.
     pub fn effective_size(&self) -> Option<f64> {
         self.effective_sizes.iter().copied().reduce(f64::min)
+    }
+}
+
+/// The verdict in words, with the figures behind it.
+impl std::fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut parts = vec![match (self.converged, self.trustworthy) {
+            _ if self.engine == Engine::Prior => "nothing was fitted".to_owned(),
+            (true, true) if self.engine.is_point_estimate() => {
+                "converged; a point estimate".to_owned()
+            }
+            (true, true) => "converged, trustworthy".to_owned(),
+            (true, false) => "converged, but NOT trustworthy".to_owned(),
+            (false, _) => "NOT converged, NOT trustworthy".to_owned(),
+        }];
+        parts.extend((self.engine == Engine::Advi).then(|| format!("{} steps", self.iterations)));
+        let figures = [
+            ("log evidence", self.log_evidence, 2),
+            ("ELBO", self.elbo, 2),
+            ("Pareto k-hat", self.pareto_k, 2),
+            ("largest R-hat", self.r_hat(), 3),
+            ("least effective size", self.effective_size(), 0),
+            ("in the tails", self.tail_effective_size(), 0),
+            ("divergences", self.divergences.map(|count| count as f64), 0),
+        ];
+        parts.extend(
+            figures.into_iter().filter_map(|(name, value, decimals)| {
+                Some(format!("{name} {:.decimals$}", value?))
+            }),
+        );
+        f.write_str(&parts.join("; "))
     }
 }

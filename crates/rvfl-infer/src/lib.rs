@@ -11,8 +11,8 @@ mod density;
 mod diagnostics;
 mod hamiltonian;
 mod importance;
-mod kept;
 mod map;
+mod memory;
 mod newton;
 mod nuts;
 pub mod passes;
@@ -23,9 +23,10 @@ mod settings;
 mod tests;
 mod transport;
 
+pub use advi::fork;
 pub use density::{Evaluation, Tangent};
-pub use diagnostics::Diagnostics;
-pub use kept::Kept;
+pub use diagnostics::{Diagnostics, Transition};
+pub use memory::{Departure, Expansion, Kept, Memory};
 pub use newton::{Coreset, Sampling, Ticket, curvature::Neighbourhood};
 pub use nuts::interleaving;
 pub use prior::sample_prior;
@@ -33,7 +34,7 @@ pub use settings::{AdviOptions, Engine, Guide, Init, NutsOptions, Optimizer, Set
 
 use closed_form::Treatment;
 use posterior::Posterior;
-use rvfl_core::{Context, Result};
+use rvfl_core::{Context, Result, Warning, fail};
 use rvfl_data::{Labelled, Survey};
 use rvfl_model::plan::{Conjugate, Plan};
 
@@ -45,13 +46,18 @@ pub struct Problem<'a> {
     pub context: &'a Context,
     /// Whether the user left the model to us, and so wants quick predictions more than its parameters.
     pub is_preselected: bool,
-    /// The rows of an earlier fit, which count beside these.
-    pub earlier: Option<&'a Kept>,
+    /// What an earlier fit [recalls](Memory::recalled) of its rows, which count beside these.
+    pub earlier: &'a Memory,
+    pub keeps_rows: bool,
     /// Where the rows are, if `rows` is only a sample of them.
     pub cluster: Option<&'a dyn passes::Cluster>,
 }
 
 impl Problem<'_> {
+    fn earlier_tangent(&self) -> Option<Tangent> {
+        self.earlier.rows.as_ref()?.tangent.clone()
+    }
+
     fn row_count(&self) -> usize {
         self.cluster.map_or(self.survey.rows, passes::Cluster::rows)
     }
@@ -61,12 +67,15 @@ impl Problem<'_> {
 pub struct Outcome {
     pub posterior: Posterior,
     pub diagnostics: Diagnostics,
-    pub warnings: Vec<String>,
-    pub kept: Option<Kept>,
+    pub warnings: Vec<Warning>,
+    pub memory: Memory,
 }
 
 impl Outcome {
-    fn distrust(&mut self, warning: String) {
+    fn new(posterior: Posterior, diagnostics: Diagnostics, warnings: Vec<Warning>) -> Self {
+        Self { posterior, diagnostics, warnings, memory: Memory::default() }
+    }
+    fn distrust(&mut self, warning: Warning) {
         self.diagnostics.trustworthy = false;
         self.warnings.push(warning);
     }
@@ -102,5 +111,10 @@ fn by_engine(problem: &Problem, engine: Engine, settings: &Settings) -> Result<O
         Engine::Map => map::fit(problem),
         Engine::Advi => advi::fit(problem, &settings.advi),
         Engine::Nuts => nuts::fit(problem, &settings.nuts),
+        Engine::LeastSquares => fail!(
+            Usage,
+            "least squares is the engine of the baselines alone; see `Model::baseline`"
+        ),
+        Engine::Prior => fail!(Usage, "draws from the priors come from `Model::prior`"),
     }
 }

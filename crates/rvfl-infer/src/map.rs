@@ -6,7 +6,7 @@ use crate::transport::Transport;
 use crate::{Diagnostics, Engine, Outcome, Problem, newton};
 use rvfl_core::optimize::{Maximum, Search, maximize};
 use rvfl_core::stats::arg_max;
-use rvfl_core::{Context, Result, Stage};
+use rvfl_core::{Context, Finding, Result, Stage};
 use rvfl_linalg::{Matrix, dot};
 
 const SEARCH: Search = Search { evaluations: 2_000, tolerance: 1e-10, longest_step: 5.0 };
@@ -47,32 +47,26 @@ pub fn fit(problem: &Problem) -> Result<Outcome> {
     }
     let mut scales = plan.scale_coordinates().into_iter().zip(&mode.point);
     let failure = match scales.find(|(_, standard)| standard.abs() > FAR_FROM_BULK) {
-        Some((scale, _)) => Some(format!(
-            "the joint mode is degenerate: `{}` ran to an extreme, as a scale does when the values under it can all be equal; use --engine advi",
-            plan.coordinate_name(scale)
-        )),
-        None => unbounded(density, transport, &mode).or_else(|| {
-            (!mode.converged)
-                .then(|| "the search for the mode had not converged; use --engine advi".to_owned())
-        }),
+        Some((scale, _)) => {
+            Some(Finding::DegenerateMode { parameter: plan.coordinate_name(scale) })
+        }
+        None => unbounded(density, transport, &mode)
+            .or((!mode.converged).then_some(Finding::ModeUnsettled)),
     };
     let diagnostics = Diagnostics {
         converged: failure.is_none(),
         trustworthy: failure.is_none(),
         ..Diagnostics::new(Engine::Map)
     };
-    let outcome = Outcome {
-        kept: None,
-        posterior: Posterior::Point(plan.constrain(point).into_values()),
-        diagnostics,
-        warnings: failure.into_iter().collect(),
-    };
+    let posterior = Posterior::Point(plan.constrain(point).into_values());
+    let outcome =
+        Outcome::new(posterior, diagnostics, failure.into_iter().map(Into::into).collect());
     modes.conclude(outcome, problem)
 }
 
 /// A warning if the density never falls along some ray, as under flat priors on separable classes.
 /// The rays are the search's own path, the line from zero, and the axes of the white coordinates.
-fn unbounded(density: &Density, transport: &Transport, mode: &Maximum) -> Option<String> {
+fn unbounded(density: &Density, transport: &Transport, mode: &Maximum) -> Option<Finding> {
     /// So many sds from a true mode, the log density has fallen by about 50.
     const REACH: f64 = 10.0;
     const FLAT: f64 = 0.01;
@@ -105,8 +99,5 @@ fn unbounded(density: &Density, transport: &Transport, mode: &Maximum) -> Option
     let level = density.values(&probes).iter().position(|value| *value > mode.value - FLAT)?;
     let moves: Vec<f64> =
         flat.iter().map(|&own| (probes[(own, level)] - point[own]).abs()).collect();
-    Some(format!(
-        "no mode exists: the density keeps rising as `{}` runs off, as when classes are separable; give it a proper prior",
-        plan.coordinate_name(flat[arg_max(&moves)])
-    ))
+    Some(Finding::NoMode { parameter: plan.coordinate_name(flat[arg_max(&moves)]) })
 }

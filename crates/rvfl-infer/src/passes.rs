@@ -50,7 +50,7 @@ impl Request {
             let weights = plan.schema.row_weights(&block, rows.weights)?;
             let density = Density::new(
                 plan,
-                crate::kept::columns_of(plan, &block)?,
+                crate::memory::columns_of(plan, &block)?,
                 Some(weights),
                 Precision::Double,
             )?;

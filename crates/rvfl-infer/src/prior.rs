@@ -56,13 +56,11 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
         layout.write(index, &values, &mut points);
         drawn.push(values);
     }
-    Ok(Outcome {
-        posterior: Posterior::Draws(points),
-        diagnostics: Diagnostics {
-            reason: "these are draws from the priors".into(),
-            ..Diagnostics::new(Engine::Nuts)
-        },
-        warnings: Vec::new(),
-        kept: None,
-    })
+    let diagnostics = Diagnostics {
+        reason: "these are draws from the priors".into(),
+        converged: true,
+        trustworthy: true,
+        ..Diagnostics::new(Engine::Prior)
+    };
+    Ok(Outcome::new(Posterior::Draws(points), diagnostics, Vec::new()))
 }

@@ -1,14 +1,12 @@
 //! The choice of engine, and each engine's options.
 
 use rvfl_core::{Result, fail};
-use serde::{Deserialize, Serialize};
 
 /// Each draw adds a copy of every row's values to a step.
 const MAX_DRAWS: usize = 1_000;
 
 /// A way to find the posterior.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Engine {
     /// Exact Gaussian weights, at precisions that maximise the evidence.
@@ -19,6 +17,17 @@ pub enum Engine {
     Advi,
     /// The No-U-Turn sampler.
     Nuts,
+    /// A baseline's own solver. It is reported, and cannot be chosen.
+    LeastSquares,
+    /// Independent draws from the priors. It is reported, and cannot be chosen.
+    Prior,
+}
+
+impl Engine {
+    /// Whether it finds one value for each parameter, with no doubt about it.
+    pub fn is_point_estimate(self) -> bool {
+        matches!(self, Self::Map | Self::LeastSquares)
+    }
 }
 
 impl std::fmt::Display for Engine {
@@ -28,6 +37,8 @@ impl std::fmt::Display for Engine {
             Self::Map => "map",
             Self::Advi => "advi",
             Self::Nuts => "nuts",
+            Self::LeastSquares => "least-squares",
+            Self::Prior => "prior",
         })
     }
 }

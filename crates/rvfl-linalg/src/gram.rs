@@ -3,7 +3,7 @@
 //! Each row reads one level, so the levels' part of the Gram matrix is block diagonal. Columns are
 //! ordered dense first, then level after level.
 
-use crate::{Matrix, Moments, Precision, add_scaled, dot};
+use crate::{Matrix, Moments, Operator, Precision, View, add_scaled, dot};
 
 /// How the columns divide.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
@@ -217,5 +217,44 @@ impl Gram {
             entry * (within + 2.0 * dot(self.cross.col(j), dense))
         };
         (self.dense.quadratic(dense) + sparse.iter().enumerate().map(column).sum::<f64>()).max(0.0)
+    }
+}
+
+impl Gram {
+    /// The whole symmetric matrix, to multiply by.
+    pub fn operator(&self) -> impl Operator + use<> {
+        Symmetric {
+            dense: self.dense.raw(),
+            within_levels: self.within_levels.clone(),
+            cross: self.cross.clone(),
+        }
+    }
+}
+
+/// A [`Gram`] with its dense part written out.
+struct Symmetric {
+    dense: Matrix,
+    within_levels: Matrix,
+    cross: Matrix,
+}
+
+impl Operator for Symmetric {
+    fn apply(&self, columns: View<'_>) -> Matrix {
+        let dense = columns.rows(0..self.dense.rows());
+        let sparse = columns.rows(self.dense.rows()..columns.height());
+        let mut top = self.dense.apply(dense);
+        add_scaled(top.values_mut(), 1.0, self.cross.apply(sparse).values());
+        let mut bottom = self.cross.apply_transposed(dense);
+        let per_level = self.within_levels.rows();
+        for (draw, amounts) in sparse.to_matrix().columns().enumerate() {
+            for (j, entry) in bottom.col_mut(draw).iter_mut().enumerate() {
+                *entry += dot(self.within_levels.col(j), &amounts[j - j % per_level..]);
+            }
+        }
+        Matrix::stacked(&[&top, &bottom])
+    }
+
+    fn apply_transposed(&self, columns: View<'_>) -> Matrix {
+        self.apply(columns)
     }
 }

@@ -5,7 +5,7 @@
 
 mod factor;
 mod gram;
-mod householder;
+
 mod kernel;
 mod matrix;
 mod moments;

@@ -100,6 +100,11 @@ impl Moments {
         self.scatter.values_mut().iter_mut().for_each(|entry| *entry *= factor);
     }
 
+    /// Rounds the scatter to single precision, which halves it when saved.
+    pub fn round(&mut self) {
+        self.scatter.values_mut().iter_mut().for_each(|entry| *entry = f64::from(*entry as f32));
+    }
+
     /// Takes in the rows behind `other`.
     pub fn merge(&mut self, other: &Self) {
         if other.weight > 0.0 {

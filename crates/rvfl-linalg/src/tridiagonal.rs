@@ -1,7 +1,9 @@
 //! Ridge regression at any penalty in linear time, after one reduction to tridiagonal form.
 //! That reduction is the cheap first third of an eigendecomposition.
 
-use crate::householder::tridiagonalize;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::tridiag::{tridiag_in_place, tridiag_in_place_scratch};
+use faer::{Mat, Par};
 
 /// A Gram matrix G and a vector b, rotated together until G is tridiagonal.
 #[derive(Debug, Clone)]
@@ -67,4 +69,23 @@ impl Tridiagonal {
             log_determinant: pivots.iter().map(|pivot| pivot.ln()).sum(),
         })
     }
+}
+
+/// The diagonal, and the entries just below it. The first axis stays where it is.
+fn tridiagonalize(size: usize, entry: impl Fn(usize, usize) -> f64) -> [Vec<f64>; 2] {
+    let mut matrix =
+        Mat::from_fn(size, size, |row, col| if row >= col { entry(row, col) } else { 0.0 });
+    // The reflections are not wanted again, so their blocks are as small as can be.
+    let mut reflections = Mat::zeros(1, size - 1);
+    // On one thread, since faer's sums depend on how many there are.
+    let mut scratch =
+        MemBuffer::new(tridiag_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
+    tridiag_in_place(
+        matrix.as_mut(),
+        reflections.as_mut(),
+        Par::Seq,
+        MemStack::new(&mut scratch),
+        Default::default(),
+    );
+    [0, 1].map(|below| (0..size - below).map(|col| matrix[(col + below, col)]).collect())
 }

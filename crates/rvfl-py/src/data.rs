@@ -1,7 +1,7 @@
 //! Tables, from Arrow streams and from files.
 
 use crate::errors::{DataError, guarded};
-use crate::work::{Job, on_rows};
+use crate::work::{Job, here, on_rows};
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_pyarrow::PyArrowType;
@@ -40,6 +40,22 @@ impl Data {
             inner: Job::on(threads).run(py, |_| rvfl::Reader::new().open(path))?,
             rows: usize::MAX,
         })
+    }
+
+    /// With columns of its own, where it shared the caller's.
+    fn copy(&self, py: Python<'_>) -> PyResult<Self> {
+        let copied = || {
+            if self.inner.is_streamed() {
+                Ok(self.inner.clone())
+            } else {
+                self.inner.select(0..self.inner.rows()?)
+            }
+        };
+        Ok(Self { inner: here(py, copied)?, rows: self.rows })
+    }
+
+    fn select(&self, py: Python<'_>, rows: Vec<usize>) -> PyResult<Self> {
+        Ok(Self { rows: rows.len(), inner: here(py, || self.inner.select(rows))? })
     }
 
     fn with_roles(

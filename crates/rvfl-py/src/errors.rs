@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError};
 use pyo3::prelude::*;
-use rvfl::Error;
+use rvfl::{Error, Warning, WarningKind};
 
 pyo3::import_exception!(rvfl.exceptions, DataError);
 pyo3::import_exception!(rvfl.exceptions, InternalError);
@@ -45,7 +45,9 @@ pub fn guarded<T>(work: impl FnOnce() -> rvfl::Result<T>) -> PyResult<T> {
     }
 }
 
-#[pyfunction]
-pub fn warning_code(warning: &str) -> &'static str {
-    rvfl::WarningKind::of(warning).code()
+/// A warning's code and text.
+pub type Coded = (&'static str, String);
+
+pub fn coded(warnings: &[Warning]) -> Vec<Coded> {
+    warnings.iter().map(|warning| (WarningKind::of(warning).code(), warning.to_string())).collect()
 }

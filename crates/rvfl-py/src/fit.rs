@@ -1,7 +1,7 @@
 //! A fitted model.
 
 use crate::data::Data;
-use crate::errors::guarded;
+use crate::errors::{Coded, coded, guarded};
 use crate::model::Settings;
 use crate::prediction::{JointDraws, Prediction, Vector, matrix, moments};
 use crate::work::{Job, here, on_rows};
@@ -23,12 +23,16 @@ struct Facts {
     classes: Vec<String>,
     predicts_numbers: bool,
     has_uncertainty: bool,
-    warnings: Vec<String>,
+    warnings: Vec<Coded>,
     engine: String,
     reason: String,
     converged: bool,
     trustworthy: bool,
     chains: Option<usize>,
+    divergences: Option<usize>,
+    verdict: String,
+    event: Option<String>,
+    kept_rows: usize,
 }
 
 #[derive(IntoPyObject)]
@@ -42,6 +46,7 @@ struct Parameter {
     r_hat: Option<f64>,
     effective_size: Option<f64>,
     tail_effective_size: Option<f64>,
+    undefined: Option<f64>,
     label: Option<String>,
 }
 
@@ -69,7 +74,7 @@ struct LeaveOneOut {
     elpd: f64,
     standard_error: f64,
     pointwise: Vec<f64>,
-    warnings: Vec<String>,
+    warnings: Vec<Coded>,
 }
 
 #[derive(IntoPyObject)]
@@ -117,17 +122,25 @@ impl Fit {
             classes: fit.classes().to_vec(),
             predicts_numbers: fit.predicts_numbers(),
             has_uncertainty: fit.has_uncertainty(),
-            warnings: fit.warnings().to_vec(),
+            warnings: coded(fit.warnings()),
             engine: diagnostics.engine.to_string(),
             reason: diagnostics.reason.clone(),
             converged: diagnostics.converged,
             trustworthy: diagnostics.trustworthy,
             chains: diagnostics.chains,
+            divergences: diagnostics.divergences,
+            verdict: diagnostics.to_string(),
+            event: fit.event().map(String::from),
+            kept_rows: fit.kept_rows(),
         }
     }
 
-    /// As the command prints it, and entry by entry.
-    fn summary(&self, py: Python<'_>, threads: usize) -> PyResult<(String, Vec<Parameter>)> {
+    /// As the command prints it, entry by entry, and its warnings.
+    fn summary(
+        &self,
+        py: Python<'_>,
+        threads: usize,
+    ) -> PyResult<(String, Vec<Parameter>, Vec<Coded>)> {
         let fit = self.0.clone();
         let summary = Job::on(threads).run(py, move |_| Ok(fit.summary()))?;
         let entry = |own: rvfl::ParameterSummary| {
@@ -142,6 +155,7 @@ impl Fit {
                 r_hat,
                 effective_size,
                 tail_effective_size,
+                undefined,
                 ..
             } = own;
             Parameter {
@@ -154,10 +168,15 @@ impl Fit {
                 r_hat,
                 effective_size,
                 tail_effective_size,
+                undefined,
                 label,
             }
         };
-        Ok((summary.to_string(), summary.parameters.into_iter().map(entry).collect()))
+        Ok((
+            summary.to_string(),
+            summary.parameters.into_iter().map(entry).collect(),
+            coded(&summary.warnings),
+        ))
     }
 
     fn variables(&self) -> Vec<Variable> {
@@ -207,7 +226,7 @@ impl Fit {
         py: Python<'py>,
         rows: PyReadonlyArray2<'py, f64>,
         threads: usize,
-    ) -> PyResult<(Vector<'py>, Vector<'py>, Vec<String>)> {
+    ) -> PyResult<(Vector<'py>, Vector<'py>, Vec<Coded>)> {
         let (fit, rows) = (self.0.clone(), rows.as_array());
         let (values, width): (Vec<f64>, _) = (rows.iter().copied().collect(), rows.ncols());
         let (points, sds, warnings) = on_rows(py, rows.nrows(), threads, move || {
@@ -215,7 +234,7 @@ impl Fit {
             Ok((
                 prediction.points()?,
                 moments(prediction.sds(), f64::INFINITY),
-                prediction.warnings().to_vec(),
+                coded(prediction.warnings()),
             ))
         })?;
         Ok((points.into_pyarray(py), sds.into_pyarray(py), warnings))
@@ -267,7 +286,7 @@ impl Fit {
         let fit = self.0.clone();
         let rvfl::LeaveOneOut { elpd, standard_error, pointwise, warnings, .. } =
             data.run(py, threads, move |data| fit.leave_one_out(data))?;
-        Ok(LeaveOneOut { elpd, standard_error, pointwise, warnings })
+        Ok(LeaveOneOut { elpd, standard_error, pointwise, warnings: coded(&warnings) })
     }
 
     /// With the warnings.
@@ -279,7 +298,7 @@ impl Fit {
         level: f64,
         points: usize,
         threads: usize,
-    ) -> PyResult<(Vec<Effect>, Vec<String>)> {
+    ) -> PyResult<(Vec<Effect>, Vec<Coded>)> {
         let fit = self.0.clone();
         let found = data.run(py, threads, move |data| {
             rvfl::Effects::new().level(level).points(points).of(&column, &fit, data)
@@ -295,7 +314,22 @@ impl Fit {
             difference_lower: difference.interval.lower,
             difference_upper: difference.interval.upper,
         };
-        Ok((found.effects.into_iter().map(effect).collect(), found.warnings))
+        Ok((found.effects.into_iter().map(effect).collect(), coded(&found.warnings)))
+    }
+
+    fn warnings_on(&self, py: Python<'_>, data: &Data, threads: usize) -> PyResult<Vec<Coded>> {
+        let fit = self.0.clone();
+        Ok(coded(&data.run(py, threads, move |data| fit.warnings_on(data))?))
+    }
+
+    fn row_weights<'py>(
+        &self,
+        py: Python<'py>,
+        data: &Data,
+        threads: usize,
+    ) -> PyResult<Vector<'py>> {
+        let fit = self.0.clone();
+        Ok(data.run(py, threads, move |data| fit.row_weights(data))?.into_pyarray(py))
     }
 
     fn observations<'py>(

@@ -18,10 +18,10 @@ mod _core {
     use super::{
         cluster::{answer, fit_on_cluster, merge_answers},
         data::Data,
-        errors::warning_code,
         fit::Fit,
         model::Model,
         prediction::{JointDraws, Prediction},
+        work::{after_fork_in_child, after_fork_in_parent, before_fork},
     };
 
     #[pymodule_export]

@@ -18,6 +18,7 @@ pub struct Settings<'py> {
     warmup: Option<usize>,
     target_accept: Option<f64>,
     steps: Option<usize>,
+    keep_rows: Option<bool>,
     threads: usize,
     progress: Option<Bound<'py, PyAny>>,
 }
@@ -35,6 +36,7 @@ impl<'py> Settings<'py> {
         }
         let mut options = Options::new().seed(self.seed).forgetting(self.forgetting);
         options = engine.into_iter().fold(options, Options::engine);
+        options = self.keep_rows.into_iter().fold(options, Options::keep_rows);
         options = self.chains.into_iter().fold(options, Options::chains);
         options = self.samples.into_iter().fold(options, Options::samples);
         options = self.warmup.into_iter().fold(options, Options::warmup);

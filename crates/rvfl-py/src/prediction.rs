@@ -1,7 +1,7 @@
 //! Predictions and joint draws, as NumPy arrays.
 
 use crate::data::Data;
-use crate::errors::guarded;
+use crate::errors::{Coded, coded, guarded};
 use crate::work::{Job, on_rows};
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
@@ -78,8 +78,8 @@ impl Prediction {
         self.inner.absent_moments()
     }
 
-    fn warnings(&self) -> Vec<String> {
-        self.inner.warnings().to_vec()
+    fn warnings(&self) -> Vec<Coded> {
+        coded(self.inner.warnings())
     }
 }
 
@@ -87,6 +87,17 @@ impl Prediction {
 pub struct JointDraws {
     pub inner: rvfl::JointDraws,
     pub threads: usize,
+}
+
+#[derive(IntoPyObject)]
+struct Transition {
+    diverging: bool,
+    energy: f64,
+    lp: f64,
+    acceptance_rate: f64,
+    step_size: f64,
+    n_steps: u32,
+    tree_depth: u32,
 }
 
 impl JointDraws {
@@ -113,6 +124,23 @@ impl JointDraws {
 impl JointDraws {
     fn chains(&self) -> Vec<usize> {
         self.inner.chains().to_vec()
+    }
+
+    /// Under ArviZ's names.
+    fn transitions(&self) -> Vec<Transition> {
+        let named =
+            |&rvfl::Transition { diverged, energy, log_density, acceptance, step_size, steps }| {
+                Transition {
+                    diverging: diverged,
+                    energy,
+                    lp: log_density,
+                    acceptance_rate: acceptance,
+                    step_size,
+                    n_steps: steps,
+                    tree_depth: u32::BITS - steps.leading_zeros(),
+                }
+            };
+        self.inner.transitions().iter().map(named).collect()
     }
 
     fn for_target(&self, name: &str) -> PyResult<Self> {

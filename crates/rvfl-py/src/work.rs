@@ -4,6 +4,7 @@
 use crate::errors::{InternalError, guarded};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use rvfl::__private::fork;
 use rvfl::{Options, Progress};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -172,4 +173,19 @@ pub fn on_rows<T: Send + 'static>(
     work: impl FnOnce() -> rvfl::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     if rows <= FEW_ROWS { here(py, work) } else { Job::on(threads).run(py, |_| work()) }
+}
+
+#[pyfunction]
+pub fn before_fork() {
+    fork::before();
+}
+
+#[pyfunction]
+pub fn after_fork_in_parent() {
+    fork::after_in_parent();
+}
+
+#[pyfunction]
+pub fn after_fork_in_child() {
+    fork::after_in_child();
 }

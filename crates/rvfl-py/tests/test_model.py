@@ -8,7 +8,6 @@ import subprocess
 import threading
 import time
 
-import arviz
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -35,16 +34,6 @@ def test_every_kind_of_table_gives_the_same_fit(frame, tmp_path):
         pd.testing.assert_frame_equal(rvfl.Model.preset("gaussian").fit(table, "y").predict(table), expected)
 
 
-def test_columns_of_floats_are_not_copied():
-    matrix = np.asfortranarray(np.ones((10, 2)))
-    model = rvfl.Model("m ~ Flat(); observe y ~ Normal(m, 1);")
-    for table in (matrix, pd.DataFrame(matrix, columns=["x0", "x1"], copy=False)):
-        matrix[:] = 1
-        fit = model.fit(table, "x1")
-        matrix[:] = 7
-        assert set(fit.to_arviz(count=4)["observed_data"]["x1"].values) == {7}
-
-
 def test_fits_move_between_python_and_the_command(frame, tmp_path, root):
     def command(line):
         return subprocess.check_output([root / "target/release/rvfl", *line.split()], cwd=tmp_path, text=True)
@@ -58,23 +47,6 @@ def test_fits_move_between_python_and_the_command(frame, tmp_path, root):
         rvfl.load(tmp_path / "command.fit").predict(frame).astype({"class": theirs["class"].dtype}), theirs
     )
     assert rvfl.load(root / "tests/fixtures/format-1/nuts.fit").engine == "nuts"
-
-
-@pytest.mark.parametrize("engine", ["auto", "nuts"])
-def test_arviz_reads_the_posterior_and_agrees_on_leave_one_out(frame, engine):
-    frame.loc[5, "y"] = np.nan
-    with pytest.warns(rvfl.DataWarning) as caught:
-        fit = rvfl.Model(GROUPS).fit(frame, "y", engine)
-    assert caught[0].message.code == "rows-left-out" and caught[0].filename == __file__
-    data, ours = fit.to_arviz(), fit.summary()
-    theirs = arviz.summary(data, round_to="none")
-    for name in ("u[west]", "w[b]", "sigma"):
-        assert theirs["mean"][name] == pytest.approx(ours["mean"][name], abs=0.1 * ours["sd"][name])
-    is_old = arviz.__version__.startswith("0.")
-    loo = arviz.loo(data)
-    assert (loo.elpd_loo if is_old else loo.elpd) == pytest.approx(fit.leave_one_out()["elpd"], abs=0.3)
-    assert data["posterior_predictive"]["y"].sizes["row"] == len(frame) - 1
-    arviz.plot_ppc(data, num_pp_samples=20) if is_old else arviz.plot_ppc_dist(data, num_samples=20)
 
 
 def test_the_posterior_is_put_to_work(frame):
@@ -107,7 +79,10 @@ def test_errors_have_their_classes(frame):
             call()
 
 
-def test_a_long_fit_shows_progress_and_stops_at_ctrl_c(frame, capsys, monkeypatch):
+def test_a_long_fit_shows_progress_and_stops_at_ctrl_c(frame, capsys, monkeypatch, request):
+    # A shell's background jobs start with the signal ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.setattr(rvfl._settings, "QUIET_SECONDS", 0)
     shown = []
 

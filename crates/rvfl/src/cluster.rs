@@ -4,11 +4,12 @@
 
 use crate::fit::Batch;
 use crate::format::messages::{Answer, read_request, write_request};
-use crate::{Data, Fit, Options, Result};
+use crate::{Cause, Data, Finding, Fit, Options, Result, Warning, WarningKind};
 use rvfl_core::pass::Merge;
 use rvfl_core::random::scramble;
 use rvfl_core::{Context, fail};
 use rvfl_data::Survey;
+use rvfl_infer::Kept;
 use rvfl_infer::passes::{Cluster, Request, Sums};
 use rvfl_infer::posterior::Posterior;
 use std::sync::Mutex;
@@ -83,7 +84,7 @@ impl Cluster for Workers<'_> {
 }
 
 fn no_rows<T>() -> Result<T> {
-    fail!(Data, "there are no rows to fit: none has both a target and a positive weight")
+    fail!(Data, Cause::NoRows { table: "the frame".into() })
 }
 
 /// The fit to the cluster's `rows` alone, on the features of a `pilot` fit. `sample` is some of them.
@@ -96,24 +97,28 @@ pub fn fit(
 ) -> Result<Fit> {
     pilot.check_updatable()?;
     let options = &options.clone().forgetting(1.0);
+    let sample = &pilot.reread(sample);
+    let survey = Survey::new(&pilot.schema().labelled(sample), &[], pilot.0.record.seed)?;
     let (batch, outcome) = if matches!(pilot.posterior(), Posterior::ClosedForm(_)) {
         let statistics =
             Answer::from_bytes(&broadcast(STATISTICS)?)?.statistics.map_or_else(no_rows, Ok)?;
-        let outcome = pilot.solve(&statistics, 1.0, &pilot.context(options))?;
+        let mut outcome = pilot.solve(&statistics, 1.0, &pilot.context(options))?;
+        let kept = || Kept::unweighted(pilot.plan(), None, &survey.sample);
+        outcome.memory.rows = (options.keeps_rows == Some(true)).then(kept).transpose()?;
         (Some(statistics.batch), outcome)
     } else {
-        let sample = &pilot.reread(sample);
-        let survey = Survey::new(&pilot.schema().labelled(sample), &[], pilot.0.record.seed)?;
         let workers = Workers { broadcast, rows, batch: Mutex::default() };
         let outcome = pilot.run_engine(sample, &survey, Some(&workers), options)?;
         (workers.batch.into_inner().expect("nothing panics under the lock"), outcome)
     };
     let mut batch = batch.map_or_else(no_rows, Ok)?;
-    batch
-        .warnings
-        .iter_mut()
-        .for_each(|own| own.push_str(" (this is of one partition, and others may have more)"));
-    let mut record = pilot.record_after(&batch, outcome, 1.0);
+    let of_one_partition = |warning: &Warning| Finding::Recorded {
+        kind: WarningKind::of(warning),
+        column: warning.values().column().map(String::from),
+        text: format!("{warning} (this is of one partition, and others may have more)"),
+    };
+    batch.warnings = batch.warnings.iter().map(of_one_partition).map(Warning::from).collect();
+    let mut record = pilot.record_after(&batch, Some(&survey.sample), outcome, 1.0);
     record.held_out = pilot.0.record.held_out;
     record.first_rows = record.rows;
     Ok(pilot.with_record(record))

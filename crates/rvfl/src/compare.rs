@@ -1,7 +1,7 @@
 //! Ranks fits by how well they predict the same rows.
 
 use crate::predict::{RowScore, RowScores, total};
-use crate::{Data, Fit, Result};
+use crate::{Data, Finding, Fit, Result, Warning};
 use rvfl_core::fail;
 use rvfl_core::stats::arg_max;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,7 +31,7 @@ pub struct Ranked {
     /// The standard error of that difference, from the row-by-row differences.
     pub difference_error: f64,
     /// Reasons to doubt its figure.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// Each target's column and classes, in sorted order. Ordered numbers can be compared with counts.
@@ -49,7 +49,7 @@ fn modelled(fit: &Fit) -> BTreeMap<&str, BTreeSet<&String>> {
 }
 
 fn names(fit: &Fit) -> String {
-    rvfl_data::listed(modelled(fit).keys())
+    rvfl_core::listed(modelled(fit).keys())
 }
 
 fn differ<T: PartialEq>(scores: &[RowScores], part: fn(&RowScore) -> T) -> bool {
@@ -112,7 +112,9 @@ pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
     let totals: Vec<(f64, f64)> =
         rows.iter().map(|values| total(values.iter().copied(), &weights)).collect();
     let best = &rows[arg_max(&totals.iter().map(|(elpd, _)| *elpd).collect::<Vec<_>>())];
-    let rank = |(index, warnings): (usize, Vec<String>)| {
+    let rank = |(index, mut warnings): (usize, Vec<Warning>)| {
+        warnings
+            .extend((!fits[index].diagnostics().trustworthy).then(|| Finding::UntrustedFit.into()));
         let (difference, difference_error) =
             total(rows[index].iter().zip(best).map(|(own, best)| own - best), &weights);
         Ranked {

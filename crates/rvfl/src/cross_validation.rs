@@ -1,13 +1,16 @@
 //! Cross-validation. Everything, feature tuning included, is fitted again in each fold.
 
-use crate::{Data, Engine, Error, Model, Options, Progress, Result, Scores, Stage};
+use crate::predict::Tally;
+use crate::{
+    Data, Engine, Error, Finding, Model, Options, Progress, Result, Scores, Stage, Warning,
+};
 use indexmap::{IndexMap, IndexSet};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_core::random::stream;
-use rvfl_core::stats::{mean, sd};
+use rvfl_core::stats::sd;
 use rvfl_data::{Labelled, Repeats, Roles, Source, Table};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -38,7 +41,7 @@ pub struct CrossValidation {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct FoldScores {
-    /// The means over the folds.
+    /// The scores of all the held-out predictions together.
     pub mean: Scores,
     /// The sds over the folds.
     pub sd: Scores,
@@ -51,7 +54,7 @@ pub struct FoldScores {
     /// Whether every fold's fit converged.
     pub converged: bool,
     /// The folds' distinct warnings.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// For a model with several targets, each one's name and its own outcome.
     pub targets: Vec<(String, FoldScores)>,
 }
@@ -150,15 +153,11 @@ impl CrossValidation {
             let test = table.filter(|row| is_test(row) && is_known[row]);
             let mut warnings = fit.warnings().to_vec();
             warnings.extend(
-                (test.len() < (0..table.len()).filter(|&row| is_test(row)).count()).then(|| {
-                    "rows whose class was missing from their fold's training rows were not scored"
-                        .into()
-                }),
+                (test.len() < (0..table.len()).filter(|&row| is_test(row)).count())
+                    .then(|| Finding::UnscoredClasses.into()),
             );
-            let test = data.with_table(test);
-            let scores = fit.score(&test, self.level)?;
-            let by_target =
-                if targets.len() > 1 { fit.score_each(&test, self.level)? } else { Vec::new() };
+            let (tally, mut by_target) = fit.tallies(&data.with_table(test), self.level)?;
+            by_target.retain(|_| targets.len() > 1);
             options.context.report(
                 Stage::Folds,
                 finished.fetch_add(1, Ordering::Relaxed),
@@ -166,7 +165,7 @@ impl CrossValidation {
             )?;
             let (choice, converged) =
                 ((fit.diagnostics().engine, fit.0.model.name.clone()), fit.diagnostics().converged);
-            Ok(Fold { scores, by_target, choice, converged, warnings })
+            Ok(Fold { tally, by_target, choice, converged, warnings })
         };
         // One fold to a thread at a time: a thread that waits inside a fit must not start another.
         Ok(FoldScores::new(&in_turns(total, run_fold)?))
@@ -180,7 +179,17 @@ impl CrossValidation {
         let Roles { weights, ignored, .. } = data.roles();
         let is_input =
             |name: &&str| *name != target && !weights.iter().chain(ignored).any(|own| own == name);
-        let repeats = Repeats::new(table, table.names().filter(is_input), Some(target), None)?;
+        let repeats = Repeats::new(
+            table,
+            table
+                .columns
+                .iter()
+                .filter(|column| !column.is_index)
+                .map(|column| column.name.as_str())
+                .filter(is_input),
+            Some(target),
+            None,
+        )?;
         let unit =
             |row: usize| if repeats.are_copies { repeats.firsts[repeats.groups[row]] } else { row };
         Ok((0..table.len()).map(|row| unit(row) as u32).collect())
@@ -232,12 +241,12 @@ impl CrossValidation {
 /// What is kept of one fold's fit.
 #[derive(Clone)]
 struct Fold {
-    scores: Scores,
-    by_target: Vec<(String, Scores)>,
+    tally: Tally,
+    by_target: Vec<(String, Tally)>,
     /// The engine and the model's name.
     choice: (Engine, String),
     converged: bool,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 impl FoldScores {
@@ -246,13 +255,13 @@ impl FoldScores {
         let choices = || results.iter().take(POLLED).map(|fold| &fold.choice);
         let uses = |choice: &&(Engine, String)| choices().filter(|other| other == choice).count();
         let (engine, model) = choices().max_by_key(uses).expect("there are folds").clone();
-        let warnings: IndexSet<&String> = results.iter().flat_map(|fold| &fold.warnings).collect();
-        let folds: Vec<Scores> = results.iter().map(|fold| fold.scores).collect();
+        let warnings: IndexSet<&Warning> = results.iter().flat_map(|fold| &fold.warnings).collect();
+        let folds: Vec<Scores> = results.iter().map(|fold| fold.tally.scores()).collect();
         let mut by_target = IndexMap::<&String, Vec<Fold>>::new();
         for fold in results {
-            for (name, scores) in &fold.by_target {
+            for (name, tally) in &fold.by_target {
                 by_target.entry(name).or_default().push(Fold {
-                    scores: *scores,
+                    tally: *tally,
                     by_target: Vec::new(),
                     ..fold.clone()
                 });
@@ -263,8 +272,12 @@ impl FoldScores {
                 .into_iter()
                 .map(|(name, own)| (name.clone(), Self::new(&own)))
                 .collect(),
-            mean: across(&folds, mean),
-            sd: across(&folds, sd),
+            mean: results
+                .iter()
+                .map(|fold| fold.tally)
+                .fold(Tally::default(), Tally::merged)
+                .scores(),
+            sd: spread(&folds),
             folds,
             engine,
             model,
@@ -288,12 +301,12 @@ fn in_turns<T: Send>(count: usize, job: impl Fn(usize) -> Result<T> + Sync) -> R
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// A statistic of each score, over the folds that have it.
-fn across(folds: &[Scores], statistic: fn(&[f64]) -> f64) -> Scores {
+/// The sd of each score, over the folds that have it.
+fn spread(folds: &[Scores]) -> Scores {
     let of = |score: fn(&Scores) -> Option<f64>| {
         Some(folds.iter().filter_map(score).collect::<Vec<_>>())
             .filter(|values| !values.is_empty())
-            .map(|values| statistic(&values))
+            .map(|values| sd(&values))
     };
     Scores {
         rows: folds.iter().map(|fold| fold.rows).sum(),

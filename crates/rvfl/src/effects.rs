@@ -2,10 +2,11 @@
 //! column set to each of some values.
 
 use crate::predict::{Subject, check_probability};
-use crate::{Data, Fit, Interval, Result};
+use crate::{Data, Finding, Fit, Interval, Result, Warning};
 use rvfl_core::fail;
+use rvfl_core::listed;
 use rvfl_core::stats::{evenly_spaced, mean, quantile, sd, sorted};
-use rvfl_data::{Column, Levels, Table, Values, listed};
+use rvfl_data::{Column, Levels, Table, Values};
 use rvfl_linalg::{Matrix, add_scaled};
 use rvfl_model::features::Role;
 
@@ -38,7 +39,7 @@ pub struct ColumnEffects {
     /// One for each value of the column, class after class where there are several.
     pub effects: Vec<Effect>,
     /// Notes on the rows, as a prediction has them.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// The average prediction with the column at one value.
@@ -118,7 +119,8 @@ impl Effects {
     }
 
     /// Averages what [`Fit::predict_mean`] predicts, or each class's probability, over the rows of
-    /// `data` by their weights. Labels are those that the fit was trained on.
+    /// `data` by their weights. Labels are those that the fit was trained on, from
+    /// any `reference` that the model gives.
     pub fn of(&self, column: &str, fit: &Fit, data: &Data) -> Result<ColumnEffects> {
         check_probability("level", self.level)?;
         if !(2..=10_000).contains(&self.points) || self.rows == 0 || self.draws == 0 {
@@ -168,9 +170,10 @@ impl Effects {
             averages.push(sum);
         }
         let mut warnings = fit.novelty_warnings(&table)?;
-        warnings.extend((table.len() < all.len()).then(|| {
-            format!("the average is over {} evenly spaced rows of the {}", table.len(), all.len())
-        }));
+        warnings.extend(
+            (table.len() < all.len())
+                .then(|| Finding::SampledAverage { sampled: table.len(), rows: all.len() }.into()),
+        );
         let own = &fit.schema().targets[target];
         let class = |outcome: usize| {
             own.classes
@@ -222,7 +225,13 @@ impl Effects {
             .cloned()
             .or_else(|| present().filter(|_| column.doubt.is_none()))
         {
-            let labels: Vec<String> = levels.iter().cloned().collect();
+            let mut labels: Vec<String> = levels.iter().cloned().collect();
+            if let Some(reference) =
+                fit.reference_of(&column.name).map(|label| levels.position(label))
+                && reference < labels.len()
+            {
+                labels[..=reference].rotate_right(1);
+            }
             // A column of numbers may be read both as labels and as a quantity.
             let numbers = labels
                 .iter()

@@ -38,7 +38,6 @@ mod model;
 mod options;
 mod parts;
 mod predict;
-mod warning;
 
 pub use compare::{Comparison, Ranked, compare};
 pub use cross_validation::{CrossValidation, FoldScores, Split};
@@ -53,12 +52,14 @@ pub use parts::{Distribution, FeatureMap, Number, Parts, Support};
 pub use predict::{
     DrawnFunction, Interval, JointDraws, LeaveOneOut, Moments, Prediction, RowPredictor, Scores,
 };
-pub use rvfl_core::{Error, ErrorKind, Progress, Result, Stage};
+pub use rvfl_core::{
+    Cause, Discrepancy, Error, ErrorKind, Finding, Message, Progress, Result, Stage, Statistic,
+    Unfamiliarity, Unusable, Warning, WarningKind,
+};
 pub use rvfl_data::{Data, DateOrder, Reader};
 pub use rvfl_infer::baseline::Baseline;
-pub use rvfl_infer::{Diagnostics, Engine, Guide, Init, Optimizer};
+pub use rvfl_infer::{Diagnostics, Engine, Guide, Init, Optimizer, Transition};
 pub use rvfl_model::features::HeldOutError;
-pub use warning::WarningKind;
 
 /// Builds a [`Model`] from the model language, checked at compile time.
 ///
@@ -87,6 +88,7 @@ macro_rules! model {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::model::Splicer;
+    pub use rvfl_infer::fork;
     pub use rvfl_macros::checked_model;
 
     pub mod cluster {

@@ -14,6 +14,7 @@ pub struct Options {
     pub(crate) settings: Settings,
     pub(crate) context: Context,
     pub(crate) forgetting: f64,
+    pub(crate) keeps_rows: Option<bool>,
 }
 
 impl Options {
@@ -112,6 +113,13 @@ impl Options {
     /// default, and 1 to fit the new rows alone. At 0.1, the fit remembers about the last ten updates.
     pub fn forgetting(mut self, share: f64) -> Self {
         self.forgetting = share;
+        self
+    }
+
+    /// Whether the fit holds its training rows, and so saves them. Its [updates](crate::Fit::update) are then exact
+    /// for any model. By default a new fit holds none, and an updated one does as it did before.
+    pub fn keep_rows(mut self, keep: bool) -> Self {
+        self.keeps_rows = Some(keep);
         self
     }
 

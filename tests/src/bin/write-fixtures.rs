@@ -8,7 +8,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [training, rows] = &tables[..] else { return Err("give two tables".into()) };
     let training = training.clone().target("strength")?;
 
-    let line = "data hours; a ~ Normal(0, 9); b ~ Normal(0, 1); observe y ~ Normal(a + b * hours, 9);";
+    let line =
+        "data hours; a ~ Normal(0, 9); b ~ Normal(0, 1); observe y ~ Normal(a + b * hours, 9);";
     Model::parse(line)?.prior(&training, 200, &Options::new())?.save("prior.fit")?;
 
     for name in ["levels", "map-scn"] {

@@ -11,11 +11,11 @@ use rvfl::{Data, Model, Reader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
+pub fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
     RecordBatch::try_from_iter(columns).unwrap()
 }
 
-fn write_parquet(path: &Path, batch: &RecordBatch, compression: Compression) {
+pub fn write_parquet(path: &Path, batch: &RecordBatch, compression: Compression) {
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     let properties = WriterProperties::builder()
         .set_compression(compression)
@@ -81,7 +81,7 @@ fn parquet_keeps_its_own_types_and_values() {
         assert_eq!(data.labels("id").unwrap(), ["9223372036854775807", "9223372036854775806", "3"]);
         assert_eq!(
             data.cells("when").unwrap(),
-            ["1970-01-01", "1970-01-01T12:00:00", "1970-01-01"]
+            ["1970-01-01T00:00:00+00:00", "1970-01-01T12:00:00+00:00", "1970-01-01T00:00:00+00:00"]
         );
         assert_eq!(data.labels("kind").unwrap(), ["b", "a", "b"]);
         assert!(refusal(data.numbers("forever")).contains("infinite in row 2"));
@@ -153,7 +153,18 @@ fn a_workbook_gives_its_visible_table_or_names_the_cell() {
         assert_eq!(data.labels("site").unwrap(), ["01", "1", "02", "02"]);
         assert_eq!(data.numbers("t").unwrap(), [1.25, 2.5, 3e15, 4.125]);
     }
-    let faulty: [(Change, &str); 6] = [
+    let faulty: [(Change, &str); 7] = [
+        (
+            &|sheet| {
+                _ = sheet.write_with_format(
+                    3,
+                    1,
+                    -18_171,
+                    &Format::new().set_num_format("yyyy-mm-dd"),
+                )
+            },
+            "cell B4 has a date before",
+        ),
         (
             &|sheet| {
                 _ = sheet.write_with_format(3, 1, 45_413, &Format::new().set_num_format("d-mmm"))

@@ -180,7 +180,7 @@ fn errors_have_kinds() {
 
 #[test]
 fn warnings_have_kinds() {
-    let has = |warnings: &[String], kind| {
+    let has = |warnings: &[rvfl::Warning], kind| {
         assert!(warnings.iter().any(|own| WarningKind::of(own) == kind), "{kind:?}: {warnings:?}");
     };
     let mut rows = surface_rows(60, 0);

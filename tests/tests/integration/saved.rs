@@ -2,10 +2,12 @@
 
 use crate::support::*;
 use proptest::prelude::*;
-use rvfl::{Data, Fit, Statistics};
+use rvfl::{Data, Engine, Fit, Statistics, WarningKind};
 use std::path::{Path, PathBuf};
 
 const HEADER: usize = 24;
+/// What rounding may change.
+const SAME: f64 = 1e-6;
 
 fn fixture(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "fixtures", "format-1", name].iter().collect()
@@ -31,19 +33,24 @@ fn rows() -> Data {
     Data::from_csv(fixture("rows.csv")).unwrap()
 }
 
+/// Those that the predictions in a file are of: its fit's own, or else the common ones.
+fn rows_behind(written: &Path) -> Data {
+    Data::from_csv(written.with_extension("rows.csv")).unwrap_or_else(|_| rows())
+}
+
 /// Compares with the output of `rvfl predict`.
-fn assert_predicts(fit: &Fit, written: &Path) {
+fn assert_predicts(fit: &Fit, written: &Path, tolerance: f64) {
     match fit.targets()[..] {
-        [] | [_] => assert_columns(fit, written, ""),
+        [] | [_] => assert_columns(fit, written, "", tolerance),
         ref names => names.iter().for_each(|name| {
-            assert_columns(&fit.for_target(name).unwrap(), written, &format!("{name}_"))
+            assert_columns(&fit.for_target(name).unwrap(), written, &format!("{name}_"), tolerance)
         }),
     }
 }
 
-fn assert_columns(fit: &Fit, written: &Path, prefix: &str) {
+fn assert_columns(fit: &Fit, written: &Path, prefix: &str, tolerance: f64) {
     let expected = Data::from_csv(written).unwrap();
-    let prediction = fit.predict(&rows()).unwrap();
+    let prediction = fit.predict(&rows_behind(written)).unwrap();
     let mut columns: Vec<(String, Vec<f64>)> = Vec::new();
     if fit.predicts_numbers() {
         let or_nan =
@@ -69,7 +76,7 @@ fn assert_columns(fit: &Fit, written: &Path, prefix: &str) {
             found.into_iter().zip(expected.numbers(&format!("{prefix}{column}")).unwrap())
         {
             assert!(
-                (found - expected).abs() <= 1e-6 || found.is_nan() && expected.is_nan(),
+                (found - expected).abs() <= tolerance || found.is_nan() && expected.is_nan(),
                 "{column} in {written:?}: {found} against {expected}"
             );
         }
@@ -82,18 +89,71 @@ fn saved_fits_predict_as_they_did_and_survive_saving_again() {
     for path in fixtures(".fit") {
         let fit = Fit::load(&path).unwrap();
         let again = Fit::from_bytes(&fit.to_bytes()).unwrap();
-        assert_predicts(&fit, &path.with_extension("csv"));
-        assert_predicts(&again, &path.with_extension("csv"));
+        assert_predicts(&fit, &path.with_extension("csv"), SAME);
+        assert_predicts(&again, &path.with_extension("csv"), SAME);
         assert_eq!(again.summary().to_string(), fit.summary().to_string());
         assert_eq!(again.source(), fit.source());
     }
 }
 
 #[test]
-fn saved_closed_forms_take_more_rows_as_they_did() {
+fn saved_fits_take_more_rows_as_they_did() {
     for path in fixtures(".updated.csv") {
-        assert_predicts(&fit_behind(&path).update(&rows()).unwrap(), &path);
+        let fit = fit_behind(&path);
+        let updated = fit.update(&rows()).unwrap();
+        assert_eq!(updated.kept_rows() > 0, fit.kept_rows() > 0);
+        // An engine that draws may take another path on another processor, to within its own error.
+        let sds = updated.predict(&rows()).unwrap().sds().to_vec();
+
+        let tolerance = match fit.diagnostics().engine {
+            Engine::ClosedForm => SAME,
+            Engine::Map => 1e-3,
+            _ => 0.05 * sds[0].unwrap(),
+        };
+        assert_predicts(&updated, &path, tolerance);
     }
+}
+
+#[test]
+fn saved_warnings_keep_their_kinds() {
+    for path in fixtures(".summary.json") {
+        let written: serde_json::Value =
+            serde_json::from_str(&std::fs::read_to_string(&path).unwrap()).unwrap();
+        let fit = Fit::from_bytes(&fit_behind(&path).to_bytes()).unwrap();
+        let codes: Vec<&str> =
+            fit.warnings().iter().map(|warning| WarningKind::of(warning).code()).collect();
+        assert!(!codes.is_empty());
+        assert_eq!(
+            serde_json::json!([fit.warnings(), codes]),
+            serde_json::json!([written["warnings"], written["warning_codes"]])
+        );
+    }
+}
+
+#[test]
+fn a_saved_fit_with_parts_of_its_own_predicts_as_it_did() {
+    for path in fixtures(".parts") {
+        let medians: Vec<f64> = serde_json::from_str(
+            &std::fs::read_to_string(path.with_extension("parts.json")).unwrap(),
+        )
+        .unwrap();
+        let found = Fit::load_with(path, &rvfl_tests::parts())
+            .unwrap()
+            .predict(&rows())
+            .unwrap()
+            .quantiles(0.5)
+            .unwrap();
+        found.into_iter().zip(medians).for_each(|(found, expected)| near(found, expected, SAME));
+    }
+}
+
+#[test]
+fn earlier_formats_get_the_diagnostics_that_they_should_have_had() {
+    let diagnostics = |name: &str| Fit::load(fixture(name)).unwrap().diagnostics().clone();
+    assert_eq!(diagnostics("../format-2/prior.fit").engine, Engine::Prior);
+    assert_eq!(diagnostics("ridge.fit").engine, Engine::LeastSquares);
+    let reweighted = diagnostics("../format-2/reweighted.fit");
+    assert!(reweighted.elbo.is_none() && reweighted.log_evidence.is_some());
 }
 
 #[test]
@@ -105,7 +165,7 @@ fn saved_statistics_still_update_their_fit() {
         let current = read(&serde_json::to_string(&fit.statistics(&rows()).unwrap()).unwrap());
         for statistics in [released, current] {
             let expected = path.with_extension("").with_extension("updated.csv");
-            assert_predicts(&fit.update_from(&statistics).unwrap(), &expected);
+            assert_predicts(&fit.update_from(&statistics).unwrap(), &expected, SAME);
         }
     }
 }
@@ -135,7 +195,7 @@ fn damage_is_named() {
         (bytes[..15].to_vec(), "truncated"),
         (bytes[..200].to_vec(), "truncated"),
         (changed(200), "corrupt"),
-        (changed(8), "version 3"),
+        ([&bytes[..8], &[9], &bytes[9..]].concat(), "version 9"),
         (b"a,b\n1,2".to_vec(), "not a saved fit"),
     ] {
         assert!(Fit::from_bytes(&damaged).unwrap_err().to_string().contains(cause));

@@ -109,6 +109,22 @@ pub fn case(name: &str) -> Data {
     Data::from_csv(path).unwrap().target("y").unwrap()
 }
 
-pub fn warns(warnings: &[String], words: &str) -> bool {
+pub fn warns(warnings: &[rvfl::Warning], words: &str) -> bool {
     warnings.iter().any(|warning| warning.contains(words))
+}
+
+pub fn kinds(warnings: &[rvfl::Warning]) -> Vec<rvfl::WarningKind> {
+    warnings.iter().map(rvfl::WarningKind::of).collect()
+}
+
+/// The model that goes with a generated table.
+pub fn case_model(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/cases/{name}.rvfl", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// A table from delimited text, whose target is `y` if it has one.
+pub fn from_text(text: &str) -> Data {
+    let data =
+        rvfl::Reader::new().read_from(std::io::Cursor::new(text.to_owned()), "text").unwrap();
+    data.clone().target("y").unwrap_or(data)
 }

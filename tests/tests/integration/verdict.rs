@@ -21,10 +21,6 @@ fn trusted(model: &Model, data: &Data) -> Vec<Fit> {
     fits
 }
 
-fn kinds(warnings: &[String]) -> Vec<WarningKind> {
-    warnings.iter().map(|warning| WarningKind::of(warning)).collect()
-}
-
 #[test]
 fn curves_are_found_under_wide_priors() {
     let answers = [
@@ -172,13 +168,13 @@ fn a_group_sds_lower_tail_is_exact() {
 #[test]
 fn corrected_draws_say_so_and_have_their_own_diagnostics() {
     // The guide's tails cannot be this heavy and its middle this sharp.
-    let fit = fit("a ~ Mixture(0.8, Normal(0, 1), Normal(1, 4));", &Data::new());
+    let fit = fit_by(Engine::Advi, "a ~ Mixture(0.8, Normal(0, 1), Normal(1, 4));", &Data::new());
     let diagnostics = fit.diagnostics();
     has_moments(&fit, "a", 0.2, 4.16_f64.sqrt());
     assert!(diagnostics.correction.as_ref().unwrap().contains("`a`"));
     assert!(fit.summary().to_string().contains("draws    the draws were reweighted"));
     assert!(diagnostics.effective_size().unwrap() > 1_000.0);
-    near(diagnostics.elbo.unwrap(), 0.0, 0.02);
+    near(diagnostics.log_evidence.unwrap(), 0.0, 0.02);
 }
 
 #[test]

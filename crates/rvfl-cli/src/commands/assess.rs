@@ -23,12 +23,16 @@ fn table(scores: &Scores, sds: Option<&Scores>) -> String {
 pub fn score(applied: &Applied, level: f64, as_json: bool) -> Result<()> {
     let (fit, data) = applied.load()?;
     let scores = fit.score(&data, level)?;
+    let warnings = fit.warnings_on(&data)?;
+    warn(&warnings);
     if !fit.has_uncertainty() {
         note("note", "a baseline has no posterior, so it has no log likelihood or coverage");
     }
     let each = if fit.targets().len() > 1 { fit.score_each(&data, level)? } else { Vec::new() };
     if as_json {
         let mut value = json::scores(&scores);
+        value["warnings"] = json!(warnings);
+        value["warning_codes"] = json::warning_codes(&warnings);
         each.iter().for_each(|(name, own)| value["targets"][name] = json::scores(own));
         return print_json(&value);
     }
@@ -45,7 +49,7 @@ pub fn cross_validate(fitting: &Fitting, settings: &CrossValidation, as_json: bo
     if !as_json {
         let (model, engine, folds) = (&found.model, found.engine, found.folds.len());
         print(format_args!(
-            "{model}, by {engine}: mean ± sd over {folds} folds\n{}",
+            "{model}, by {engine}: all held-out rows together, ± the sd over {folds} folds\n{}",
             table(&found.mean, Some(&found.sd))
         ))?;
         return found.targets.iter().try_for_each(|(name, own)| {

@@ -3,10 +3,10 @@
 use super::subjects;
 use crate::arguments::Simulation;
 use crate::input::{load_fit, print_notes};
-use crate::output::{Warnings, note};
+use crate::output::{Warnings, note, warn};
 use crate::table::{Cells, TableWriter};
 use anyhow::Result;
-use rvfl::{Data, Fit, Model, Options};
+use rvfl::{Data, Finding, Fit, Model, Options, Warning};
 use std::io::Read;
 use std::path::Path;
 
@@ -36,9 +36,29 @@ pub fn draws(path: &Path, count: usize, seed: u64, out: Option<&Path>) -> Result
         ("chain".into(), Cells::Counts(chains.collect())),
         ("draw".into(), Cells::Counts(positions.collect())),
     ];
-    columns.extend(draws.parameters().into_iter().map(|(name, own)| (name, Cells::numbers(own))));
+    for (name, values) in draws.parameters() {
+        warn(&Vec::from_iter(undefined(&name, std::slice::from_ref(&values), false)));
+        columns.push((name, Cells::numbers(values)));
+    }
     writer.write(columns)?;
     writer.finish()
+}
+
+/// A warning if some of the draws in these lists, which may be one for each row, leave a value undefined.
+fn undefined(name: &str, lists: &[Vec<f64>], are_rows: bool) -> Option<Warning> {
+    let share = |draws: &Vec<f64>| {
+        draws.iter().filter(|draw| draw.is_nan()).count() as f64 / draws.len() as f64
+    };
+    let shares = || lists.iter().map(share).filter(|share| *share > 0.0);
+    let share = shares().reduce(f64::max)?;
+    Some(
+        Finding::UndefinedDraws {
+            name: name.into(),
+            share,
+            rows: are_rows.then(|| shares().count()),
+        }
+        .into(),
+    )
 }
 
 /// The saved fit or, for a model, its priors on these rows.
@@ -77,6 +97,9 @@ pub fn simulate(simulation: &Simulation) -> Result<()> {
                 (None, Some(target)) => all.for_target(target)?.observations(rows)?,
                 (None, None) => all.observations(rows)?,
             };
+            warnings.extend(&Vec::from_iter(
+                value.as_ref().and_then(|name| undefined(name, &by_row, true)),
+            ));
             let cells = |draw: usize| match value.is_none() && !fit.predicts_numbers() {
                 true => Cells::Text(
                     by_row

@@ -3,7 +3,7 @@
 use super::subjects;
 use crate::arguments::Applied;
 use crate::json;
-use crate::output::{Warnings, figure, print, print_json};
+use crate::output::{Warnings, figure_beside, print, print_json};
 use anyhow::Result;
 use rvfl::{ColumnEffects, Effect, Effects, Estimate};
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ pub fn effects(
     let mut rows = 0;
     for (fit, _) in subjects(&fit, None)? {
         let found = Effects::new().level(level).points(points).of(column, &fit, &data)?;
-        let has_intervals = fit.has_uncertainty() && fit.diagnostics().engine != rvfl::Engine::Map;
+        let has_intervals = !fit.diagnostics().engine.is_point_estimate();
         let target = fit.target().unwrap_or_default();
         entries.extend(found.effects.iter().map(|effect| entry(effect, target, has_intervals)));
         text += &tables(&found, column, target, has_intervals.then_some(level));
@@ -70,12 +70,18 @@ fn tables(found: &ColumnEffects, column: &str, target: &str, level: Option<f64>)
     let labels = found.effects.iter().map(|own| own.label.as_str()).chain([column]);
     let width = labels.map(|own| own.chars().count()).max().unwrap_or(0).min(LABEL_WIDTH);
     let line = |label: &str, cells: Vec<String>| {
-        let cells: String = cells.iter().map(|cell| format!("{cell:>12}")).collect();
+        let cells: String = cells.iter().map(|cell| format!(" {cell:>11}")).collect();
         format!("{label:width$.width$}{cells}\n")
     };
     let shown = if level.is_some() { 3 } else { 1 };
-    let cells = |own: &Estimate| {
-        [own.mean, own.interval.lower, own.interval.upper].map(figure)[..shown].to_vec()
+    let cells = |estimate: &Estimate| {
+        let Estimate { mean, sd, interval, .. } = *estimate;
+        // A point estimate has no sd, so its digits must show the differences.
+        let differences = found.effects.iter().map(|effect| effect.difference.mean.abs());
+        let resolution = Some(sd).filter(|_| level.is_some()).or(differences.reduce(f64::max));
+        [mean, interval.lower, interval.upper].map(|value| figure_beside(value, resolution))
+            [..shown]
+            .to_vec()
     };
     let headings = |first: &str| [first, "lower", "upper"].map(String::from)[..shown].to_vec();
     let intervals = level

@@ -20,11 +20,13 @@ pub fn run(command: Command) -> Result<()> {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
     }
     match command {
-        Command::Fit { fitting, out, no_kept_rows, json } => {
-            fit::fit(&fitting, out.as_deref(), !no_kept_rows, json)
+        Command::Fit { fitting, out, keeping, json } => {
+            fit::fit(&fitting, out.as_deref(), &keeping, json)
         }
         Command::Summary { fit, json } => fit::summarize(&Fit::load(fit)?, json),
-        Command::Update { applied, forget, out } => fit::update(&applied, forget, &out),
+        Command::Update { applied, forget, keeping, out } => {
+            fit::update(&applied, forget, &keeping, &out)
+        }
         Command::Predict(predicting) => predict::predict(&predicting),
         Command::Draws { fit, count, seed, out } => draws::draws(&fit, count, seed, out.as_deref()),
         Command::Simulate(simulation) => draws::simulate(&simulation),

@@ -55,7 +55,7 @@ struct Findings {
     scores: Vec<(String, String)>,
     checks: Vec<Panel>,
     effects: Vec<Panel>,
-    warnings: Vec<String>,
+    warnings: Vec<rvfl::Warning>,
 }
 
 impl Findings {

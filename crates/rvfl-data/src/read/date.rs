@@ -1,8 +1,11 @@
 //! Reads one cell as a date or a time, in days since 1970.
 
 use crate::DateOrder;
+use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
-use jiff::tz::Offset;
+use jiff::fmt::temporal::Pieces;
+
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 pub(crate) const MILLISECONDS_PER_DAY: f64 = 86_400_000.0;
 const MONTHS: [&str; 12] = [
@@ -26,18 +29,30 @@ pub(crate) fn days(milliseconds: i64) -> f64 {
     milliseconds as f64 / 1e3 / (MILLISECONDS_PER_DAY / 1e3)
 }
 
-pub(super) fn civil_days(time: DateTime) -> Option<f64> {
-    Some(days(Offset::UTC.to_timestamp(time).ok()?.as_millisecond()))
+pub(crate) fn civil_days(time: DateTime) -> f64 {
+    days(time.duration_since(EPOCH).as_millis() as i64)
+}
+
+fn civil_time(days: f64) -> Option<DateTime> {
+    EPOCH
+        .checked_add(SignedDuration::from_millis((days * MILLISECONDS_PER_DAY).round() as i64))
+        .ok()
 }
 
 /// The date, with its time unless that is midnight; empty if it is missing.
 pub fn iso_text(days: f64) -> String {
-    let instant = jiff::Timestamp::from_millisecond((days * MILLISECONDS_PER_DAY).round() as i64);
-    match instant.map(|instant| Offset::UTC.to_datetime(instant)) {
+    match civil_time(days) {
+        Some(time) if time.time() == Time::midnight() && !days.is_nan() => time.date().to_string(),
+        _ => iso_time_text(days),
+    }
+}
+
+/// As [`iso_text`], with any time.
+pub(crate) fn iso_time_text(days: f64) -> String {
+    match civil_time(days) {
         _ if days.is_nan() => String::new(),
-        Ok(time) if time.time() == Time::midnight() => time.date().to_string(),
-        Ok(time) => time.to_string(),
-        Err(_) => days.to_string(),
+        Some(time) => time.to_string(),
+        None => days.to_string(),
     }
 }
 
@@ -52,16 +67,23 @@ pub(super) fn bare_days(cell: &[u8]) -> Option<f64> {
     Some(days(date.duration_since(Date::constant(1970, 1, 1)).as_secs() * 1_000))
 }
 
-/// `2024-03-01`, perhaps with a time of day and an offset.
+/// `2024-03-01`, perhaps with a time of day and an offset. The time is that of its own clock.
 pub(super) fn iso_days(cell: &str) -> Option<f64> {
-    if cell.as_bytes().get(4) != Some(&b'-') {
-        return None;
-    }
-    let with_offset = cell.get(11..).is_some_and(|time| time.contains(['Z', 'z', '+', '-']));
-    match with_offset.then(|| cell.parse::<jiff::Timestamp>().ok()).flatten() {
-        Some(instant) => Some(days(instant.as_millisecond())),
-        None => civil_days(cell.parse().ok()?),
-    }
+    let pieces = iso_pieces(cell)?;
+    Some(civil_days(pieces.date().to_datetime(pieces.time().unwrap_or_default())))
+}
+
+/// That of an ISO time which states one, in seconds east of UTC.
+pub(super) fn iso_offset(cell: &str) -> Option<i32> {
+    let time = cell.get("2024-03-01T".len()..)?;
+    time.contains(['Z', 'z', '+', '-'])
+        .then(|| iso_pieces(cell))??
+        .to_numeric_offset()
+        .map(|offset| offset.seconds())
+}
+
+fn iso_pieces(cell: &str) -> Option<Pieces<'_>> {
+    (cell.as_bytes().get(4) == Some(&b'-')).then(|| Pieces::parse(cell).ok())?
 }
 
 /// An ISO date, or one in this order, perhaps with a time of day.
@@ -69,7 +91,7 @@ pub(super) fn parse(cell: &str, order: Option<DateOrder>) -> Option<f64> {
     iso_days(cell).or_else(|| {
         let time_start = cell.find(':').map(|colon| cell[..colon].rfind(' ').unwrap_or(0));
         let (date, time) = cell.split_at(time_start.unwrap_or(cell.len()));
-        civil_days(local_date(date, order?)?.to_datetime(time_of_day(time.trim())?))
+        Some(civil_days(local_date(date, order?)?.to_datetime(time_of_day(time.trim())?)))
     })
 }
 

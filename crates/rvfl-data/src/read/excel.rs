@@ -2,11 +2,11 @@
 
 use super::Reader;
 use super::cells::{Chunk, Records, Stored};
-use super::date::{civil_days, iso_text};
-use crate::listed;
+use super::date::{MILLISECONDS_PER_DAY, civil_days, iso_days, iso_text};
 use calamine::{
     CellErrorType, Data as Value, Dimensions, Reader as _, SheetType, SheetVisible, Sheets,
 };
+use rvfl_core::listed;
 use rvfl_core::{Error, Result, fail};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -41,7 +41,7 @@ pub(super) fn records(path: &Path, reader: &Reader) -> Result<Records> {
 /// The one that is `wanted`, or else the only visible one with data.
 fn only_sheet(path: &Path, wanted: Option<&str>, origin: &str) -> Result<Sheet> {
     let unreadable = |cause: calamine::Error| {
-        Error::Data(format!("{origin} is not a readable workbook: {cause}"))
+        Error::Data(format!("{origin} is not a readable workbook: {cause}").into())
     };
     let mut workbook = calamine::open_workbook_auto(path).map_err(unreadable)?;
     let mut known = workbook.sheets_metadata().to_vec();
@@ -51,7 +51,11 @@ fn only_sheet(path: &Path, wanted: Option<&str>, origin: &str) -> Result<Sheet> 
     };
     let mut sheets = Vec::new();
     for candidate in known.iter().filter(is_candidate) {
-        let sheet = Sheet::read(&mut workbook, &candidate.name).map_err(unreadable)?;
+        let mut sheet = Sheet::read(&mut workbook, &candidate.name).map_err(unreadable)?;
+        if let Sheets::Ods(_) = workbook {
+            sheet.merged = super::ods::merged_cells(path, &candidate.name)
+                .map_err(|cause| unreadable(cause.into()))?;
+        }
         sheets.extend((!sheet.values.is_empty()).then_some(sheet));
     }
     if sheets.len() != 1 {
@@ -92,12 +96,7 @@ impl Sheet {
                     sheet.values.insert(cell.pos, value);
                 }
             }
-            // Programs that write formulas store either no result or a zero for every one.
-            let is_zero = |own: &Position| sheet.values.get(own) == Some(&Value::Float(0.0));
-            let are_placeholders = formulas.len() > 1 && formulas.iter().all(is_zero);
-            formulas.retain(|own| are_placeholders || !sheet.values.contains_key(own));
-            sheet.values.extend(formulas.iter().map(|&own| (own, Value::Empty)));
-            sheet.uncomputed = formulas.into_iter().collect();
+            sheet.mark_uncomputed(formulas, false);
             return Ok(sheet);
         }
         if let Sheets::Xls(workbook) = workbook {
@@ -109,7 +108,26 @@ impl Sheet {
             ((top + row as u32, left + column as u32), value.clone())
         };
         sheet.values = range.used_cells().map(placed).collect();
+        let formulas = workbook.worksheet_formula(name)?;
+        let (top, left) = formulas.start().unwrap_or_default();
+        let positions =
+            formulas.used_cells().map(|(row, column, _)| (top + row as u32, left + column as u32));
+        sheet.mark_uncomputed(positions.collect(), true);
         Ok(sheet)
+    }
+
+    /// Programs that write formulas store either no result or a zero for every one. In some formats, no result
+    /// `may_be_empty_text`, so one formula with a result shows that all were computed.
+    fn mark_uncomputed(&mut self, mut formulas: Vec<Position>, may_be_empty_text: bool) {
+        let is_zero = |cell: &Position| self.values.get(cell) == Some(&Value::Float(0.0));
+        let is_blank = |cell: &Position| self.values.get(cell).is_none_or(|value| *value == "");
+        let are_placeholders = formulas.len() > 1 && formulas.iter().all(is_zero)
+            || may_be_empty_text && formulas.iter().all(is_blank);
+        formulas.retain(|cell| {
+            are_placeholders || !may_be_empty_text && !self.values.contains_key(cell)
+        });
+        self.values.extend(formulas.iter().map(|&cell| (cell, Value::Empty)));
+        self.uncomputed = formulas.into_iter().collect();
     }
 
     /// Drops remarks to the right of the table, beyond an empty column, and says so.
@@ -182,6 +200,10 @@ impl Sheet {
             |cause: &str| Some(Stored::Fault(format!("cell {} {cause}", address(shown)).into()));
         let Some(value) = self.values.get(&shown) else { return (String::new(), None) };
         let number = |number: f64| (number.to_string(), Some(Stored::Number(number)));
+        let date = |days: Option<f64>| match days {
+            Some(days) => (iso_text(days), Some(Stored::Date(days))),
+            None => (value.to_string(), fault("is no date in the calendar; correct it")),
+        };
         match value {
             _ if shown.1 != position.1 => {
                 (String::new(), fault("is merged across several columns; unmerge it"))
@@ -197,6 +219,21 @@ impl Sheet {
             Value::DateTime(time) if time.is_duration() || (0.0..1.0).contains(&time.as_f64()) => {
                 number(time.as_f64())
             }
+            // Excel has no such dates, and the programs that write them count them differently.
+            Value::DateTime(time) if time.as_f64() < 0.0 => (
+                value.to_string(),
+                fault(
+                    "has a date before the workbook's calendar begins; write it as text, such as 1850-03-31",
+                ),
+            ),
+            Value::DateTimeIso(text) => date(iso_days(text)),
+            Value::DurationIso(text) => match text
+                .parse::<jiff::Span>()
+                .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
+            {
+                Ok(duration) => number(duration.as_secs_f64() / (MILLISECONDS_PER_DAY / 1e3)),
+                Err(_) => (text.clone(), fault("is no length of time; correct it")),
+            },
             Value::DateTime(time) => {
                 let (year, month, day, hour, minute, second, millisecond) = time.to_ymd_hms_milli();
                 let [month, day, hour, minute, second] =
@@ -211,10 +248,7 @@ impl Sheet {
                     second,
                     nanosecond,
                 );
-                match civil.ok().and_then(civil_days) {
-                    Some(days) => (iso_text(days), Some(Stored::Date(days))),
-                    None => (value.to_string(), fault("is no date in the calendar; correct it")),
-                }
+                date(civil.ok().map(civil_days))
             }
             Value::Error(error) if *error != CellErrorType::NA => (
                 error.to_string(),

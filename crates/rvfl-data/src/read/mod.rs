@@ -9,17 +9,22 @@ mod delimited;
 mod excel;
 mod layout;
 mod number;
+#[cfg(feature = "excel")]
+mod ods;
 #[cfg(feature = "parquet")]
 mod parquet;
+#[cfg(feature = "parquet")]
+mod partitions;
 mod text;
 mod totals;
 mod typing;
 mod written;
 
 pub(crate) use blocks::Stream;
-pub use date::iso_text;
 #[cfg(feature = "arrow")]
-pub(crate) use date::{MILLISECONDS_PER_DAY, days};
+pub(crate) use date::civil_days;
+pub use date::iso_text;
+pub(crate) use date::{MILLISECONDS_PER_DAY, days, iso_time_text};
 pub(crate) use number::{is_missing, largest, numeric_codes};
 pub(crate) use written::Written;
 

@@ -1,19 +1,25 @@
 //! Parquet files, and folders of them, as Arrow's record batches.
 
-use super::Reader;
-use super::number::parse;
-use crate::{Column, Data, Table, Values};
+use super::{Reader, partitions};
+use crate::arrow::pandas;
+use crate::{Column, Data, Table};
 use arrow_array::RecordBatch;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Type;
+use parquet::column::page::{Page, PageReader};
+use parquet::file::serialized_reader::SerializedPageReader;
 use rvfl_core::{Error, Result, fail, io_error};
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Four megabytes of numbers.
 const CELLS_PER_BATCH: usize = 1 << 19;
-/// How Hive and Spark name the folder of the rows that have no value.
-const NO_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 pub(super) struct Batches {
     reader: Reader,
@@ -21,8 +27,10 @@ pub(super) struct Batches {
     parts: Vec<PathBuf>,
     /// The columns that folders such as `year=2024` stand for, with a row for each part.
     partitions: Vec<Column>,
+    /// The categories of each column that is marked as ordered, if the file has kept their order.
+    orders: HashMap<String, Option<Arc<[String]>>>,
     /// The part being read.
-    current: Option<(usize, ParquetRecordBatchReader)>,
+    current: Option<(usize, Part)>,
     first: Option<Table>,
     rows: usize,
 }
@@ -47,40 +55,81 @@ pub(super) fn parts(path: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Data(format!("{} is not a readable Parquet file: {cause}", path.display()))
+    Error::Data(format!("{} is not a readable Parquet file: {cause}", path.display()).into())
 }
 
-fn open(path: &Path) -> Result<ParquetRecordBatchReader> {
+/// A file, with what its footer says.
+fn footer(path: &Path) -> Result<(File, ArrowReaderMetadata)> {
     let file = File::open(path).map_err(io_error(path))?;
-    let builder =
-        ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| unreadable(path, cause))?;
-    let rows = CELLS_PER_BATCH.div_ceil(builder.schema().fields().len().max(1));
-    builder.with_batch_size(rows).build().map_err(|cause| unreadable(path, cause))
+    let found = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())
+        .map_err(|cause| unreadable(path, cause))?;
+    let physical = found.parquet_schema().root_schema().get_fields();
+    let is_int96 = |column: usize| {
+        physical[column].is_primitive() && physical[column].get_physical_type() == Type::INT96
+    };
+    if !(0..physical.len()).any(is_int96) {
+        return Ok((file, found));
+    }
+    // As nanoseconds, which is the default, Spark's timestamps wrap round beyond the year 2262.
+    let field = |(column, field): (usize, &Arc<Field>)| match field.data_type() {
+        DataType::Timestamp(_, zone) if is_int96(column) => Field::clone(field)
+            .with_data_type(DataType::Timestamp(TimeUnit::Millisecond, zone.clone())),
+        _ => Field::clone(field),
+    };
+    let fields: Vec<Field> = found.schema().fields().iter().enumerate().map(field).collect();
+    let schema = Schema::new_with_metadata(fields, found.schema().metadata().clone());
+    let coarser = ArrowReaderMetadata::try_new(
+        found.metadata().clone(),
+        ArrowReaderOptions::new().with_schema(schema.into()),
+    );
+    Ok((file, coarser.map_err(|cause| unreadable(path, cause))?))
 }
 
-fn partitions(root: &Path, parts: &[PathBuf]) -> Vec<Column> {
-    let mut columns = indexmap::IndexMap::<String, Vec<String>>::new();
-    for (index, part) in parts.iter().enumerate() {
-        let folders = part.strip_prefix(root).ok().and_then(Path::parent).into_iter().flatten();
-        for (name, value) in folders.filter_map(|folder| folder.to_str()?.split_once('=')) {
-            let value = if value == NO_PARTITION { "" } else { value };
-            columns.entry(name.into()).or_insert_with(|| vec![String::new(); parts.len()])[index] =
-                percent_encoding::percent_decode_str(value).decode_utf8_lossy().into();
-        }
+fn orders(path: &Path) -> Result<HashMap<String, Option<Arc<[String]>>>> {
+    let (file, footer) = footer(path)?;
+    let (file, metadata) = (Arc::new(file), pandas::Metadata::of(footer.schema()));
+    let marked =
+        footer.schema().fields().iter().filter(|field| field.dict_is_ordered() == Some(true));
+    let names = marked.map(|field| field.name().as_str()).chain(metadata.ordered());
+    Ok(names.map(|name| (name.trim().to_owned(), dictionary(&file, &footer, name))).collect())
+}
+
+/// The labels on a column's first dictionary page, if they stand in their categories' order. Writers keep that
+/// only for text, and Arrow's Rust writer not even for that.
+fn dictionary(file: &Arc<File>, footer: &ArrowReaderMetadata, name: &str) -> Option<Arc<[String]>> {
+    let writer = footer.metadata().file_metadata().created_by().unwrap_or_default();
+    let rows = footer.metadata().row_groups().iter().find(|rows| rows.num_rows() > 0)?;
+    let chunk = rows.columns().iter().find(|chunk| chunk.column_path().parts() == [name])?;
+    if chunk.column_type() != Type::BYTE_ARRAY || writer.starts_with("parquet-rs") {
+        return None;
     }
-    let values = |cells: Vec<String>| {
-        // Numbers, if they would be written back as they stand.
-        let number = |cell: &String| match cell.as_str() {
-            "" => Some(f64::NAN),
-            _ => parse(cell, '.').filter(|number| number.to_string() == *cell),
-        };
-        cells
-            .iter()
-            .map(number)
-            .collect::<Option<Vec<_>>>()
-            .map_or_else(|| Values::text(&cells), Values::from)
+    let mut pages =
+        SerializedPageReader::new(file.clone(), chunk, rows.num_rows() as usize, None).ok()?;
+    let Page::DictionaryPage { buf, num_values, .. } = pages.get_next_page().ok()?? else {
+        return None;
     };
-    columns.into_iter().map(|(name, cells)| Column::new(name, values(cells))).collect()
+    // Each is its length and then its bytes.
+    let mut rest = &buf[..];
+    let label = |_| {
+        let length = u32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?);
+        Some(str::from_utf8(rest.split_off(..length as usize)?).ok()?.trim().to_owned())
+    };
+    (0..num_values).map(label).collect()
+}
+
+struct Part {
+    batches: ParquetRecordBatchReader,
+    /// With the writer's metadata, which the batches' own schema lacks.
+    schema: Arc<Schema>,
+}
+
+fn open(path: &Path) -> Result<Part> {
+    let (file, footer) = footer(path)?;
+    let schema = footer.schema().clone();
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer);
+    let rows = CELLS_PER_BATCH.div_ceil(builder.schema().fields().len().max(1));
+    let batches = builder.with_batch_size(rows).build().map_err(|cause| unreadable(path, cause))?;
+    Ok(Part { batches, schema })
 }
 
 impl Batches {
@@ -92,7 +141,8 @@ impl Batches {
         Ok(Self {
             reader: reader.clone(),
             origin: path.display().to_string().into(),
-            partitions: partitions(path, &parts),
+            partitions: partitions::columns(path, &parts),
+            orders: orders(first)?,
             current: Some((0, open(first)?)),
             parts,
             first: None,
@@ -102,12 +152,10 @@ impl Batches {
 
     /// The next batch. A table with no rows has one, for its columns.
     pub fn next(&mut self) -> Result<Option<Data>> {
-        while let Some((part, batches)) = &mut self.current {
-            let part = *part;
-            let schema = arrow_array::RecordBatchReader::schema(batches);
-            let batch =
-                batches.next().transpose().map_err(|cause| unreadable(&self.parts[part], cause))?;
-            if let Some(batch) = batch {
+        while let Some((part, Part { batches, schema })) = &mut self.current {
+            let (part, schema) = (*part, schema.clone());
+            let batch = batches.next().map(|batch| batch?.with_schema(schema.clone())).transpose();
+            if let Some(batch) = batch.map_err(|cause| unreadable(&self.parts[part], cause))? {
                 return self.data(&batch, part).map(Some);
             }
             self.current = self
@@ -122,6 +170,16 @@ impl Batches {
         Ok(None)
     }
 
+    /// A batch's own dictionary may be in any order, so an ordered column gets the file's.
+    fn in_order(&self, column: &Column) -> Option<Column> {
+        let mut ordered =
+            Column { order: self.orders.get(&column.name)?.clone(), ..column.clone() };
+        if ordered.order.is_none() {
+            ordered.notes.push(format!("`{}` is marked as ordered, but the file has not kept the order of its categories, so they are sorted; write them as text, or give `order` in the model", column.name));
+        }
+        Some(ordered)
+    }
+
     fn data(&mut self, batch: &RecordBatch, part: usize) -> Result<Data> {
         let mut table =
             crate::arrow::table(batch, self.rows, Some(self.origin.clone()), self.first.as_ref())?;
@@ -129,13 +187,12 @@ impl Batches {
         self.rows += table.len();
         for column in &self.partitions {
             if !table.columns.has_exactly(&column.name) {
-                let values = column.values.take(std::iter::repeat_n(part, table.len()));
-                table.columns.push(column.with_values(values).into());
+                table.columns.push(column.take(std::iter::repeat_n(part, table.len())).into());
             }
         }
         table.columns = table.columns.map(|_, column| {
-            let column =
-                column.without(&self.reader.missing).map_or_else(|| column.clone(), Arc::new);
+            let column = self.in_order(column).map_or_else(|| column.clone(), Arc::new);
+            let column = column.without(&self.reader.missing).map_or(column, Arc::new);
             if self.reader.forces_text(&column.name) { column.as_labels().into() } else { column }
         });
         Ok(Data { missing: self.reader.missing.clone(), ..Data::from_table(table) })

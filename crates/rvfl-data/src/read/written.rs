@@ -3,9 +3,10 @@
 use super::Reader;
 use super::cells::Cells;
 use super::convert::{Converter, Fault, Faulty, Spellings};
+use super::date::iso_offset;
 use super::number::is_missing;
 use super::typing::Plan;
-use crate::{Column, Doubt, Notation, Numerals, Table, Unit, Values};
+use crate::{Column, Doubt, Notation, Numerals, Table, Unit, Values, Zoned};
 use rayon::prelude::*;
 use std::sync::Arc;
 
@@ -109,7 +110,7 @@ impl Written {
             &mut Spellings::default(),
             &self.places(),
         );
-        Some(column.with_values(column.values.take(self.positions(table))))
+        Some(column.take(self.positions(table)))
     }
 
     /// The text of a column, in the rows of `table`.
@@ -124,7 +125,7 @@ impl Written {
         self.positions(table).map(|row| rows[row].skipped_above as usize).collect()
     }
 
-    fn positions(&self, table: &Table) -> impl Iterator<Item = usize> {
+    fn positions(&self, table: &Table) -> impl Iterator<Item = usize> + Clone {
         table
             .places
             .iter()
@@ -186,6 +187,11 @@ impl Written {
             Notation::Dates(order) => {
                 column.notes.push(format!("read the dates in `{name}` as days since 1970-01-01"));
                 column.doubt = (*order != self.reader.dates).then_some(Doubt::LocalDates);
+                let offsets = self.cells.column(heading.field, 1).map(|cell| iso_offset(cell.text));
+                if offsets.clone().any(|offset| offset.is_some()) {
+                    column.notes.push(format!("read the times in `{name}` by their local clock"));
+                    column.zoned = Some(Zoned { name: None, offsets: offsets.collect() });
+                }
             }
             Notation::UnorderedDates => column.doubt = Some(Doubt::Dates),
             Notation::Labels { keeps_case, .. } => {

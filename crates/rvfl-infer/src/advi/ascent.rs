@@ -17,11 +17,19 @@ const FAR: f64 = 0.6;
 /// With a tolerance of zero the ascent runs to its cap, and this says whether it had converged.
 const SETTLED: f64 = 0.05;
 
+/// Why an ascent ended.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stop {
+    Settled,
+    OutOfSteps,
+    Diverged,
+}
+
 pub struct Ascent {
     pub approximation: Approximation,
     /// The ELBO's estimate at each step.
     pub trace: Vec<f64>,
-    pub converged: bool,
+    pub stop: Stop,
     /// A point where the density was not finite, if one was drawn.
     pub failure: Option<Matrix>,
 }
@@ -38,20 +46,20 @@ pub fn ascend(
     let draws = newton.density.draws_for(8_000_000, 32..=128);
     let probe = matched_noise(newton.density.plan.size(), draws, rng);
     let mut steps = Steps::new(schedule, context, rng);
-    let End { approximation, converged } =
+    let End { approximation, stop } =
         match windows(newton, start.clone(), schedule, &probe, &mut steps) {
             Err(Error::Numerical(_)) if !schedule.is_cold && !steps.trace.is_empty() => {
                 steps.failure = None;
-                End { approximation: start, converged: false }
+                End { approximation: start, stop: Stop::Diverged }
             }
             end => end?,
         };
-    Ok(Ascent { approximation, trace: steps.trace, converged, failure: steps.failure })
+    Ok(Ascent { approximation, trace: steps.trace, stop, failure: steps.failure })
 }
 
 struct End {
     approximation: Approximation,
-    converged: bool,
+    stop: Stop,
 }
 
 fn windows(
@@ -88,7 +96,8 @@ fn windows(
             }
             if has_settled || steps.left() == 0 {
                 let converged = change < if tolerance > 0.0 { tolerance } else { SETTLED };
-                return Ok(End { approximation: average, converged });
+                let stop = if converged { Stop::Settled } else { Stop::OutOfSteps };
+                return Ok(End { approximation: average, stop });
             }
             window *= if earlier.replace(probed).is_some() { 2 } else { 1 };
             optimizer.slow_down();

@@ -3,6 +3,7 @@
 mod ascent;
 pub mod backend;
 pub mod family;
+pub mod fork;
 pub mod objective;
 mod optimizer;
 mod outcome;
@@ -37,7 +38,7 @@ pub fn fit(problem: &Problem, options: &AdviOptions) -> Result<Outcome> {
     let mut modes = match options.init {
         Init::Cold => {
             let mut newton = newton::on_all_rows(problem, Precision::Single, rng)?;
-            newton.density.tangent = problem.earlier.and_then(|kept| kept.tangent.clone());
+            newton.density.tangent = problem.earlier_tangent();
             let best = newton.cold(rng)?;
             Modes { newton, best, rivals: Vec::new(), warnings: Vec::new() }
         }
@@ -70,7 +71,7 @@ pub fn approximate(
 
     let start = first_guide(newton, transport, problem, options)?;
     let schedule = Schedule::new(options, &newton.density, can_take_over);
-    let mut ascent = ascent::ascend(newton, start, &schedule, context, rng)?;
+    let ascent = ascent::ascend(newton, start, &schedule, context, rng)?;
 
     // Chains cannot move in a textbook guide's own coordinates, so they use the Newton start's.
     let chains_start = match (options.guide, options.init) {
@@ -86,8 +87,7 @@ pub fn approximate(
         problem,
         rng,
     )?;
-    // Even weights show the draws to be right wherever the ascent stopped, but a user's cap is reported.
-    ascent.converged |= checked.is_weighed && options.steps.is_none();
+
     let outcome = outcome::conclude(&newton.density, ascent, &checked, rng)?;
     Ok(Approximated { outcome, doubt: checked.doubt })
 }

@@ -2,6 +2,7 @@
 
 use super::backend::Traced;
 use super::family::{Family, Member};
+use super::fork::Step;
 use crate::density::Density;
 use crate::transport::Transport;
 use rayon::prelude::*;
@@ -55,6 +56,7 @@ impl Approximation {
     }
 
     pub fn estimate(&self, density: &Density, noise: &Matrix) -> Estimate {
+        let _step = Step::begin();
         let parameters = Traced::leaf(Array::column(self.parameters.clone()));
         let elbo = self.elbo(density, &parameters, Array::from(noise.clone()).into());
         let values = elbo.array().into_values();

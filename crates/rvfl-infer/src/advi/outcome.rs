@@ -1,15 +1,15 @@
 //! Turns a guide into a posterior, and says how far it can be trusted.
 
-use super::ascent::Ascent;
+use super::ascent::{Ascent, Stop};
 use super::objective::Approximation;
 use crate::check::{Checked, Correction, Warps};
 use crate::density::Density;
 use crate::posterior::{GaussianBlock, MOST_AS_DRAWS, Mixture, Posterior, posterior_noise};
 use crate::transport::Transport;
 use crate::{Diagnostics, Engine, Outcome};
-use rvfl_core::Result;
 use rvfl_core::random::{Rng, matched_noise};
 use rvfl_core::stats::mean;
+use rvfl_core::{Finding, Result, Warning};
 use rvfl_linalg::Matrix;
 use rvfl_model::number::{Array, Tensor};
 use rvfl_model::plan::Plan;
@@ -24,27 +24,29 @@ pub fn conclude(
     let mut warnings = Vec::new();
     let mut diagnostics = Diagnostics::new(Engine::Advi);
     let posterior = match &checked.correction {
-        Correction::Reweighted { points, worth, fault } => {
+        Correction::Reweighted { points, worth, log_evidence, fault } => {
+            diagnostics.log_evidence = Some(*log_evidence);
             diagnostics.effective_sizes = vec![*worth; plan.size()];
-            diagnostics.correction =
-                Some(format!("the draws were reweighted by importance; in the guide, {fault}"));
+            diagnostics.correction = Some(format!(
+                "the draws were reweighted by importance; in the guide, {}",
+                fault.discrepancy
+            ));
             Posterior::from_draws(plan, points.clone())?
         }
         Correction::Warps(warps) => {
             let name = |own: usize| plan.coordinate_name(plan.globals[own].coordinates.start);
             let names: Vec<String> = warps.changed().map(name).collect();
             diagnostics.correction = (!names.is_empty())
-                .then(|| format!("short MCMC runs set the draws of {}", rvfl_data::listed(&names)));
+                .then(|| format!("short MCMC runs set the draws of {}", rvfl_core::listed(&names)));
             of_guide(density, &ascent, warps, &mut warnings, rng)?
         }
     };
-    let Ascent { approximation, trace, converged, .. } = ascent;
-    diagnostics.converged = converged;
-    if !diagnostics.converged {
-        warnings.push(format!(
-            "ADVI had not converged after {} steps; raise --steps, or use --engine nuts",
-            trace.len()
-        ));
+    let Ascent { approximation, trace, stop, .. } = ascent;
+    diagnostics.converged = stop == Stop::Settled;
+    match stop {
+        Stop::Settled => {}
+        Stop::OutOfSteps => warnings.push(Finding::StepsRanOut { steps: trace.len() }.into()),
+        Stop::Diverged => warnings.push(Finding::AscentDiverged { steps: trace.len() }.into()),
     }
     let is_textbook = approximation.transport.is_none();
     warnings.extend(checked.doubt.as_ref().and_then(|doubt| doubt.warning(density, is_textbook)));
@@ -53,14 +55,14 @@ pub fn conclude(
     diagnostics.elbo = checked.elbo.or_else(|| Some(mean(&trace[trace.len() / 2..])));
     diagnostics.pareto_k = checked.pareto_k;
     diagnostics.trace = trace;
-    Ok(Outcome { posterior, diagnostics, warnings, kept: None })
+    Ok(Outcome::new(posterior, diagnostics, warnings))
 }
 
 fn of_guide(
     density: &Density,
     ascent: &Ascent,
     warps: &Warps,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
     rng: &mut Rng,
 ) -> Result<Posterior> {
     let Ascent { approximation, failure, .. } = ascent;
@@ -82,7 +84,11 @@ fn of_guide(
 }
 
 /// Leaves out the points where the density is not finite, with a warning if there are any.
-fn drop_failed(density: &Density, failure: &Matrix, points: &mut Matrix) -> Result<Option<String>> {
+fn drop_failed(
+    density: &Density,
+    failure: &Matrix,
+    points: &mut Matrix,
+) -> Result<Option<Warning>> {
     let values = density.values(points);
     let finite: Vec<usize> = (0..values.len()).filter(|&draw| values[draw].is_finite()).collect();
     let blame = density.blame(failure, "at some of the guide's draws");
@@ -91,7 +97,7 @@ fn drop_failed(density: &Density, failure: &Matrix, points: &mut Matrix) -> Resu
     }
     *points = points.pick_cols(&finite);
     Ok((finite.len() < values.len())
-        .then(|| format!("{blame}; those draws were dropped, which biases the fit")))
+        .then(|| Finding::DroppedDraws { cause: blame.to_string() }.into()))
 }
 
 /// Reads off the weights' Gaussian at each point of a cubature rule over the global scales.

@@ -70,6 +70,7 @@ impl<'a> Steps<'a> {
                     let picked = sample(self.rng, density.table.len(), *rows).into_vec();
                     let mut batch =
                         density.on_rows(&picked, density.table.len() as f64 / *rows as f64)?;
+                    batch.earlier = density.earlier.clone();
                     batch.anchor(anchor, exact);
                     self.estimate(&batch, guide)?
                 }

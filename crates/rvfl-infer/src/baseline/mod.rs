@@ -8,10 +8,9 @@ use rvfl_core::{Context, Result};
 use rvfl_linalg::Matrix;
 use rvfl_model::features::{self, Response, scn};
 use rvfl_model::schema::Training;
-use serde::{Deserialize, Serialize};
 
 /// A way to fit output weights without a posterior.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Baseline {
     /// Least squares with an ℓ₂ penalty, chosen from 2⁻¹⁰ to 2¹⁰ by 3-fold cross-validation.
@@ -46,8 +45,11 @@ pub fn fit(baseline: Baseline, training: &mut Training, context: &Context) -> Re
     };
     let response = Response::plain(targets, table.row_weights(schema.weights.as_deref())?);
     let (request, warnings) = training.request(0, context)?;
-    let mut diagnostics =
-        Diagnostics { converged: true, trustworthy: true, ..Diagnostics::new(Engine::Map) };
+    let mut diagnostics = Diagnostics {
+        converged: true,
+        trustworthy: true,
+        ..Diagnostics::new(Engine::LeastSquares)
+    };
     let (map, weights) = if baseline == Baseline::Scn {
         let grown = scn::grow(&request, &response, false)?;
         (diagnostics.reason, diagnostics.iterations, diagnostics.trace) =
@@ -62,10 +64,5 @@ pub fn fit(baseline: Baseline, training: &mut Training, context: &Context) -> Re
         (map, weights)
     };
     training.schema.maps.push(map);
-    Ok(Outcome {
-        posterior: Posterior::Point(weights.into_values()),
-        diagnostics,
-        warnings,
-        kept: None,
-    })
+    Ok(Outcome::new(Posterior::Point(weights.into_values()), diagnostics, warnings))
 }

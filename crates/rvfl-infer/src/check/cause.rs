@@ -1,6 +1,7 @@
 //! The likeliest reason for a guide's fault, from the model's structure.
 
-use super::verdict::{Fault, Statistic};
+use super::verdict::Fault;
+use rvfl_core::Statistic;
 use rvfl_core::stats::sd;
 use rvfl_lang::{Family, Law, Support};
 use rvfl_linalg::Matrix;

@@ -19,8 +19,8 @@ use crate::advi::objective::Approximation;
 use crate::density::Density;
 use crate::transport::Transport;
 use chains::by_chains;
-use rvfl_core::Result;
 use rvfl_core::random::Rng;
+use rvfl_core::{Finding, Result, Warning};
 use rvfl_linalg::Matrix;
 use weights::{by_weights, weigh};
 
@@ -29,7 +29,7 @@ pub enum Correction {
     /// Of the noise behind the global scales; there may be none.
     Warps(Warps),
     /// These points stand in for them, for the reason given.
-    Reweighted { points: Matrix, worth: f64, fault: Fault },
+    Reweighted { points: Matrix, worth: f64, log_evidence: f64, fault: Fault },
 }
 
 /// What is known against the corrected guide.
@@ -44,9 +44,8 @@ pub enum Doubt {
 pub struct Checked {
     pub correction: Correction,
     pub doubt: Option<Doubt>,
-    /// Whether weights vouch for the draws, however far the ascent came.
-    pub is_weighed: bool,
-    /// Of the corrected guide.
+
+    /// Of the guide, with any warps.
     pub elbo: Option<f64>,
     pub pareto_k: Option<f64>,
 }
@@ -60,19 +59,16 @@ impl Doubt {
         }
     }
 
-    pub fn warning(&self, density: &Density, is_textbook: bool) -> Option<String> {
+    pub fn warning(&self, density: &Density, is_textbook: bool) -> Option<Warning> {
         let finding = match self {
-            Self::Fault(fault) => format!(
-                "is not trustworthy: short MCMC runs show that {fault}, probably because {}",
-                cause::likely(density.plan, fault, is_textbook)
-            ),
-            Self::Unconfirmed | Self::Funnel(_) => {
-                "could not be confirmed: the posterior is too irregular for short MCMC runs".into()
-            }
+            Self::Fault(fault) => Finding::GuideFailed {
+                discrepancy: fault.discrepancy.clone(),
+                likely_cause: cause::likely(density.plan, fault, is_textbook),
+                is_textbook,
+            },
+            Self::Unconfirmed | Self::Funnel(_) => Finding::GuideUnconfirmed { is_textbook },
         };
-        let advice =
-            if is_textbook { "the default guide, or --engine nuts" } else { "--engine nuts" };
-        self.misleads().then(|| format!("this ADVI fit {finding}; use {advice}"))
+        self.misleads().then(|| finding.into())
     }
 }
 
@@ -97,13 +93,9 @@ pub fn run(
         return Ok(checked);
     }
     if can_take_over && density.is_small() {
-        return Ok(Checked {
-            doubt: Some(Doubt::Unconfirmed),
-            is_weighed: false,
-            ..plain.vouch(Warps::default())
-        });
+        return Ok(Checked { doubt: Some(Doubt::Unconfirmed), ..plain.vouch(Warps::default()) });
     }
     let (warps, doubt) = by_chains(density, guide, other, can_take_over, context, rng)?;
     let weighed = if warps.is_identity() { plain } else { weigh(density, guide, &warps, rng) };
-    Ok(Checked { doubt, is_weighed: false, ..weighed.vouch(warps) })
+    Ok(Checked { doubt, ..weighed.vouch(warps) })
 }

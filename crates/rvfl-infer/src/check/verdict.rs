@@ -2,8 +2,8 @@
 
 use crate::density::Density;
 use rayon::prelude::*;
-use rvfl_core::Result;
 use rvfl_core::stats::{mean, median, quantile, sd, sorted};
+use rvfl_core::{Discrepancy, Result, Statistic};
 use rvfl_linalg::Matrix;
 use rvfl_model::number::Array;
 
@@ -12,56 +12,46 @@ use rvfl_model::number::Array;
 const FEW_ENTRIES: usize = 20;
 pub(super) const COMPARED_ROWS: usize = 100;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Statistic {
-    Mean,
-    Spread,
-    /// At this probability.
-    Quantile(f64),
-}
-
 const STATISTICS: [Statistic; 4] =
     [Statistic::Mean, Statistic::Spread, Statistic::Quantile(0.05), Statistic::Quantile(0.95)];
 
-impl Statistic {
-    /// The error of a fit that is still right: in sds, or for the spread in its log.
-    fn tolerance(self) -> f64 {
-        match self {
-            Self::Mean | Self::Spread => 0.1,
-            Self::Quantile(_) => 0.2,
-        }
+/// The error of a fit that is still right: in sds, or for the spread in its log.
+fn tolerance(statistic: Statistic) -> f64 {
+    match statistic {
+        Statistic::Mean | Statistic::Spread => 0.1,
+        Statistic::Quantile(_) => 0.2,
     }
+}
 
-    /// The error that would mislead, less a margin for what the check cannot see.
-    fn limit(self) -> f64 {
-        match self {
-            Self::Mean | Self::Quantile(_) => 0.35,
-            Self::Spread => 0.27,
-        }
+/// The error that would mislead, less a margin for what the check cannot see.
+fn limit(statistic: Statistic) -> f64 {
+    match statistic {
+        Statistic::Mean | Statistic::Quantile(_) => 0.35,
+        Statistic::Spread => 0.27,
     }
+}
 
-    /// Both sides' draws are sorted. `chance` is the error that the reference's mean may have, in sds.
-    fn gap(self, ours: &[f64], theirs: &[f64], chance: f64) -> Gap {
-        let (error, allowance) = match self {
-            Self::Mean => ((mean(ours) - mean(theirs)) / sd(theirs), chance),
-            Self::Spread => {
-                /// The standard error of a normal's log mean deviation, over that of its mean.
-                const RELATIVE_ERROR: f64 = 0.76;
-                ((mean_deviation(ours) / mean_deviation(theirs)).ln(), RELATIVE_ERROR * chance)
-            }
-            Self::Quantile(share) => {
-                let error = quantile(ours, share) - quantile(theirs, share);
-                // Chance moves a quantile's rank by a binomial amount, whatever the distribution.
-                let reach = share + (chance * (share * (1.0 - share)).sqrt()).copysign(error);
-                let allowance = match (0.0..1.0).contains(&reach) {
-                    true => (quantile(theirs, reach) - quantile(theirs, share)).abs(),
-                    false => f64::INFINITY,
-                };
-                (error / sd(theirs), allowance / sd(theirs))
-            }
-        };
-        Gap { statistic: self, error, proven: (error.abs() - allowance).max(0.0) }
-    }
+/// Both sides' draws are sorted. `chance` is the error that the reference's mean may have, in sds.
+fn gap(statistic: Statistic, ours: &[f64], theirs: &[f64], chance: f64) -> Gap {
+    let (error, allowance) = match statistic {
+        Statistic::Mean => ((mean(ours) - mean(theirs)) / sd(theirs), chance),
+        Statistic::Spread => {
+            /// The standard error of a normal's log mean deviation, over that of its mean.
+            const RELATIVE_ERROR: f64 = 0.76;
+            ((mean_deviation(ours) / mean_deviation(theirs)).ln(), RELATIVE_ERROR * chance)
+        }
+        Statistic::Quantile(share) => {
+            let error = quantile(ours, share) - quantile(theirs, share);
+            // Chance moves a quantile's rank by a binomial amount, whatever the distribution.
+            let reach = share + (chance * (share * (1.0 - share)).sqrt()).copysign(error);
+            let allowance = match (0.0..1.0).contains(&reach) {
+                true => (quantile(theirs, reach) - quantile(theirs, share)).abs(),
+                false => f64::INFINITY,
+            };
+            (error / sd(theirs), allowance / sd(theirs))
+        }
+    };
+    Gap { statistic, error, proven: (error.abs() - allowance).max(0.0) }
 }
 
 /// A weight whose scale is uncertain has heavy tails, where a few hundred draws' sd is mostly chance.
@@ -82,7 +72,7 @@ pub(super) struct Gap {
 
 fn gaps(ours: Vec<f64>, theirs: Vec<f64>, chance: f64) -> [Gap; 4] {
     let (ours, theirs) = (sorted(ours), sorted(theirs));
-    STATISTICS.map(|statistic| statistic.gap(&ours, &theirs, chance))
+    STATISTICS.map(|statistic| gap(statistic, &ours, &theirs, chance))
 }
 
 /// What is most wrong with a guide.
@@ -91,39 +81,17 @@ pub struct Fault {
     /// `None` for the fitted function.
     pub(super) coordinate: Option<usize>,
     pub(super) gap: Gap,
-    subject: String,
+    pub discrepancy: Discrepancy,
 }
 
 impl Fault {
     /// As a multiple of the error of a fit that is still right.
     pub fn size(&self) -> f64 {
-        self.gap.proven / self.gap.statistic.tolerance()
+        self.gap.proven / tolerance(self.gap.statistic)
     }
 
     pub fn misleads(&self) -> bool {
-        self.gap.proven > self.gap.statistic.limit()
-    }
-}
-
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { gap: Gap { statistic, error, .. }, subject, .. } = self;
-        let size = error.abs();
-        let side = if *error < 0.0 { "low" } else { "high" };
-        match statistic {
-            Statistic::Mean => write!(f, "the mean of {subject} is off by about {size:.2} sd"),
-            Statistic::Spread => {
-                let side = if *error < 0.0 { "small" } else { "large" };
-                write!(f, "the sd of {subject} is about {:.2} times too {side}", size.exp())
-            }
-            Statistic::Quantile(share) => {
-                let percent = 100.0 * share;
-                write!(
-                    f,
-                    "the {percent:.0}% quantile of {subject} is about {size:.2} sd too {side}"
-                )
-            }
-        }
+        self.gap.proven > limit(self.gap.statistic)
     }
 }
 
@@ -176,15 +144,18 @@ pub(super) fn worst_fault(
     all.extend(functions.into_iter().map(|gap| (None, gap)));
 
     // What misleads comes first, and among the rest the furthest beyond its tolerance.
-    let rank = |gap: &Gap| match gap.proven / gap.statistic.limit() {
+    let rank = |gap: &Gap| match gap.proven / limit(gap.statistic) {
         excess @ 1.0.. => (true, excess),
-        _ => (false, gap.proven / gap.statistic.tolerance()),
+        _ => (false, gap.proven / tolerance(gap.statistic)),
     };
     all.retain(|(_, gap)| gap.proven > 0.0);
     let worst = all.into_iter().reduce(|a, b| if rank(&b.1) > rank(&a.1) { b } else { a });
     Ok(worst.map(|(coordinate, gap)| Fault {
-        subject: coordinate
-            .map_or("the fitted function".into(), |own| format!("`{}`", plan.coordinate_name(own))),
+        discrepancy: Discrepancy {
+            parameter: coordinate.map(|own| plan.coordinate_name(own)),
+            statistic: gap.statistic,
+            error: gap.error,
+        },
         coordinate,
         gap,
     }))

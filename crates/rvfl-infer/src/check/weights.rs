@@ -24,7 +24,7 @@ impl Weighing {
         Checked {
             correction: Correction::Warps(warps),
             doubt: None,
-            is_weighed: true,
+
             elbo: self.elbo,
             pareto_k: self.weighted.as_ref().and_then(|own| own.pareto_k),
         }
@@ -111,10 +111,15 @@ pub(super) fn by_weights(
         None => plain.vouch(Warps::default()),
         Some(fault) => Checked {
             doubt: None,
-            is_weighed: true,
-            elbo: Some(weighted.log_evidence),
+
+            elbo: plain.elbo,
             pareto_k: weighted.pareto_k,
-            correction: Correction::Reweighted { worth: worth_of(&points), points, fault },
+            correction: Correction::Reweighted {
+                worth: worth_of(&points),
+                log_evidence: weighted.log_evidence,
+                points,
+                fault,
+            },
         },
     }))
 }

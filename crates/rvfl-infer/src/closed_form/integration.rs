@@ -12,7 +12,7 @@ use crate::posterior::{
 use rayon::prelude::*;
 use rvfl_core::random::matched_noise;
 use rvfl_core::stats::{arg_max, largest};
-use rvfl_core::{Context, Result, Stage};
+use rvfl_core::{Context, Finding, Result, Stage, Warning};
 use rvfl_linalg::{Eigen, Matrix, dot};
 use rvfl_model::plan::Hyperprior;
 
@@ -266,7 +266,7 @@ impl Regression<'_> {
     }
 
     /// A warning if the weights at the best precisions are far from those averaged over `precisions`.
-    pub(super) fn doubt(&self, closed: &ClosedForm, precisions: &Matrix) -> Option<String> {
+    pub(super) fn doubt(&self, closed: &ClosedForm, precisions: &Matrix) -> Option<Warning> {
         /// Half of what would mislead, since the quantiles are further off than the moments.
         const TOLERATED_SHIFT: f64 = 0.25;
         const TOLERATED_RATIO: f64 = 1.25;
@@ -291,14 +291,12 @@ impl Regression<'_> {
                 .max(log_ratio.abs() / TOLERATED_RATIO.ln())
         };
         let worst = arg_max(&(0..coordinates.len()).map(excess).collect::<Vec<_>>());
-        let (mean, own_sd) = (closed.mean[coordinates[worst]], variances[worst].sqrt());
-        let [own_mean, own_sd, mean, full_sd] = [mean, own_sd, mean + shifts[worst], sd(worst)]
-            .map(|own| rvfl_core::figure(own, Some(own_sd)));
-        (excess(worst) > 1.0).then(|| {
-            format!(
-                "the precisions are optimised, but the data leave them uncertain: `{}` is {own_mean} ± {own_sd} here, and {mean} ± {full_sd} averaged over them; use --engine auto",
-                self.plan.coordinate_name(coordinates[worst])
-            )
-        })
+        let mean = closed.mean[coordinates[worst]];
+        let finding = Finding::OptimisedPrecisions {
+            parameter: self.plan.coordinate_name(coordinates[worst]),
+            optimised: [mean, variances[worst].sqrt()],
+            averaged: [mean + shifts[worst], sd(worst)],
+        };
+        (excess(worst) > 1.0).then(|| finding.into())
     }
 }

@@ -12,7 +12,7 @@ use crate::posterior::{ClosedForm, GaussianBlock, Posterior, is_uncertain};
 use crate::{Diagnostics, Engine, Outcome, Problem};
 use evidence::{Block, Unknowns};
 use integration::Marginal;
-use rvfl_core::{Context, Error, Result, fail};
+use rvfl_core::{Context, Error, Finding, Result, fail};
 use rvfl_lang::Shape;
 use rvfl_linalg::Matrix;
 use rvfl_model::eval::{Columns, Linear};
@@ -109,7 +109,7 @@ impl<'a> Regression<'a> {
         let (mut closed, log_evidence) = self.posterior(statistics, &precisions)?;
         let mut warnings = Vec::new();
         if !trace.converged {
-            warnings.push("the precisions were still moving when their updates ran out; try firmer Gamma priors".into());
+            warnings.push(Finding::PrecisionsUnsettled.into());
         }
         closed.treatment = treatment;
         let has_failed = precision_draws.as_ref().is_some_and(|own| own.has_failed);
@@ -121,7 +121,7 @@ impl<'a> Regression<'a> {
             _ => closed.precision_draws = precision_draws,
         }
         if has_failed && closed.is_mixture() {
-            warnings.push("the precisions could not be integrated over, so Laplace's approximation stands in for their posterior; give them firmer Gamma priors, or use --engine nuts".into());
+            warnings.push(Finding::PrecisionsNotIntegrated.into());
         }
         let diagnostics = Diagnostics {
             converged: trace.converged,
@@ -131,12 +131,7 @@ impl<'a> Regression<'a> {
             trace: trace.values,
             ..Diagnostics::new(Engine::ClosedForm)
         };
-        Ok(Outcome {
-            posterior: Posterior::ClosedForm(Box::new(closed)),
-            diagnostics,
-            warnings,
-            kept: None,
-        })
+        Ok(Outcome::new(Posterior::ClosedForm(Box::new(closed)), diagnostics, warnings))
     }
 
     /// The posterior that had these statistics and this mean, whose precisions are read from it.
@@ -230,7 +225,7 @@ impl<'a> Regression<'a> {
         let name = self.plan.coordinate_name(self.conjugate.columns.coordinates[weight]);
         Error::Numerical(format!(
             "the data do not determine `{name}` apart from the other parameters, and its prior is flat or nearly so; give it a tighter prior"
-        ))
+        ).into())
     }
 
     fn noise(&self) -> Option<Hyperprior> {

@@ -20,11 +20,11 @@ impl Density<'_> {
             return Error::Numerical(format!(
                 "`{}` has no finite log density and gradient{place} {when}; check that its scales are positive and its values possible",
                 term.statement
-            ));
+            ).into());
         }
         Error::Numerical(format!(
             "the log density overflowed {when}; the posterior may be improper, so try tighter priors"
-        ))
+        ).into())
     }
 
     fn failing_row(&self, term: &Term, point: &Matrix) -> Option<usize> {

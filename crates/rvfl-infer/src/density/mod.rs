@@ -6,6 +6,7 @@ mod observed;
 
 pub use evaluation::{Evaluation, differentiate, differentiate_in_halves, evaluate};
 
+use crate::memory::Quadratic;
 use observed::Observed;
 use rvfl_core::Result;
 use rvfl_data::Table;
@@ -15,7 +16,7 @@ use rvfl_model::distribution::log_density;
 use rvfl_model::eval::{Evaluator, Frame, Space};
 use rvfl_model::number::{Array, Elementwise, Real, Tensor};
 use rvfl_model::plan::{Plan, Site, Term};
-use rvfl_model::schema::Target;
+use std::sync::Arc;
 
 /// A plan on some rows. Cloning is cheap.
 #[derive(Clone)]
@@ -34,6 +35,8 @@ pub struct Density<'a> {
     /// What the log density gains when the target is counted in its own units.
     units: f64,
     pub tangent: Option<Tangent>,
+    /// What stands in for the rows of an earlier fit that did not keep them.
+    pub earlier: Option<Arc<Quadratic>>,
 }
 
 /// What a sample of the rows gets wrong about all of them, to first order about one point. Adding
@@ -87,17 +90,17 @@ impl<'a> Density<'a> {
             Some(precision),
         )?;
         let weights = weights.unwrap_or(rows.weights);
-        let units_of = |(observed, target): (&Vec<f64>, &Target)| -> f64 {
-            let present = observed.iter().zip(&weights).filter(|(own, _)| !own.is_nan());
-            present.map(|(&own, weight)| weight * target.scale.log_jacobian(own)).sum()
+        let units_of = |(target, observed): (usize, &Vec<f64>)| {
+            plan.schema.log_jacobian(&plan.program, target, &table, observed, &weights)
         };
         Ok(Self {
-            units: rows.observed.iter().zip(&plan.schema.targets).map(units_of).sum(),
+            units: rows.observed.iter().enumerate().map(units_of).sum::<Result<_>>()?,
             frame: rows.frame,
             observed: rows.observed.into_iter().map(Observed::new).collect(),
             weights: Array::column(weights),
             jacobians: true,
             tangent: None,
+            earlier: None,
             plan,
             table,
             precision,
@@ -126,7 +129,7 @@ impl<'a> Density<'a> {
     pub fn in_double_precision(&self) -> Result<Self> {
         let weights = Some(self.weights.values().to_vec());
         let density = Self::new(self.plan, self.table.clone(), weights, Precision::Double)?;
-        Ok(Self { tangent: self.tangent.clone(), ..density })
+        Ok(Self { tangent: self.tangent.clone(), earlier: self.earlier.clone(), ..density })
     }
 
     /// The row weights, with zero where a row lacks this target.
@@ -174,6 +177,9 @@ impl<'a> Density<'a> {
         }
         if let Some(tangent) = &self.tangent {
             total = total + tangent.at(self.plan, points);
+        }
+        if let Some(earlier) = &self.earlier {
+            total = total + earlier.at(points);
         }
         total + self.units
     }
@@ -237,6 +243,13 @@ impl<'a> Density<'a> {
         let outputs = self.plan.likelihoods().map(outputs_of).sum::<usize>().max(1);
         self.table.len().max(50) * outputs * (self.plan.schema.width() + 100)
             + PER_PARAMETER * self.plan.size()
+            + self.earlier.as_deref().map_or(0, Quadratic::work)
+    }
+
+    /// Of all the observations that it counts.
+    pub fn share_of_rows_at_hand(&self) -> f64 {
+        let at_hand: f64 = self.weights.values().iter().sum();
+        self.earlier.as_ref().map_or(1.0, |earlier| at_hand / (at_hand + earlier.expansion.weight))
     }
 
     /// Whether thousands of gradients take only a tenth of a second.

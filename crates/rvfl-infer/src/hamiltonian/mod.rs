@@ -5,6 +5,7 @@
 pub mod mixing;
 mod trajectory;
 
+use crate::Transition;
 use crate::density::Evaluation;
 use rvfl_core::random::{Rng, normal};
 use rvfl_core::{Result, fail};
@@ -62,6 +63,8 @@ pub struct Chains<'a> {
 pub struct Run {
     /// For each chain, a column for each transition.
     pub draws: Vec<Matrix>,
+    /// For each chain, how it reached each of those.
+    pub transitions: Vec<Vec<Transition>>,
     /// The mean acceptance probability over all steps of all trajectories.
     pub acceptance: f64,
     /// The draw from each trajectory that diverged.
@@ -113,6 +116,7 @@ impl<'a> Chains<'a> {
         };
         let mut run = Run {
             draws: vec![Matrix::zeros(size, 0); self.states.len()],
+            transitions: vec![Vec::new(); self.states.len()],
             acceptance: 0.0,
             divergent: Matrix::zeros(size, 0),
         };
@@ -141,15 +145,16 @@ impl<'a> Chains<'a> {
                 state.gradient.copy_from_slice(found.gradients.col(column));
                 state.log_density = found.values[column];
                 integrator.kick(&mut state, 0.5 * time);
-                if let Some(transition) = trajectory.extend(state, integrator.max_depth, rng) {
-                    run.draws[*chain].append(&transition.state.position);
+                if let Some((drawn, transition)) = trajectory.extend(state, integrator, rng) {
+                    run.draws[*chain].append(&drawn.position);
+                    run.transitions[*chain].push(transition);
                     run.acceptance +=
                         transition.acceptance / (transitions * self.states.len()) as f64;
-                    if transition.has_diverged {
-                        run.divergent.append(&transition.state.position);
+                    if transition.diverged {
+                        run.divergent.append(&drawn.position);
                     }
-                    *trajectory = launch(&transition.state, rng);
-                    self.states[*chain] = transition.state;
+                    *trajectory = launch(&drawn, rng);
+                    self.states[*chain] = drawn;
                 }
             }
             live.retain(|(chain, _)| run.draws[*chain].cols() < transitions);

@@ -1,5 +1,7 @@
 //! A trajectory that doubles until it turns back, built one step at a time.
 
+use super::Integrator;
+use crate::Transition;
 use rand::RngExt;
 use rvfl_core::random::Rng;
 use rvfl_core::stats::log_sum_exp;
@@ -21,12 +23,6 @@ impl State {
     fn energy(&self) -> f64 {
         0.5 * dot(&self.momentum, &self.momentum) - self.log_density
     }
-}
-
-pub(super) struct Transition {
-    pub state: Rc<State>,
-    pub acceptance: f64,
-    pub has_diverged: bool,
 }
 
 /// 2 to the power `depth` consecutive states. It grows at `last`.
@@ -107,16 +103,28 @@ impl Trajectory {
         if self.is_forward { 1.0 } else { -1.0 }
     }
 
-    /// Takes the next state, and returns the transition if that ends the trajectory.
-    pub fn extend(&mut self, state: State, max_depth: u32, rng: &mut Rng) -> Option<Transition> {
+    /// Takes the next state. If that ends the trajectory, returns the state drawn and how it was reached.
+    pub fn extend(
+        &mut self,
+        state: State,
+        integrator: &Integrator,
+        rng: &mut Rng,
+    ) -> Option<(Rc<State>, Transition)> {
         let error = state.energy() - self.first_energy;
-        let has_diverged = !state.energy().is_finite() || error > DIVERGENCE;
-        self.acceptances.push(if has_diverged { 0.0 } else { (-error).exp().min(1.0) });
-        let has_ended = has_diverged || self.grow(Tree::leaf(state), max_depth, rng);
-        has_ended.then(|| Transition {
-            state: self.whole.drawn.clone(),
-            acceptance: rvfl_core::stats::mean(&self.acceptances),
-            has_diverged,
+        let diverged = !state.energy().is_finite() || error > DIVERGENCE;
+        self.acceptances.push(if diverged { 0.0 } else { (-error).exp().min(1.0) });
+        let has_ended = diverged || self.grow(Tree::leaf(state), integrator.max_depth, rng);
+        has_ended.then(|| {
+            let drawn = self.whole.drawn.clone();
+            let transition = Transition {
+                diverged,
+                energy: drawn.energy(),
+                log_density: drawn.log_density,
+                acceptance: rvfl_core::stats::mean(&self.acceptances),
+                step_size: integrator.step_size,
+                steps: self.acceptances.len() as u32,
+            };
+            (drawn, transition)
         })
     }
 

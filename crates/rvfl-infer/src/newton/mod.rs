@@ -6,6 +6,7 @@
 
 mod coreset;
 pub mod curvature;
+mod expand;
 mod initial;
 mod modes;
 pub mod precision;

@@ -1,14 +1,14 @@
 //! The Newton start at the posterior's best mode, and at any other that matters.
 
 use super::streaming::LEVERAGE_DRAWS;
-use super::{Newton, quantile, scales, search};
+use super::{Newton, expand, quantile, scales, search};
 use crate::density::{Density, evaluate};
 use crate::transport::Transport;
-use crate::{Kept, Outcome, Problem};
+use crate::{Kept, Memory, Outcome, Problem};
 use rvfl_core::random::Rng;
 use rvfl_core::random::{matched_noise, stream};
 use rvfl_core::stats::{arg_max, largest, mean, sd};
-use rvfl_core::{Context, Error, Result};
+use rvfl_core::{Context, Error, Finding, Result, Warning};
 use rvfl_lang::{Axis, MapKind};
 use rvfl_linalg::Matrix;
 use rvfl_model::plan::Term;
@@ -29,7 +29,7 @@ pub struct Modes<'a> {
     /// The heaviest first.
     pub rivals: Vec<Mode>,
     /// What does not depend on the engine.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 pub struct Mode {
@@ -41,6 +41,11 @@ pub struct Mode {
 impl<'a> Newton<'a> {
     /// Climbs from typical values of the priors, and from what a search finds.
     pub fn modes(mut self, context: &Context, rng: &mut Rng) -> Result<Modes<'a>> {
+        // An expansion holds only about the mode where it was made.
+        if let Some(earlier) = self.density.earlier.clone() {
+            let best = self.climb_from(earlier.expansion.point.clone(), None, context)?;
+            return Ok(Modes { newton: self, best, rivals: Vec::new(), warnings: Vec::new() });
+        }
         let first = self.climb(context, rng).and_then(|first| self.or_rougher(first, context));
         let mut modes = Vec::new();
         let failure = match first {
@@ -177,33 +182,26 @@ impl Mode {
         Some(arg_max(&gaps)).filter(|&furthest| gaps[furthest] > 0.0)
     }
 
-    pub fn warning(&self, density: &Density, coordinate: usize) -> String {
+    pub fn warning(&self, density: &Density, coordinate: usize) -> Warning {
         let plan = density.plan;
-        let value = plan.constrain(Matrix::column(self.transport.origin()))[(coordinate, 0)];
-        let advice = match plan.has_mixture() {
-            true => {
-                "if the components can swap places, put them in order, as with `let second = first + gap;` and a positive `gap`"
-            }
-            false => "priors that rule one of them out would settle it",
-        };
-        format!(
-            "the posterior has another mode, where `{}` is near {}, with about {:.2} times the mass; the summary leaves it out; {advice}",
-            plan.coordinate_name(coordinate),
-            rvfl_core::figure(value, None),
-            self.log_mass.exp()
-        )
+        Warning::from(Finding::MissedMode {
+            parameter: plan.coordinate_name(coordinate),
+            value: plan.constrain(Matrix::column(self.transport.origin()))[(coordinate, 0)],
+            relative_mass: self.log_mass.exp(),
+            is_mixture: plan.has_mixture(),
+        })
     }
 }
 
 impl Modes<'_> {
     /// A warning of the heaviest rival that these constrained draws do not reach.
-    pub(super) fn missed_rival(&self, draws: impl FnOnce() -> Matrix) -> Option<String> {
+    pub(super) fn missed_rival(&self, draws: impl FnOnce() -> Matrix) -> Option<Warning> {
         let (density, draws) = (&self.newton.density, LazyCell::new(draws));
         let missed = |rival: &Mode| Some(rival.warning(density, rival.missed_by(density, &draws)?));
         self.rivals.iter().find_map(missed)
     }
 
-    /// Adds the start's warnings, one if the posterior misses a mode, and the rows to keep.
+    /// Adds the start's warnings, one if the posterior misses a mode, and what to remember of the rows.
     pub fn conclude(&self, mut outcome: Outcome, problem: &Problem) -> Result<Outcome> {
         let density = &self.newton.density;
         // Each update must thin the rows by luck of its own.
@@ -217,11 +215,24 @@ impl Modes<'_> {
                 &mut stream(seed, "kept", 0),
             ))
         };
-        outcome.kept =
-            problem.plan.has_row_terms().then(|| Kept::new(density, around, seed)).transpose()?;
+        if problem.plan.has_row_terms() {
+            let rng = &mut stream(seed, "expansion", 0);
+            outcome.memory = Memory {
+                rows: problem.keeps_rows.then(|| Kept::new(density, around, seed)).transpose()?,
+                expansion: expand::expansion(
+                    &self.newton,
+                    &self.best,
+                    !self.rivals.is_empty(),
+                    rng,
+                ),
+            };
+        }
+        let strain = expand::strain(density, &self.best).map(Warning::from);
         let missed = self.missed_rival(|| outcome.posterior.draws(density.plan, 0));
         let undercoverage = quantile::undercoverage(&self.newton, &self.best);
-        for warning in self.warnings.iter().cloned().chain(missed).chain(undercoverage) {
+        for warning in
+            self.warnings.iter().cloned().chain(missed).chain(undercoverage).chain(strain)
+        {
             outcome.distrust(warning);
         }
         Ok(outcome)

@@ -3,6 +3,7 @@
 
 use super::curvature::{self, Curvature, Neighbourhood};
 use crate::density::Density;
+use crate::memory::Quadratic;
 use rayon::prelude::*;
 use rvfl_core::random::scramble;
 use rvfl_core::stats::mean;
@@ -67,12 +68,61 @@ pub fn factor(
     accuracy: Accuracy,
 ) -> Result<Vec<BlockGaussian>> {
     let plan = density.plan;
+    let sources = sources(density, around, |_| true);
+    let of_block = |(index, block): (usize, &Block)| {
+        let mut sums = Sums::new(plan, block, &sources, around, accuracy);
+        if let Some(Quadratic { expansion, .. }) = density.earlier.as_deref() {
+            sums.grams.push(expansion.grams[index].clone());
+            sums.diagonal
+                .iter_mut()
+                .zip(&block.columns.coordinates)
+                .for_each(|(entry, &i)| *entry += expansion.diagonal[i]);
+        }
+        sums.solve(plan, block, &around.centre)
+    };
+    plan.blocks.par_iter().enumerate().map(of_block).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// The part of the precision that comes from the rows at hand: a Gram matrix for each block, and a diagonal over
+/// all coordinates.
+pub fn of_rows(
+    density: &Density,
+    around: &Neighbourhood,
+    accuracy: Accuracy,
+) -> (Vec<Gram>, Vec<f64>) {
+    let plan = density.plan;
+    let sources = sources(density, around, Term::is_by_row);
+    let sums =
+        plan.blocks.par_iter().map(|block| Sums::new(plan, block, &sources, around, accuracy));
+    let mut grams = Vec::new();
+    let mut diagonal = vec![0.0; plan.size()];
+    for (block, sums) in plan.blocks.iter().zip(sums.collect::<Vec<_>>()) {
+        let mut total = Gram::new(block.columns.partition);
+        sums.grams.iter().for_each(|gram| total.add_gram(gram));
+        grams.push(total);
+        block
+            .columns
+            .coordinates
+            .iter()
+            .zip(sums.diagonal)
+            .for_each(|(&i, entry)| diagonal[i] = entry);
+    }
+    (grams, diagonal)
+}
+
+fn sources<'a>(
+    density: &Density<'a>,
+    around: &Neighbourhood,
+    is_counted: fn(&Term) -> bool,
+) -> Vec<Source<'a>> {
+    let plan = density.plan;
     let parameters =
         Linear::parameters(&plan.layout, &around.centre, |own| plan.weights.contains(&own));
     let mut sources = Vec::new();
-    for (position, term) in
-        plan.terms.iter().enumerate().filter(|(_, term)| !term.predictors.is_empty())
-    {
+    for (position, term) in plan.terms.iter().enumerate() {
+        if term.predictors.is_empty() || !is_counted(term) {
+            continue;
+        }
         let mut evaluator = density.evaluator(term, &parameters);
         for (predictor, curvature) in
             term.predictors.iter().zip(curvature::expected(density, term, around))
@@ -87,10 +137,17 @@ pub fn factor(
             });
         }
     }
-    let of_block = |block| {
-        Sums::new(plan, block, &sources, around, accuracy).solve(plan, block, &around.centre)
+    sources
+}
+
+/// Whether rounding these to single precision would leave weights with these variances as they are.
+pub fn suits_single_gram<'a>(grams: impl IntoIterator<Item = &'a Gram>, variances: &[f64]) -> bool {
+    let scatter = |gram: &Gram| {
+        (0..gram.dense.width()).map(|i| variances[i] * gram.dense.scatter()[(i, i)]).sum::<f64>()
     };
-    plan.blocks.par_iter().map(of_block).collect::<Vec<_>>().into_iter().collect()
+    let error = SINGLE_ERROR * grams.into_iter().map(scatter).sum::<f64>()
+        / (variances.len() as f64).sqrt();
+    error < TOLERATED_ERROR
 }
 
 /// A block's precision before it is factored.
@@ -186,13 +243,6 @@ impl Sums {
             let variances = ridge.root.variances();
             let reach = |i: usize| (variances[i] + centre[coordinates[i]].powi(2)) * squares[i];
             let products_error = SINGLE_ERROR * (0..squares.len()).map(reach).sum::<f64>().sqrt();
-            let scatter = |gram: &Gram| {
-                (0..gram.dense.width())
-                    .map(|i| variances[i] * gram.dense.scatter()[(i, i)])
-                    .sum::<f64>()
-            };
-            let gram_error = SINGLE_ERROR * self.grams.iter().map(scatter).sum::<f64>()
-                / (squares.len() as f64).sqrt();
             return Ok(BlockGaussian {
                 log_determinant: -0.5 * ridge.log_determinant,
                 root: ridge.root,
@@ -200,7 +250,7 @@ impl Sums {
                 undetermined,
                 is_sampled: self.is_sampled,
                 suits_single_products: products_error < TOLERATED_ERROR,
-                suits_single_gram: gram_error < TOLERATED_ERROR,
+                suits_single_gram: suits_single_gram(&self.grams, &variances),
             });
         }
         let name = plan.coordinate_name(undetermined.unwrap_or_default());

@@ -3,6 +3,7 @@
 use super::Newton;
 use super::curvature::information;
 use crate::transport::Transport;
+use rvfl_core::{Finding, Warning};
 use rvfl_lang::{Family, Law};
 use rvfl_model::plan::{Site, Term};
 
@@ -11,7 +12,7 @@ const TOLERATED_EXCESS: f64 = 0.4;
 
 /// A fit that determines d weights from n rows has a share near q − (q − ½) d / n of new rows below
 /// its q quantile (Bai, Mei, Wang and Xiong 2021), however right its posterior is.
-pub(super) fn undercoverage(newton: &Newton, transport: &Transport) -> Option<String> {
+pub(super) fn undercoverage(newton: &Newton, transport: &Transport) -> Option<Warning> {
     let density = &newton.density;
     let program = &density.plan.program;
     let of_term = |term: &Term| {
@@ -25,12 +26,8 @@ pub(super) fn undercoverage(newton: &Newton, transport: &Transport) -> Option<St
         let determined = information(density, [term].into_iter(), &around);
         let rows: f64 = density.weights_of(target).values().iter().sum();
         let miss = (quantile - 0.5) * (determined / rows).min(1.0);
-        (miss.abs() > TOLERATED_EXCESS * quantile.min(1.0 - quantile)).then(|| {
-            format!(
-                "the {quantile} quantile will miss its share: it bends to too few rows in its tail, so expect about {:.2} of new rows below it; use fewer features, or take the quantile from a model of the whole distribution, such as `heteroscedastic`",
-                quantile - miss
-            )
-        })
+        (miss.abs() > TOLERATED_EXCESS * quantile.min(1.0 - quantile))
+            .then(|| Finding::QuantileCoverage { quantile, expected_share: quantile - miss }.into())
     };
     density.plan.terms.iter().find_map(of_term)
 }

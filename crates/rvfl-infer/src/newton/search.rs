@@ -105,7 +105,7 @@ impl Spread {
 }
 
 /// Whether a value is anything but a monotone link of an affine function of these parameters.
-fn is_curved(program: &Program, node: NodeId, parameters: &[usize]) -> bool {
+pub(super) fn is_curved(program: &Program, node: NodeId, parameters: &[usize]) -> bool {
     let own = linked(program, node);
     let folds = |link: &Unary| matches!(link, Unary::Sin | Unary::Cos | Unary::Abs);
     degree(program, own.inner, parameters) > u8::from(!own.links.iter().any(folds))

@@ -7,10 +7,11 @@
 use super::{Modes, Newton, Sampling};
 use crate::Problem;
 use crate::density::Evaluation;
+use crate::memory::Quadratic;
 use crate::passes::{Request, Sums};
 use rvfl_core::random::{Rng, matched_noise};
 use rvfl_core::stats::evenly_spaced;
-use rvfl_core::{Result, fail};
+use rvfl_core::{Finding, Result, fail};
 use rvfl_data::Table;
 use rvfl_linalg::Precision;
 use rvfl_model::plan::Plan;
@@ -48,7 +49,7 @@ pub fn start<'a>(
     if problem.cluster.is_none() && survey.rows <= held || !plan.has_row_terms() {
         let mut modes = on_all_rows(problem, precision, rng)?.modes(context, rng)?;
         // The correction holds only near the posterior, so the climb goes without it.
-        if let Some(tangent) = problem.earlier.and_then(|kept| kept.tangent.clone()) {
+        if let Some(tangent) = problem.earlier_tangent() {
             modes.newton.density.tangent = Some(tangent);
             modes.best = modes.newton.refine(modes.best, modes.newton.noise.clone(), context)?;
         }
@@ -69,9 +70,12 @@ pub fn start<'a>(
     let precision = pilot.density.precision;
     drop(pilot);
 
-    let earlier = problem.earlier.map(|kept| kept.density(plan)).transpose()?;
+    let kept = problem.earlier.rows.as_ref().map(|kept| kept.density(plan)).transpose()?;
+    let expanded =
+        problem.earlier.expansion.clone().map(|expansion| Quadratic::new(plan, expansion));
     let with_earlier = |mut exact: Evaluation, point: &[f64]| {
-        earlier.iter().for_each(|own| exact.add(1.0, &own.of_rows(point)));
+        kept.iter().for_each(|rows| exact.add(1.0, &rows.of_rows(point)));
+        expanded.iter().for_each(|quadratic| exact.add(1.0, &quadratic.evaluate(point)));
         exact
     };
     let Sums { evaluation, coreset } = pass(problem, &Request { point: point.clone(), sampling })?;
@@ -89,9 +93,9 @@ pub fn start<'a>(
         transport = newton.refine(transport, newton.noise.clone(), context)?;
         let moved = transport.distance(&newton.thinned, &anchor, &newton.noise);
         if moved < LAST_MOVE || passes == MAX_PASSES {
-            warnings.extend((moved > WORRYING_MOVE).then(|| {
-                format!("the parameters were still moving, by {moved:.1} sds, after {passes} passes over the table; on one machine, a --batch as large as the table holds every row")
-            }));
+            warnings.extend(
+                (moved > WORRYING_MOVE).then(|| Finding::PassesUnsettled { moved, passes }.into()),
+            );
             break;
         }
         // Where the sample has too little curvature, as at a kink, full steps overshoot back and forth.
@@ -114,7 +118,7 @@ pub fn on_all_rows<'a>(
     after_earlier(problem, table, weights, precision, rng)
 }
 
-/// On the rows that an earlier fit kept, and these.
+/// On what an earlier fit remembers, and these rows.
 fn after_earlier<'a>(
     problem: &Problem<'a>,
     table: Table,
@@ -122,11 +126,16 @@ fn after_earlier<'a>(
     precision: Precision,
     rng: &mut Rng,
 ) -> Result<Newton<'a>> {
-    let (table, weights) = match problem.earlier {
-        Some(kept) => kept.followed_by(problem.plan, &table, &weights)?,
+    let Problem { plan, earlier, .. } = *problem;
+    let (table, weights) = match &earlier.rows {
+        Some(kept) => kept.followed_by(plan, &table, &weights)?,
         None => (table, weights),
     };
-    Newton::on(problem.plan, table, problem.plan.has_row_terms().then_some(weights), precision, rng)
+    let mut newton =
+        Newton::on(plan, table, plan.has_row_terms().then_some(weights), precision, rng)?;
+    newton.density.earlier =
+        earlier.expansion.clone().map(|expansion| Quadratic::new(plan, expansion).into());
+    Ok(newton)
 }
 
 /// As [`start`], for engines that want the density itself: in double precision, on all rows unless
@@ -135,9 +144,8 @@ pub fn start_exactly<'a>(problem: &Problem<'a>, rng: &mut Rng) -> Result<Modes<'
     const MOST_ENTRIES: usize = 1 << 28;
     let held = held_rows(problem.plan).max(MOST_ENTRIES / problem.plan.schema.width().max(1));
     let mut modes = start(problem, held, Precision::Double, rng)?;
-    let warning = (problem.row_count() > held).then(|| {
-        format!("the features of all rows do not fit in memory, so the curvature comes from {held} of them")
-    });
+    let warning =
+        (problem.row_count() > held).then(|| Finding::SampledCurvature { rows: held }.into());
     modes.warnings.extend(warning);
     Ok(modes)
 }

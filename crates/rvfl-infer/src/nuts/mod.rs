@@ -156,7 +156,7 @@ pub fn sample(
     let warnings = sample.warnings(&diagnostics, plan);
     diagnostics.trustworthy = warnings.is_empty();
     let posterior = Posterior::from_constrained(plan, interleaved(&sample.chains))?;
-    Ok(Outcome { posterior, diagnostics, warnings, kept: None })
+    Ok(Outcome::new(posterior, diagnostics, warnings))
 }
 
 /// Chains that have warmed up.

@@ -2,9 +2,10 @@
 
 use crate::hamiltonian::Run;
 use crate::hamiltonian::mixing::Mixing;
-use crate::{Diagnostics, Engine};
+use crate::{Diagnostics, Engine, Transition};
 use rayon::prelude::*;
 use rvfl_core::stats::{arg_max, mean};
+use rvfl_core::{Finding, Warning};
 use rvfl_linalg::Matrix;
 use rvfl_model::plan::Plan;
 
@@ -20,8 +21,10 @@ pub(super) struct Sample {
     pub chains: Vec<Matrix>,
     /// Those that came from a trajectory that diverged.
     pub divergent: Matrix,
+    /// For each chain, how it reached each draw.
+    transitions: Vec<Vec<Transition>>,
     /// In all chains, before any thinning.
-    transitions: usize,
+    taken: usize,
     pub target_acceptance: f64,
 }
 
@@ -31,14 +34,19 @@ impl Sample {
         Self {
             chains: vec![none.clone(); chains],
             divergent: none,
-            transitions: 0,
+            transitions: vec![Vec::new(); chains],
+            taken: 0,
             target_acceptance,
         }
     }
 
     /// `constrain` takes the run's positions to the model's own values.
     pub fn add(&mut self, run: Run, constrain: impl Fn(Matrix) -> Matrix) {
-        self.transitions += run.draws.iter().map(Matrix::cols).sum::<usize>();
+        self.taken += run.draws.iter().map(Matrix::cols).sum::<usize>();
+        self.transitions
+            .iter_mut()
+            .zip(run.transitions)
+            .for_each(|(chain, more)| chain.extend(more));
         let all = self.chains.iter_mut().chain([&mut self.divergent]);
         for (own, more) in all
             .zip(run.draws.into_iter().chain([run.divergent]))
@@ -54,6 +62,14 @@ impl Sample {
         let count = most.min(length);
         let kept: Vec<usize> = (0..count).map(|draw| draw * length / count).collect();
         self.chains.iter_mut().for_each(|chain| *chain = chain.pick_cols(&kept));
+        for chain in &mut self.transitions {
+            let ends = kept[1..].iter().copied().chain([length]);
+            let merged = |(&draw, end): (&usize, usize)| Transition {
+                diverged: chain[draw..end].iter().any(|own| own.diverged),
+                ..chain[draw]
+            };
+            *chain = kept.iter().zip(ends).map(merged).collect();
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -81,18 +97,25 @@ impl Sample {
             r_hats: mixing.iter().map(|own| own.r_hat).collect(),
             effective_sizes: mixing.iter().map(|own| own.bulk_size).collect(),
             tail_effective_sizes: mixing.iter().map(|own| own.tail_size).collect(),
+            transitions: super::interleaving(self.chains.len(), self.chains[0].cols())
+                .map(|(chain, draw)| self.transitions[chain][draw])
+                .collect(),
             ..Diagnostics::new(Engine::Nuts)
         }
     }
 
-    pub fn warnings(&self, diagnostics: &Diagnostics, plan: &Plan) -> Vec<String> {
-        poor_mixing(diagnostics, plan).into_iter().chain(self.divergences(plan)).collect()
+    pub fn warnings(&self, diagnostics: &Diagnostics, plan: &Plan) -> Vec<Warning> {
+        poor_mixing(diagnostics, plan)
+            .into_iter()
+            .chain(self.divergences(plan))
+            .map(Warning::from)
+            .collect()
     }
 
-    fn divergences(&self, plan: &Plan) -> Option<String> {
+    fn divergences(&self, plan: &Plan) -> Option<Finding> {
         /// The mean rank of divergent draws is this far from the middle only if they cluster.
         const CLUSTERED: f64 = 0.25;
-        let (count, total) = (self.divergent.cols(), self.transitions);
+        let (count, total) = (self.divergent.cols(), self.taken);
         if count as f64 <= HARMLESS_DIVERGENCES * total as f64 {
             return None;
         }
@@ -104,47 +127,31 @@ impl Sample {
         };
         let leans: Vec<f64> = (0..plan.size()).map(lean).collect();
         let most = arg_max(&leans.iter().map(|lean| lean.abs()).collect::<Vec<_>>());
-        let place = match leans[most] {
-            lean if lean.abs() < CLUSTERED => String::new(),
-            lean => {
-                let side = if lean < 0.0 { "low" } else { "high" };
-                format!(", mostly where `{}` is {side}", plan.coordinate_name(most))
-            }
-        };
-        let advice = match self.target_acceptance < super::HIGHEST_ACCEPTANCE {
-            true => format!("--target-accept {}, or tighter priors", super::HIGHEST_ACCEPTANCE),
-            false => "tighter priors".to_owned(),
-        };
-        Some(format!(
-            "{count} of {total} transitions diverged{place}, so part of the posterior may be missed; try {advice}"
-        ))
+        let region = (leans[most].abs() >= CLUSTERED)
+            .then(|| (plan.coordinate_name(most), leans[most] < 0.0));
+        let higher_acceptance =
+            Some(super::HIGHEST_ACCEPTANCE).filter(|highest| self.target_acceptance < *highest);
+        Some(Finding::Divergences { count, transitions: total, region, higher_acceptance })
     }
 }
 
-fn poor_mixing(diagnostics: &Diagnostics, plan: &Plan) -> Option<String> {
-    /// Chains that are merely slow seldom differ by more.
-    const SEPARATE_MODES: f64 = 1.2;
+fn poor_mixing(diagnostics: &Diagnostics, plan: &Plan) -> Option<Finding> {
     if !diagnostics.converged {
         let worst = arg_max(&diagnostics.r_hats);
-        let r_hat = diagnostics.r_hats[worst];
-        let advice = match r_hat < SEPARATE_MODES {
-            true => "they mix slowly, so raise --samples",
-            false => "the posterior may have several modes, so try tighter priors",
-        };
-        let name = plan.coordinate_name(worst);
-        return Some(format!("the chains disagree about `{name}` (R-hat {r_hat:.2}); {advice}"));
+        return Some(Finding::ChainsDisagree {
+            parameter: plan.coordinate_name(worst),
+            r_hat: diagnostics.r_hats[worst],
+        });
     }
-    let shortage = |(sizes, rough): (&Vec<f64>, &str)| {
+    let shortage = |(sizes, is_in_tails): (&Vec<f64>, bool)| {
         let least = arg_max(&sizes.iter().map(|size| -size).collect::<Vec<_>>());
-        (sizes[least] < LEAST_EFFECTIVE_SIZE).then(|| {
-            format!(
-                "the draws of `{}` are worth only {:.0} independent ones for its {rough}; raise --samples",
-                plan.coordinate_name(least),
-                sizes[least]
-            )
+        (sizes[least] < LEAST_EFFECTIVE_SIZE).then(|| Finding::FewDraws {
+            parameter: plan.coordinate_name(least),
+            effective_size: sizes[least],
+            is_in_tails,
         })
     };
-    [(&diagnostics.effective_sizes, "mean"), (&diagnostics.tail_effective_sizes, "tails")]
+    [(&diagnostics.effective_sizes, false), (&diagnostics.tail_effective_sizes, true)]
         .into_iter()
         .find_map(shortage)
 }

@@ -32,6 +32,11 @@ impl Basis {
         amounts.mapped_by(&self.0) + T::from(Array::column(centre.to_vec()))
     }
 
+    /// The weights' covariance times each column, which has every coordinate.
+    pub fn times_covariance(&self, columns: &Matrix) -> Matrix {
+        self.0.apply(self.0.apply_transposed(columns.view()).view())
+    }
+
     /// A gradient by all coordinates, as one by the white amounts.
     pub fn whiten(&self, gradient: Vec<f64>) -> Vec<f64> {
         self.0.apply_transposed(Matrix::column(gradient).view()).into_values()

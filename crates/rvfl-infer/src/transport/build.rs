@@ -53,7 +53,7 @@ impl Transport {
         let draws = draw(&basis);
         let probes: Vec<Probe> =
             plan.globals.iter().map(|scale| Probe::new(thinned, scale, &centre, &draws)).collect();
-        let groups = groups(plan, &probes);
+        let groups = groups(density, &probes);
         let locals = local_effects(thinned, &centre, &draws);
         let gains = |is_partial: bool| {
             let of_locals = locals.iter().map(|own| own.gain(is_partial));
@@ -119,11 +119,15 @@ impl Transport {
     }
 }
 
-fn groups(plan: &Plan, probes: &[Probe]) -> Vec<Group> {
+fn groups(density: &Density, probes: &[Probe]) -> Vec<Group> {
+    let plan = density.plan;
     let exponents =
         |terms: &[&Term]| probes.iter().map(|probe| probe.of(terms)).collect::<Vec<f64>>();
     let by_row: Vec<&Term> = plan.terms.iter().filter(|term| term.is_by_row()).collect();
-    let mut groups = vec![Group { terms: Vec::new(), exponents: exponents(&by_row) }];
+    // The curvature of an expansion of earlier rows does not change with the scales.
+    let share = density.share_of_rows_at_hand();
+    let of_rows = exponents(&by_row).into_iter().map(|exponent| share * exponent).collect();
+    let mut groups = vec![Group { terms: Vec::new(), exponents: of_rows }];
     for (position, term) in plan
         .terms
         .iter()

@@ -242,6 +242,11 @@ impl Transport {
         })
     }
 
+    /// The share of the weights' sds at which the density is still about as high as they claim.
+    pub fn safe_width(&self) -> f64 {
+        self.safe_width
+    }
+
     /// The origin, with draws of the weights alone around it.
     pub fn neighbourhood(&self, noise: &Matrix) -> Neighbourhood {
         Neighbourhood { centre: self.origin(), draws: Some(self.points(self.standard(&[], noise))) }

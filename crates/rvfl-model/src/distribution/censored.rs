@@ -8,7 +8,7 @@ use crate::number::{Entrywise, Scalar};
 pub(super) enum Censoring {
     /// The lower and upper bounds to which values are moved.
     Bounds,
-    /// Whether the value is an upper bound, and whether it is a lower one.
+    /// Whether the true value is at most this one, and whether it is more.
     Conditions,
 }
 
@@ -25,16 +25,16 @@ impl Entrywise for Censored {
         let [x, ref arguments @ .., left, right] = *operands else {
             unreachable!("there is a value and two bounds or conditions")
         };
-        let [at_most, at_least] = match self.by {
+        let [at_most, above] = match self.by {
             Censoring::Bounds => [
                 (x.value() <= left.value()).then_some(left),
-                (x.value() >= right.value()).then_some(right),
+                (x.value() >= right.value()).then(|| self.inner.just_below(right)),
             ],
             Censoring::Conditions => [left, right].map(|holds| (holds.value() != 0.0).then_some(x)),
         };
-        match (at_most, at_least) {
+        match (at_most, above) {
             (Some(bound), _) => self.inner.log_tails(bound, arguments)[0],
-            (_, Some(bound)) => self.inner.log_tails(self.inner.just_below(bound), arguments)[1],
+            (_, Some(bound)) => self.inner.log_tails(bound, arguments)[1],
             _ => self.inner.log_density(x, arguments),
         }
     }

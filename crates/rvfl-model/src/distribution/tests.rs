@@ -436,9 +436,9 @@ fn a_condition_turns_the_density_into_a_tail() {
             "Weibull",
         );
     }
-    // A count that is censored on the right is at least what was seen.
+    // A count that is censored on the right is more than what was seen, as in brms.
     let censored = Distribution::new(&Law::CensoredWhere(law(Family::Poisson), 0, 0)).unwrap();
-    let expected = reference::Poisson::new(3.5).unwrap().sf(4).ln();
+    let expected = reference::Poisson::new(3.5).unwrap().sf(5).ln();
     assert_close(censored.log_density(5.0, &[3.5_f64.ln(), 0.0, 1.0]), expected, 1e-10, "Poisson");
 }
 

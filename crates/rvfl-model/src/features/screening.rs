@@ -1,8 +1,7 @@
 //! Leaves out inputs that can tell a map nothing, and warns of those that look like mistakes.
 
 use super::Request;
-use rvfl_core::Result;
-use rvfl_core::fail;
+use rvfl_core::{Finding, Result, Unusable, Warning, fail};
 use rvfl_data::{ColumnSurvey, Doubt};
 use rvfl_lang::MapKind;
 
@@ -11,8 +10,9 @@ const ROWS_TO_SPOT_IDENTIFIERS: usize = 30;
 
 impl Request<'_> {
     /// Returns the warnings.
-    pub fn screen(&mut self) -> Result<Vec<String>> {
-        let (mut warnings, mut kept) = (Vec::new(), Vec::new());
+    pub fn screen(&mut self) -> Result<Vec<Warning>> {
+        let mut warnings: Vec<Warning> = Vec::new();
+        let mut kept = Vec::new();
         let is_named = |name: &str| {
             let mut named =
                 self.program.columns.iter().filter_map(|own| self.survey.sample.find(&own.header));
@@ -20,27 +20,26 @@ impl Request<'_> {
         };
         for &column in &self.inputs {
             let name = &column.name;
-            let left_out = match () {
-                () if column.doubt == Some(Doubt::Dates) => Some(format!(
-                    "it holds times, or dates whose order is unclear; give --dates dmy, mdy or ymd to use dates as numbers, or --text \"{name}\" to use them as labels"
-                )),
-                () if column.doubt == Some(Doubt::LocalDates) && self.map.kind != MapKind::Tuned && !is_named(name) => {
-                    Some("it holds dates that are not in ISO form; name it with `data`, or give --dates dmy, mdy or ymd, to use them as numbers".into())
+            let left_out = match column.doubt {
+                Some(Doubt::Dates) => Some(Unusable::UnclearDates),
+                Some(Doubt::LocalDates) if self.map.kind != MapKind::Tuned && !is_named(name) => {
+                    Some(Unusable::LocalDates)
                 }
-                () if column.numbers.weight == 0.0 && column.labels.is_empty() => {
-                    Some("it has no values".into())
+                _ if column.numbers.weight == 0.0 && column.labels.is_empty() => {
+                    Some(Unusable::Empty)
                 }
-                () if column.is_text && self.is_identifier(column) => {
-                    Some("nearly every row has its own label, like an identifier".into())
-                }
-                () => None,
+                _ if column.is_text && self.is_identifier(column) => Some(Unusable::Identifier),
+                _ => None,
             };
             match left_out {
-                Some(reason) => warnings.push(format!("left `{name}` out of the inputs: {reason}")),
+                Some(reason) => {
+                    warnings.push(Finding::InputLeftOut { column: name.clone(), reason }.into())
+                }
                 None => kept.push(column),
             }
-            if !column.is_text && self.is_identifier(column) {
-                warnings.push(format!("`{name}` looks like a row number or an identifier; leave it out with --ignore unless it is a real input"));
+            // A daily series has each of its dates once.
+            if !column.is_text && !column.notation.is_date() && self.is_identifier(column) {
+                warnings.push(Finding::Identifier { column: name.clone() }.into());
             }
         }
         let is_design = self.map.kind.is_design();

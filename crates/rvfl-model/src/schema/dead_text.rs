@@ -1,12 +1,13 @@
 //! Warns of the parts of a model that the training rows leave without any effect.
 
-use rvfl_core::Result;
-use rvfl_data::{Labelled, listed};
+use rvfl_core::{Finding, Result, Warning};
+use rvfl_data::Labelled;
+
 use rvfl_lang::{Axis, Comparison, Constant, NodeId, Op, Program};
 
 /// Parameters that reach no likelihood, factor or summarised `let`. A model without a likelihood is
 /// a prior on purpose.
-pub(super) fn unread_parameters(program: &Program) -> Option<String> {
+pub(super) fn unread_parameters(program: &Program) -> Option<Warning> {
     let summarised = program.lets.iter().map(|(_, node)| *node);
     let mut roots: Vec<NodeId> = program.row_terms();
     roots.extend(program.factors.iter().map(|factor| factor.value));
@@ -21,17 +22,13 @@ pub(super) fn unread_parameters(program: &Program) -> Option<String> {
         }
     }
     let unread = program.parameters.iter().zip(is_read).filter(|(_, is_read)| !is_read);
-    let names: Vec<&str> = unread.map(|(parameter, _)| parameter.name.as_str()).collect();
-    (!names.is_empty() && !program.observations.is_empty()).then(|| {
-        format!(
-            "no likelihood reads {}, which the data cannot inform; is a term missing?",
-            listed(names)
-        )
-    })
+    let parameters: Vec<String> = unread.map(|(parameter, _)| parameter.name.clone()).collect();
+    (!parameters.is_empty() && !program.observations.is_empty())
+        .then(|| Finding::UnreadParameters { parameters }.into())
 }
 
 /// Comparisons of a column with a number that no row satisfies.
-pub(super) fn empty_comparisons(program: &Program, rows: &Labelled) -> Result<Vec<String>> {
+pub(super) fn empty_comparisons(program: &Program, rows: &Labelled) -> Result<Vec<Warning>> {
     let compared = |op: &Op| match *op {
         Op::Compare(column, comparison, Constant::Number(node)) => {
             Some((&program.columns[column], comparison, program.constant(node)?))
@@ -50,11 +47,8 @@ pub(super) fn empty_comparisons(program: &Program, rows: &Labelled) -> Result<Ve
         })?;
     }
     let warning = |(column, comparison, constant): (&rvfl_lang::Column, Comparison, f64)| {
-        format!(
-            "`{} {} {constant}` holds in no training row, so it is always 0",
-            column.name,
-            comparison.symbol()
-        )
+        let comparison = format!("{} {} {constant}", column.name, comparison.symbol());
+        Finding::EmptyComparison { comparison }.into()
     };
     Ok(unmet.into_iter().map(warning).collect())
 }

@@ -1,8 +1,9 @@
 //! The names of a vector's entries, and the entries that a model names.
 
 use super::Schema;
+use rvfl_core::listed;
 use rvfl_core::{Result, fail};
-use rvfl_data::{UNSEEN, listed};
+use rvfl_data::UNSEEN;
 use rvfl_lang::{Axis, Op, Program, Reduction, Shape, did_you_mean};
 
 impl Schema {

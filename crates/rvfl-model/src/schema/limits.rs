@@ -30,6 +30,42 @@ fn censoring_fault(_: f64, left: f64, right: f64) -> Option<String> {
 }
 
 impl Schema {
+    /// What the rows' log likelihood gains when a target is counted in its own units. A row that has a
+    /// probability and not a density, as a censored one does, gains nothing.
+    pub fn log_jacobian(
+        &self,
+        program: &Program,
+        target: usize,
+        table: &Table,
+        observed: &[f64],
+        weights: &[f64],
+    ) -> Result<f64> {
+        let law = &program.observations[target].law;
+        let mut has_density: Vec<bool> = observed.iter().map(|y| !y.is_nan()).collect();
+        for law in std::iter::successors(Some(law), |law| law.inner()) {
+            let (is_exact, nodes): (fn(f64, f64, f64) -> bool, _) = match *law {
+                Law::Censored(_, lower, upper) => {
+                    (|y, lower, upper| lower < y && y < upper, [lower, upper])
+                }
+                Law::CensoredWhere(_, left, right) => {
+                    (|_, left, right| left == 0.0 && right == 0.0, [left, right])
+                }
+                Law::WithZeros(..) => {
+                    has_density.iter_mut().zip(observed).for_each(|(has, y)| *has &= *y != 0.0);
+                    continue;
+                }
+                _ => continue,
+            };
+            let (first, second) =
+                (self.known(program, nodes[0], table)?, self.known(program, nodes[1], table)?);
+            for (row, has) in has_density.iter_mut().enumerate() {
+                *has &= is_exact(observed[row], first.at(row, 0, 0), second.at(row, 0, 0));
+            }
+        }
+        let gain =
+            |row: usize| weights[row] * self.targets[target].scale.log_jacobian(observed[row]);
+        Ok((0..observed.len()).filter(|&row| has_density[row]).map(gain).sum())
+    }
     pub(super) fn check_limits(
         &self,
         program: &Program,

@@ -2,6 +2,7 @@
 //! and the feature maps. With the program, it fixes the meaning of every parameter.
 
 mod dead_text;
+mod degenerate;
 mod entries;
 mod group;
 mod limits;

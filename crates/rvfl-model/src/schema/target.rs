@@ -1,8 +1,8 @@
 //! The target: its labels, or the scale on which the model observes it.
 
-use rvfl_core::Result;
-use rvfl_core::fail;
-use rvfl_data::{ColumnSurvey, Levels, Table, UNSEEN, listed};
+use rvfl_core::listed;
+use rvfl_core::{Cause, Result, fail};
+use rvfl_data::{ColumnSurvey, Levels, Table, UNSEEN};
 use rvfl_lang::{Law, Observation, Support, TargetTransform};
 
 /// The most classes that a target may have.
@@ -70,13 +70,9 @@ impl Target {
                 target.set_classes(column, observation)?
             }
             _ if column.is_text => {
-                let labels = listed(column.labels.keys());
-                fail!(
-                    Data,
-                    "the target `{}` holds text ({labels}), but `{}` needs numbers; for classes use the `classify` model",
-                    target.name,
-                    observation.statement
-                )
+                let labels = column.labels.keys().cloned().collect();
+                let statement = observation.statement.clone();
+                fail!(Data, Cause::TextTarget { target: target.name, labels, statement })
             }
             TargetTransform::Identity => {}
             TargetTransform::Log => target.scale.log = true,
@@ -93,7 +89,7 @@ impl Target {
     fn set_order(&mut self, column: &ColumnSurvey, order: &[String]) -> Result<()> {
         let (name, found) = (&self.name, column.levels()?);
         let is_number = |label: &String| label.parse::<f64>().is_ok();
-        if order.is_empty() && !found.iter().all(is_number) {
+        if order.is_empty() && column.order.is_none() && !found.iter().all(is_number) {
             fail!(
                 Data,
                 "the target `{name}` holds text ({}), so `OrderedLogistic` needs `order = [\"…\", \"…\"]`, lowest first",
@@ -168,10 +164,11 @@ impl Target {
         match (0..classes.len()).find(|&row| classes[row] == UNSEEN && !values.is_missing(row)) {
             Some(row) => fail!(
                 Data,
-                "the class `{}` in {} is not one of those trained on: {}",
-                values.label(row),
-                table.place(row),
-                listed(&self.classes)
+                Cause::UnknownClass {
+                    class: values.label(row),
+                    place: table.place(row),
+                    known: self.classes.clone()
+                }
             ),
             None => Ok(classes),
         }

@@ -2,9 +2,9 @@
 
 use super::{Group, Schema, Target, dead_text};
 use crate::features::{self, Fitted, HeldOut, Request, Response};
-use rvfl_core::fail;
-use rvfl_core::{Context, Result};
-use rvfl_data::{ColumnSurvey, Conventions, Labelled, Repeats, Survey, UNSEEN, listed};
+use rvfl_core::listed;
+use rvfl_core::{Cause, Context, Finding, Result, Warning, fail};
+use rvfl_data::{ColumnSurvey, Conventions, Labelled, Repeats, Survey, UNSEEN};
 use rvfl_data::{Data, Source};
 use rvfl_lang::{Constant, Grouping, Law, Op, Program, Support, TermFactor, did_you_mean};
 use std::collections::{BTreeSet, HashSet};
@@ -21,7 +21,7 @@ pub struct Training<'a> {
     pub survey: Survey,
     /// What fitting each of the schema's maps left.
     pub held_out: Vec<Option<HeldOut>>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// The columns of [`Schema::targets`], from the model or from the data.
@@ -32,8 +32,7 @@ pub fn target_names(program: &Program, data: &Data) -> Result<Vec<String>> {
         (None, Some(y)) => Ok(y.clone()),
         (None, None) => fail!(
             Usage,
-            "no target was named; give --target, or call `Data::target`, with one of {}",
-            listed(data.names())
+            Cause::NoTarget { columns: data.head().names().map(String::from).collect() }
         ),
     };
     let mut columns: Vec<_> = program.observations.iter().map(|own| own.column).collect();
@@ -79,7 +78,7 @@ impl<'a> Training<'a> {
         &'b self,
         index: usize,
         context: &'b Context,
-    ) -> Result<(Request<'b>, Vec<String>)> {
+    ) -> Result<(Request<'b>, Vec<Warning>)> {
         let served = features::served_target(self.program, index);
         let mut request = Request {
             program: self.program,
@@ -159,11 +158,7 @@ impl<'a> Training<'a> {
         if survey.rows == 0
             && (!targets.is_empty() || !headers.is_empty() || !program.maps.is_empty())
         {
-            let origin = data.head().origin.as_deref().unwrap_or("the table");
-            fail!(
-                Data,
-                "{origin} has no rows to fit: none has both a target and a positive weight"
-            );
+            return Err(data.head().no_rows());
         }
         let mut schema = Schema { weights: data.roles().weights.clone(), ..Schema::default() };
         let mut warnings = Vec::new();
@@ -171,13 +166,11 @@ impl<'a> Training<'a> {
             schema.targets.push(Target::new(survey.column(name)?, observation(index))?);
         }
         check_class_counts(program, &schema)?;
-        match (&targets[..], survey.unlabelled) {
-            (_, 0) => {}
-            ([name], rows) => warnings
-                .push(format!("left out {rows} of the rows, where the target `{name}` is missing")),
-            (_, rows) => {
-                warnings.push(format!("left out {rows} of the rows, where every target is missing"))
-            }
+        if survey.unlabelled > 0 {
+            warnings.push(
+                Finding::MissingTargets { rows: survey.unlabelled, targets: targets.clone() }
+                    .into(),
+            );
         }
         for header in headers.iter().filter(|header| !labelled.targets.contains(header)) {
             if survey.column(header)?.missing > 0.0 {
@@ -189,10 +182,14 @@ impl<'a> Training<'a> {
                 schema.compared.entry(column).or_insert(survey.column(headers[column])?.levels()?);
             if levels.position(label) == UNSEEN {
                 let hint = did_you_mean(label, levels.iter().map(String::as_str));
-                warnings.push(format!(
-                    "the model compares `{}` with \"{label}\", which no training row has{hint}",
-                    headers[column]
-                ));
+                warnings.push(
+                    Finding::UnknownLabel {
+                        column: headers[column].into(),
+                        label: label.into(),
+                        hint,
+                    }
+                    .into(),
+                );
                 *levels = levels.iter().cloned().chain([label.to_owned()]).collect();
             }
         }
@@ -228,8 +225,9 @@ impl<'a> Training<'a> {
             .chain(&roles.ignored)
             .chain(named.iter().map(|own| &own.name))
             .collect();
-        let is_remaining =
-            |column: &&ColumnSurvey| map.uses_remaining && !taken.contains(&column.name);
+        let is_remaining = |column: &&ColumnSurvey| {
+            map.uses_remaining && !column.is_index && !taken.contains(&column.name)
+        };
         let inputs = self.survey.columns.iter().filter(is_remaining).chain(
             map.columns.iter().filter(|_| map.terms.is_empty()).map(|&column| named[column]),
         );

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+import joblib
+
 from rvfl.exceptions import UsageError
 
 QUIET_SECONDS = 2.0
@@ -23,6 +25,7 @@ class Settings:
     warmup: int | None = None
     target_accept: float | None = None
     steps: int | None = None
+    keep_rows: bool | None = None
     threads: int = 0
     progress: Callable[[str, int, int], None] | None = None
 
@@ -38,7 +41,13 @@ def check_count(name: str, count: int) -> int:
 
 
 def threads(n_jobs: int | None) -> int:
-    """None and -1 are all cores, and -2 is all but one."""
+    """-1 is all cores, and -2 is all but one. None is all cores too, unless joblib has a say."""
+    if n_jobs is None:
+        backend, n_jobs = joblib.parallel.get_active_backend()
+        if n_jobs is None and backend.nesting_level:
+            # joblib shares the cores out among its worker processes by this variable.
+            share = os.environ.get("OMP_NUM_THREADS", "")
+            return max(int(share), 1) if share.isdigit() else 1
     if n_jobs == 0:
         raise UsageError("n_jobs cannot be 0; None or -1 uses every core")
     if n_jobs is None or n_jobs == -1:

@@ -1,7 +1,9 @@
 """Every kind of table as Arrow, which keeps its types and shares its memory where the layout allows."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +25,29 @@ def positional_names(count: int) -> list[str]:
     return [f"x{column}" for column in range(count)]
 
 
+def unmasked(values: Any) -> Any:
+    """A NumPy masked array, or a list of such rows, with a missing value under its mask. Anything else is as it was."""
+    if isinstance(values, list | tuple) and any(isinstance(row, np.ma.MaskedArray) for row in values):
+        values = np.ma.asarray(values)
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    if values.dtype.kind in "fiub":
+        return np.where(values.mask, np.nan, values.data)
+    return np.where(values.mask, None, values.data)  # type: ignore[call-overload]
+
+
+def _with_plain_categories(values: Any) -> Any:
+    """Intervals and periods are labels as pandas prints them."""
+    categories = getattr(getattr(values, "dtype", None), "categories", None)
+    if isinstance(categories, pd.IntervalIndex | pd.PeriodIndex):
+        return pd.Categorical(values).rename_categories([str(category) for category in categories])
+    return values
+
+
 def column(name: str, values: Any) -> Any:
+    values = _with_plain_categories(unmasked(values))
     if hasattr(values, "__arrow_c_stream__") and not isinstance(values, pd.Series):
         return pa.chunked_array(values)
     try:
@@ -40,7 +64,7 @@ def to_arrow(table: Table) -> Any:
         names, columns = [str(name) for name in table], [values for _, values in table.items()]
     elif is_frame(table):
         return pa.table(table)
-    elif (matrix := np.asarray(table, order="F")).ndim == 2:
+    elif (matrix := np.asarray(unmasked(table), order="F")).ndim == 2:
         names, columns = positional_names(matrix.shape[1]), list(matrix.T)
     else:
         raise DataError(f"a table must be a data frame, a dict of columns, a matrix or a path, not this {type(table)}")
@@ -50,13 +74,26 @@ def to_arrow(table: Table) -> Any:
     return pa.Table.from_arrays(arrays, names=names)
 
 
+def _with_index(table: Table) -> Any:
+    """As `to_arrow`, with any named index of a pandas frame, which a model may then name too."""
+    arrow = to_arrow(table)
+    levels = table.index.names if isinstance(table, pd.DataFrame) else []
+    names = [name for name in levels if isinstance(name, str) and name not in table and levels.count(name) == 1]
+    for name in names:
+        # An index that is no column of numbers, labels or dates is of no use to a model, and no reason to fail.
+        with suppress(DataError):
+            arrow = arrow.append_column(name, column(name, table.index.get_level_values(name).to_series()))
+    return arrow.replace_schema_metadata({"pandas": json.dumps({"index_columns": names})}) if names else arrow
+
+
 def to_data(
     table: Table, threads: int, target: str | None = None, weights: str | None = None, ignore: Sequence[str] = ()
 ) -> _core.Data:
+    """It may share the caller's memory, so whatever outlives the call must take a `copy`."""
     if isinstance(table, str | os.PathLike):
         data = _core.Data.open(table, threads)
     else:
-        data = _core.Data.from_arrow(to_arrow(table), threads)
+        data = _core.Data.from_arrow(_with_index(table), threads)
     return data.with_roles(target, weights, [ignore] if isinstance(ignore, str) else list(ignore))
 
 

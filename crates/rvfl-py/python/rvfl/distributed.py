@@ -17,7 +17,7 @@ import pandas as pd
 from rvfl import _core
 from rvfl._settings import Settings, threads, with_progress
 from rvfl._tables import to_data
-from rvfl.exceptions import RvflWarning, _warn
+from rvfl.exceptions import RvflWarning
 from rvfl.fit import Fit
 from rvfl.model import Model
 
@@ -87,6 +87,7 @@ def fit(
     *,
     weights: str | None = None,
     ignore: Sequence[str] = (),
+    keep_rows: bool = False,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Fit:
@@ -96,7 +97,7 @@ def fit(
         model: A model, or a fit whose features are to be used again. That fit's own rows do not count.
         frame: A Dask frame. It is computed once for each pass, so persist one that is slow to make.
         n_jobs: The most threads to use on the driver. Each task on a worker uses one.
-        target, engine, seed, weights, ignore, progress: As for `Model.fit`.
+        target, engine, seed, weights, ignore, keep_rows, progress: As for `Model.fit`.
     """
     import dask
 
@@ -114,10 +115,18 @@ def fit(
         # Those of its warnings that still hold come back with the final fit.
         with warnings.catch_warnings(action="ignore", category=RvflWarning):
             pilot = model.fit(
-                sample, target, engine, seed, weights=weights, ignore=ignore, n_jobs=n_jobs, progress=progress
+                sample,
+                target,
+                engine,
+                seed,
+                weights=weights,
+                ignore=ignore,
+                keep_rows=keep_rows,
+                n_jobs=n_jobs,
+                progress=progress,
             )
         if len(found.drawn) == found.rows:
-            _warn(pilot.warnings)
+            pilot._warn_since(None)
             return pilot
     features = dask.delayed(pilot._inner.without_kept_rows().to_bytes(), traverse=False)
 
@@ -126,15 +135,15 @@ def fit(
         answers = [dask.delayed(_answer)(part, features, shared, index, weights) for index, part in enumerate(parts)]
         return _in_tree(answers, _core.merge_answers)
 
-    with with_progress(Settings(threads=threads(n_jobs)), progress) as settings:
+    with with_progress(Settings(keep_rows=keep_rows, threads=threads(n_jobs)), progress) as settings:
         data = to_data(sample, settings.threads, weights=weights)
-        result = Fit(_core.fit_on_cluster(pilot._inner, data, found.rows, broadcast, settings), settings.threads)
-    _warn(result.warnings)
+        result = Fit(_core.fit_on_cluster(pilot._inner, data, found.rows, broadcast, settings), n_jobs)
+    result._warn_since(None)
     return result
 
 
 def _predict(part: pd.DataFrame, fit: bytes, options: dict[str, Any]) -> pd.DataFrame:
-    return Fit(_opened(fit), threads=1).predict(part, **options)
+    return Fit(_opened(fit), n_jobs=1).predict(part, **options)
 
 
 def predict(fit: Fit, frame: Any, level: float = 0.9, **options: Any) -> Any:

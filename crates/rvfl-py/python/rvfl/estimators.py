@@ -1,9 +1,13 @@
 """scikit-learn estimators."""
 
+import copy
 import numbers
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import (
     BaseEstimator,
@@ -17,12 +21,15 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from rvfl import _core
+from rvfl._locks import exclusively
 from rvfl._settings import Settings, check_count, threads, with_progress
-from rvfl._tables import Table, column, is_frame, positional_names, to_arrow, to_data
+from rvfl._tables import Table, column, is_frame, positional_names, to_arrow, to_data, unmasked
 from rvfl.exceptions import DataError, UsageError, _warn
 from rvfl.fit import Fit
 
 Floats = NDArray[np.float64]
+FLOATS = [np.float64, np.float32, np.float16]
+"""The narrow ones stay as they are, so that Arrow widens them by their digits."""
 Seed = int | np.random.RandomState | None
 
 
@@ -53,24 +60,36 @@ class _Estimator(BaseEstimator):
             if 0 in table.shape:
                 raise DataError(f"X has the shape {table.shape}, but it needs at least one row and one column")
         else:
-            table = to_arrow(validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"))
+            table = to_arrow(validate_data(self, unmasked(X), reset=reset, dtype=FLOATS, ensure_all_finite="allow-nan"))
         names = getattr(self, "feature_names_in_", None)
-        return table.rename_columns(positional_names(self.n_features_in_) if names is None else list(names))
+        names = positional_names(self.n_features_in_) if names is None else list(names)
+        return table if names == table.column_names else table.rename_columns(names)
+
+    def _all_or_nothing(self, learn: Callable[[Self], Fit | None]) -> Self:
+        """Lets `learn` work on a copy, one thread at a time. It returns the fit that it added to, if any."""
+        with exclusively(self):
+            draft = copy.copy(self)
+            earlier = learn(draft)
+            # A filter may turn these into errors.
+            draft.fit_._warn_since(earlier)
+            self.__dict__ = draft.__dict__
+        return self
 
     def _labelled(self, table: Any, target: str, values: Any, sample_weight: ArrayLike | None) -> _core.Data:
+        """A copy, which the caller cannot change."""
         check_consistent_length(range(table.num_rows), values)
         table = table.append_column(target, column(target, values))
         if sample_weight is None:
-            return to_data(table, threads(self.n_jobs), target)
+            return to_data(table, threads(self.n_jobs), target).copy()
         if isinstance(sample_weight, numbers.Real):
             sample_weight = np.full(table.num_rows, float(sample_weight))
-        weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+        weights = check_array(unmasked(sample_weight), ensure_2d=False, dtype=FLOATS, input_name="sample_weight")
         if weights.shape != (table.num_rows,):
             raise DataError(f"sample_weight has the shape {weights.shape}, but there are {table.num_rows} rows")
         if not weights.any():
             raise DataError("sample_weight is zero for every row")
         name = _unused("sample_weight", table.column_names)
-        return to_data(table.append_column(name, column(name, weights)), threads(self.n_jobs), target, name)
+        return to_data(table.append_column(name, column(name, weights)), threads(self.n_jobs), target, name).copy()
 
     def _rows(self, X: Table) -> _core.Data:
         check_is_fitted(self, "fit_")
@@ -89,13 +108,22 @@ def _target_name(y: Any, table: Any) -> str:
 
 
 class _Predictor(_Estimator):
+    keep_rows = False
+    """For pickles in format 2, which lack it."""
+
     def __init__(
-        self, model: str = "auto", engine: str = "auto", random_state: Seed = 0, n_jobs: int | None = None
+        self,
+        model: str = "auto",
+        engine: str = "auto",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        keep_rows: bool = False,
     ) -> None:
         self.model = model
         self.engine = engine
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.keep_rows = keep_rows
 
     def _model(self) -> _core.Model:
         if not isinstance(self.model, str):
@@ -105,20 +133,32 @@ class _Predictor(_Estimator):
     def _targets(self, y: Any) -> Any:
         if y is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        return column_or_1d(y, warn=True)
+        return column_or_1d(unmasked(y), warn=True)
 
-    def _learn(self, table: Any, y: Any, values: Any, sample_weight: ArrayLike | None, is_first: bool) -> Self:
-        """Fits afresh, or adds the rows to the fit."""
-        if not is_first:
-            data = self._labelled(table, self.fit_._facts["target_column"] or "y", values, sample_weight)
-            self.fit_ = self.fit_._update(data, Settings(threads=threads(self.n_jobs)))
-            return self
-        data = self._labelled(table, _target_name(y, table), values, sample_weight)
-        settings = Settings(self.engine, _seed(self.random_state), threads=threads(self.n_jobs))
-        with with_progress(settings, None) as settings:
-            self.fit_ = Fit(self._model().fit(data, settings), settings.threads, data)
-        _warn(self.fit_.warnings)
-        return self
+    def _values(self, y: Any, is_first: bool) -> Any:
+        """The target's column."""
+        return check_array(self._targets(y), ensure_2d=False, dtype=FLOATS, input_name="y")
+
+    def _learn(self, X: Table, y: Any, sample_weight: ArrayLike | None, adds: bool) -> Fit | None:
+        """Fits afresh or, if it `adds` and there is a fit, adds the rows to that and returns it."""
+        earlier = getattr(self, "fit_", None) if adds else None
+        table, values = self._inputs(X, reset=earlier is None), self._values(y, is_first=earlier is None)
+        if earlier is None:
+            data = self._labelled(table, _target_name(y, table), values, sample_weight)
+            settings = Settings(self.engine, _seed(self.random_state), keep_rows=bool(self.keep_rows))
+        else:
+            data = self._labelled(table, earlier._facts["target_column"] or "y", values, sample_weight)
+            settings = Settings()
+        with with_progress(replace(settings, threads=threads(self.n_jobs)), None) as settings:
+            if earlier is None:
+                self.fit_ = Fit(self._model().fit(data, settings), self.n_jobs, data)
+            else:
+                self.fit_ = Fit(earlier._inner.update(data, settings), self.n_jobs)
+        return earlier
+
+    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fits the model. A row of weight 2 counts as two such rows. If that fails, the estimator is as it was."""
+        return self._all_or_nothing(lambda draft: draft._learn(X, y, sample_weight, adds=False))
 
     def _predict(self, X: Table) -> _core.Prediction:
         data = self._rows(X)
@@ -136,7 +176,8 @@ class RVFLRegressor(RegressorMixin, _Predictor):
         model: A preset's name, or model text. `auto` picks the likelihood from held-out rows.
         engine: `auto`, `closed-form`, `map`, `advi` or `nuts`.
         random_state: The seed of the features and the engine.
-        n_jobs: The most threads to use; by default one for each core. It changes no result.
+        n_jobs: The most threads to use; by default one for each core, or as joblib says. It changes no result.
+        keep_rows: Whether a pickle holds the training rows, which makes `partial_fit` exact for any model.
 
     Attributes:
         fit_: The `Fit`, which has the summary, and can be saved for the command or converted to ArviZ.
@@ -145,17 +186,9 @@ class RVFLRegressor(RegressorMixin, _Predictor):
     def _model(self) -> _core.Model:
         return _core.Model.auto_regression() if self.model == "auto" else super()._model()
 
-    def _targets(self, y: Any) -> Any:
-        return check_array(super()._targets(y), ensure_2d=False, dtype=np.float64, input_name="y")
-
-    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fits the model. A row of weight 2 counts as two such rows."""
-        return self._learn(self._inputs(X, reset=True), y, self._targets(y), sample_weight, is_first=True)
-
     def partial_fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Adds rows to the fit. The first rows fix the features, and a warning says when those are outgrown."""
-        is_first = not hasattr(self, "fit_")
-        return self._learn(self._inputs(X, reset=is_first), y, self._targets(y), sample_weight, is_first)
+        return self._all_or_nothing(lambda draft: draft._learn(X, y, sample_weight, adds=True))
 
     def predict(self, X: Table, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """Each row's predictive mean, or its median where there is no mean.
@@ -163,7 +196,7 @@ class RVFLRegressor(RegressorMixin, _Predictor):
         With `return_std`, also each row's sd, noise included. It is infinite where the tails are too heavy for one.
         """
         if self._is_bare(X):
-            points, sds, warnings = self.fit_._inner.predict_matrix(X, threads(self.n_jobs))
+            points, sds, warnings = self.fit_._inner.predict_matrix(X, threads(self.n_jobs) if len(X) > 1 else 1)
             _warn(warnings)
         else:
             prediction = self._predict(X)
@@ -210,30 +243,41 @@ class RVFLClassifier(ClassifierMixin, _Predictor):
         are_distinct = all(texts) and len(set(texts)) == len(texts)
         return np.array(texts if are_distinct else [f"class {index}" for index in range(len(texts))], dtype=object)
 
-    def _learn_classes(
-        self, X: Table, y: ArrayLike, classes: ArrayLike | None, sample_weight: ArrayLike | None, is_first: bool
-    ) -> Self:
-        table, targets = self._inputs(X, reset=is_first), self._targets(y)
+    def _values(self, y: Any, is_first: bool) -> Any:
+        targets = self._targets(y)
+        if targets.dtype.kind != "f" and len(missing := np.flatnonzero(pd.isna(targets))):
+            raise DataError(f"y has no class at position {missing[0]}; leave out the rows that have none")
+        if targets.dtype == object and len({isinstance(label, str) for label in targets}) > 1:
+            raise DataError("y mixes text with other labels; make them all of one type")
         check_classification_targets(check_array(targets, ensure_2d=False, dtype=None, input_name="y"))
         present = unique_labels(targets)
         if is_first:
             if len(present) < 2:
                 raise DataError("classification needs at least two classes, but y has only one class")
             self.classes_ = present
-        for labels in [present] if classes is None else [present, unique_labels(classes)]:
-            if len(absent := np.setdiff1d(labels, self.classes_)):
-                raise DataError(f"the first rows must have every class, but they lack {absent.tolist()}")
-        return self._learn(table, y, self._labels()[np.searchsorted(self.classes_, targets)], sample_weight, is_first)
+        self._check_known(present)
+        labels = self._labels()[np.searchsorted(self.classes_, targets)]
+        stated = getattr(y.to_pandas() if hasattr(y, "to_pandas") else y, "dtype", None)
+        if not (is_first and isinstance(stated, pd.CategoricalDtype) and stated.ordered):
+            return labels
+        order = self._labels()[np.argsort(stated.categories.get_indexer(self.classes_))]
+        return pd.Categorical(labels, order, ordered=True)
 
-    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fits the model. A row of weight 2 counts as two such rows."""
-        return self._learn_classes(X, y, None, sample_weight, is_first=True)
+    def _check_known(self, labels: ArrayLike) -> None:
+        if len(absent := np.setdiff1d(unique_labels(labels), self.classes_)):
+            raise DataError(f"the first rows must have every class, but they lack {absent.tolist()}")
 
     def partial_fit(
         self, X: Table, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Adds rows to the fit. The first rows fix the features, and must have every class."""
-        return self._learn_classes(X, y, classes, sample_weight, is_first=not hasattr(self, "fit_"))
+
+        def learn(draft: Self) -> Fit | None:
+            earlier = draft._learn(X, y, sample_weight, adds=True)
+            draft._check_known(draft.classes_ if classes is None else classes)
+            return earlier
+
+        return self._all_or_nothing(learn)
 
     def predict_proba(self, X: Table) -> Floats:
         """For each row, the probability of each of `classes_`."""
@@ -267,9 +311,12 @@ class RVFLFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator
 
     def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         """Draws the features, and scales them to `X`."""
+        return self._all_or_nothing(lambda draft: draft._draw(X, y))
+
+    def _draw(self, X: Table, y: ArrayLike | None) -> None:
         table = self._inputs(X, reset=True)
         # A constant target leaves nothing to tune to.
-        targets = np.asarray(y)
+        targets = np.asarray(unmasked(y))
         targets = targets if targets.ndim == 1 else np.ones(table.num_rows)
         if targets.dtype.kind in "fiub":
             targets, rest = targets.astype(float), "b[h] ~ Normal(0, 1); observe standardize(y) ~ Normal(dot(h, b), 1);"
@@ -280,10 +327,8 @@ class RVFLFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator
             )
         data = self._labelled(table, _target_name(y, table), targets, None)
         settings = Settings(seed=_seed(self.random_state), threads=threads(self.n_jobs))
-        self.fit_ = Fit(_core.Model(f"let h = {self.features};\n{rest}").prior(data, 1, settings), settings.threads)
-        _warn(self.fit_.warnings)
+        self.fit_ = Fit(_core.Model(f"let h = {self.features};\n{rest}").prior(data, 1, settings), self.n_jobs)
         self._n_features_out = len(self.fit_._inner.variables()[0]["dimensions"][0][1])
-        return self
 
     def transform(self, X: Table) -> Floats:
         """A row of features for each row."""

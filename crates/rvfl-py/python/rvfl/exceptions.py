@@ -7,8 +7,6 @@ from collections.abc import Iterable
 
 import sklearn.exceptions
 
-from rvfl import _core
-
 
 class RvflError(Exception):
     """The base of rvfl's errors, apart from those of files, which are `OSError`."""
@@ -41,10 +39,8 @@ class InternalError(RvflError, RuntimeError):
 class RvflWarning(UserWarning):
     """The base of rvfl's warnings."""
 
-    @property
-    def code(self) -> str:
-        """The stable word for this kind of warning, as in the command's JSON."""
-        return _core.warning_code(str(self))
+    code: str = "other"
+    """The stable word for this kind of warning, as in the command's JSON."""
 
 
 class ConvergenceWarning(RvflWarning, sklearn.exceptions.ConvergenceWarning):
@@ -65,18 +61,20 @@ class ModelWarning(RvflWarning):
 
 _CODES = {
     ConvergenceWarning: "unconverged untrustworthy divergences few-draws dropped-draws degenerate-mode "
-    "sampled-curvature several-modes no-mode optimised-precisions doubtful-leave-one-out",
-    DataWarning: "rows-left-out input-left-out identifier copied-rows newly-varying",
-    ExtrapolationWarning: "extrapolation missing-input new-label new-level",
-    ModelWarning: "dead-text quantile-coverage new-fit-due",
+    "sampled-curvature several-modes no-mode optimised-precisions doubtful-leave-one-out rough-update",
+    DataWarning: "rows-left-out input-left-out identifier copied-rows newly-varying degenerate-table",
+    ExtrapolationWarning: "extrapolation missing-input new-label new-level shifted-input",
+    ModelWarning: "dead-text quantile-coverage new-fit-due undefined-draws",
 }
 _CLASSES = {code: kind for kind, codes in _CODES.items() for code in codes.split()}
 
 
-def _warn(messages: Iterable[str]) -> None:
-    """Each is blamed on the first caller outside the package."""
-    for message in messages:
+def _warn(found: Iterable[tuple[str, str]]) -> None:
+    """From each one's code and text. It is blamed on the first caller outside the package."""
+    for code, text in found:
+        warning = _CLASSES.get(code, RvflWarning)(text)
+        warning.code = code
         level, frame = 1, sys._getframe()
         while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
             level, frame = level + 1, frame.f_back
-        warnings.warn(message, _CLASSES.get(_core.warning_code(message), RvflWarning), stacklevel=level)
+        warnings.warn(warning, stacklevel=level)

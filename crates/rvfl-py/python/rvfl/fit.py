@@ -19,11 +19,15 @@ class Fit:
     Its methods take any table that `Model.fit` does, match columns by name, and return pandas frames.
     """
 
-    def __init__(self, inner: _core.Fit, threads: int = 0, data: _core.Data | None = None) -> None:
+    def __init__(self, inner: _core.Fit, n_jobs: int | None = None, data: _core.Data | None = None) -> None:
         self._inner = inner
         self._facts = inner.facts()
-        self._threads = threads
+        self._n_jobs = n_jobs
         self._data = data
+
+    @property
+    def _threads(self) -> int:
+        return threads(self._n_jobs)
 
     @property
     def trustworthy(self) -> bool:
@@ -37,13 +41,13 @@ class Fit:
 
     @property
     def engine(self) -> str:
-        """`closed-form`, `map`, `advi` or `nuts`."""
+        """`closed-form`, `map`, `advi` or `nuts`; `least-squares` for a baseline, and `prior` for `Model.prior`."""
         return self._facts["engine"]
 
     @property
     def warnings(self) -> list[str]:
         """What to know before relying on the fit."""
-        return list(self._facts["warnings"])
+        return [text for _, text in self._facts["warnings"]]
 
     @property
     def source(self) -> str:
@@ -60,9 +64,24 @@ class Fit:
         """The target's classes; empty unless it is a class."""
         return list(self._facts["classes"])
 
+    @property
+    def event(self) -> str | None:
+        """The class whose probability a `Bernoulli` models."""
+        return self._facts["event"]
+
+    @property
+    def kept_rows(self) -> int:
+        """How many training rows the fit saves and pickles: none, unless `keep_rows` asked for them."""
+        return self._facts["kept_rows"]
+
     def summary(self) -> pd.DataFrame:
-        """A row for each entry of each parameter: `mean`, `sd`, `q05`, `q50`, `q95`, and how well NUTS mixed."""
-        frame = pd.DataFrame(self._inner.summary(self._threads)[1]).set_index("parameter")
+        """A row for each entry of each parameter: `mean`, `sd`, `q05`, `q50`, `q95`, and how well NUTS mixed.
+
+        Where some draws leave a `let` without a value, `undefined` is their share.
+        """
+        _, entries, warnings = self._inner.summary(self._threads)
+        _warn(warning for warning in warnings if warning not in self._facts["warnings"])
+        frame = pd.DataFrame(entries).set_index("parameter")
         always = ["mean", "sd", "q05", "q50", "q95"]
         return frame[always].astype(float).join(frame.drop(columns=always).dropna(axis=1, how="all"))
 
@@ -133,7 +152,9 @@ class Fit:
 
     def score(self, frame: Table, level: float = 0.9) -> dict[str, float]:
         """Those of `rmse`, `r2`, `log_likelihood`, `coverage` and `accuracy` that apply, on rows with a target."""
-        scores = self._inner.score(to_data(frame, self._threads), level, self._threads)
+        data = to_data(frame, self._threads)
+        scores = self._inner.score(data, level, self._threads)
+        _warn(self._inner.warnings_on(data, self._threads))
         return {name: score for name, score in scores.items() if score is not None}
 
     def leave_one_out(self, frame: Table | None = None) -> dict[str, Any]:
@@ -147,39 +168,50 @@ class Fit:
         }
 
     def update(
-        self, frame: Table, *, forget: float = 0.0, n_jobs: int | None = None, progress: bool | None = None
+        self,
+        frame: Table,
+        *,
+        forget: float = 0.0,
+        keep_rows: bool | None = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
     ) -> "Fit":
         """A new fit, on the same features, to this one's rows and these.
 
         Args:
             frame: The new rows, with their target.
             forget: The share of the earlier rows' weight to forget, for data that drift. At 1, only the new rows count.
+            keep_rows: Whether the new fit holds training rows; by default, if this one does.
             n_jobs, progress: As for `Model.fit`.
         """
-        settings = Settings(forgetting=forget, threads=self._threads if n_jobs is None else threads(n_jobs))
-        return self._update(to_data(frame, settings.threads), settings, progress)
-
-    def _update(self, data: _core.Data, settings: Settings, progress: bool | None = None) -> "Fit":
+        n_jobs = self._n_jobs if n_jobs is None else n_jobs
+        settings = Settings(forgetting=forget, keep_rows=keep_rows, threads=threads(n_jobs))
+        data = to_data(frame, settings.threads).copy()
         with with_progress(settings, progress) as settings:
-            fit = Fit(self._inner.update(data, settings), settings.threads, data if settings.forgetting == 1 else None)
-        _warn(warning for warning in fit.warnings if warning not in self.warnings)
+            fit = Fit(self._inner.update(data, settings), n_jobs, data if forget == 1 else None)
+        fit._warn_since(self)
         return fit
+
+    def _warn_since(self, earlier: "Fit | None") -> None:
+        known = [] if earlier is None else earlier._facts["warnings"]
+        _warn(warning for warning in self._facts["warnings"] if warning not in known)
 
     def to_arviz(self, frame: Table | None = None, *, count: int = 4000, seed: int = 0) -> Any:
         """The posterior for ArviZ: an `InferenceData` for 0.23, and a `DataTree` for 1.x.
 
-        It has the posterior and, given rows, their targets, pointwise log likelihoods and predictive draws.
+        It has the posterior, NUTS's `sample_stats` and, given rows, their targets, pointwise log likelihoods and
+        predictive draws. A row of weight 3 is listed three times. Each group's attributes have our own verdict.
 
         Args:
             frame: The rows. By default they are the training rows, which a loaded or updated fit no longer has.
-            count: The most draws. Where there were no chains, they are independent and split into four.
+            count: The most draws. Those that came from no chains are one chain, and so have no R-hat.
             seed: Of the draws.
         """
         data = self._data if frame is None else to_data(frame, self._threads)
         return _arviz.convert(self._inner, self._draws(count, seed, by_chain=True), data, self._threads)
 
     def save(self, path: str | os.PathLike[str], *, kept_rows: bool = True) -> None:
-        """Writes the file that the command reads. Without `kept_rows`, only a closed form can be updated later."""
+        """Writes the file that the command reads. `kept_rows=False` leaves out any rows that the fit has kept."""
         (self._inner if kept_rows else self._inner.without_kept_rows()).save(path)
 
     def _subjects(self, value: str | None) -> dict[str, str | None]:
@@ -198,7 +230,7 @@ class Fit:
         return self._data
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_bytes, (self._inner.to_bytes(), self._threads)
+        return _from_bytes, (self._inner.to_bytes(), self._n_jobs)
 
     def __str__(self) -> str:
         return self._inner.summary(self._threads)[0]
@@ -213,7 +245,7 @@ def _number_columns(prediction: _core.Prediction, facts: "_core.Facts", level: f
     if not facts["has_uncertainty"]:
         return columns | {name: np.full(len(means), np.nan) for name in ("median", "lower", "upper")}
     if reason := prediction.absent_moments():
-        _warn([f"some cells are NaN, since {reason}"])
+        _warn([("other", f"some cells are NaN, since {reason}")])
     lower, upper = prediction.intervals(level).reshape(-1, 2).T
     return columns | {"median": prediction.quantiles(0.5), "lower": lower, "upper": upper}
 
@@ -226,8 +258,9 @@ def _class_columns(prediction: _core.Prediction, facts: "_core.Facts") -> dict[s
     return {"class": pd.Categorical(likeliest, categories=classes)} | columns
 
 
-def _from_bytes(content: bytes, threads: int) -> Fit:
-    return Fit(_core.Fit.from_bytes(content), threads)
+def _from_bytes(content: bytes, n_jobs: int | None) -> Fit:
+    # Pickles in format 2 have 0 for the default.
+    return Fit(_core.Fit.from_bytes(content), n_jobs or None)
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

@@ -6,7 +6,6 @@ from typing import Any
 from rvfl import _core
 from rvfl._settings import Settings, check_count, threads, with_progress
 from rvfl._tables import Table, to_data
-from rvfl.exceptions import _warn
 from rvfl.fit import Fit
 
 
@@ -49,6 +48,7 @@ class Model:
         warmup: int | None = None,
         target_accept: float | None = None,
         steps: int | None = None,
+        keep_rows: bool = False,
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> Fit:
@@ -63,19 +63,24 @@ class Model:
             ignore: Columns to keep out of the model's `x`.
             chains, samples, warmup, target_accept: NUTS's settings. Giving any selects NUTS.
             steps: A cap on ADVI's steps. Giving it selects ADVI.
-            n_jobs: The most threads to use; by default one for each core. It changes no result.
+            keep_rows: Whether the fit saves and pickles its training rows, which makes `update` exact for any model.
+            n_jobs: The most threads to use; by default one for each core, or as joblib says. It changes no result.
             progress: Whether a long fit shows its progress; by default, on a terminal or in a notebook.
         """
-        settings = Settings(engine, seed, 0.0, chains, samples, warmup, target_accept, steps, threads(n_jobs))
-        data = to_data(frame, settings.threads, target, weights, ignore)
+        settings = Settings(
+            engine, seed, 0.0, chains, samples, warmup, target_accept, steps, keep_rows, threads(n_jobs)
+        )
+        data = to_data(frame, settings.threads, target, weights, ignore).copy()
         with with_progress(settings, progress) as settings:
-            fit = Fit(self._inner.fit(data, settings), settings.threads, data)
-        _warn(fit.warnings)
+            fit = Fit(self._inner.fit(data, settings), n_jobs, data)
+        fit._warn_since(None)
         return fit
 
     def prior(self, frame: Table, target: str | None = None, draws: int = 1000, seed: int = 0) -> Fit:
         """A fit whose posterior is draws from the priors, to simulate from. The rows fix its levels and features."""
-        return Fit(self._inner.prior(to_data(frame, 0, target), check_count("draws", draws), Settings(seed=seed)))
+        settings = Settings(seed=seed, threads=threads(None))
+        data = to_data(frame, settings.threads, target).copy()
+        return Fit(self._inner.prior(data, check_count("draws", draws), settings))
 
     def __reduce__(self) -> tuple[Any, ...]:
         make, argument = self._recipe

@@ -2,16 +2,12 @@
 
 use super::Fit;
 use crate::predict::Novelty;
-use crate::{Data, Result, WarningKind};
+use crate::{Data, Finding, Result, Warning, WarningKind};
 use rvfl_core::fail;
 use rvfl_data::{Column, Survey, Table};
 use rvfl_model::schema::Training;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
-
-/// How every warning that the features are outgrown ends.
-pub(super) const NEW_FIT_IS_DUE: &str =
-    "the features no longer suit the rows, so a new fit on all of them is due";
 
 /// Those of several sets of rows merge.
 #[derive(Debug, Clone)]
@@ -20,7 +16,7 @@ pub(crate) struct Batch {
     /// As a fit's own.
     pub digest: u64,
     pub input_digest: Option<u64>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Batch {
@@ -30,9 +26,12 @@ impl Batch {
         self.input_digest =
             self.input_digest.zip(more.input_digest).map(|(a, b)| a.wrapping_add(b));
         // A later warning replaces one of its kind on its column, so that they do not pile up.
-        let topic = |warning: &String| match WarningKind::of(warning) {
-            WarningKind::Other | WarningKind::DeadText => (WarningKind::Other, warning.clone()),
-            kind => (kind, warning.split('`').nth(1).unwrap_or_default().to_owned()),
+        let topic = |warning: &Warning| match (WarningKind::of(warning), warning.values().column())
+        {
+            (WarningKind::Other | WarningKind::DeadText, _) => {
+                (WarningKind::Other, warning.to_string())
+            }
+            (kind, column) => (kind, column.unwrap_or_default().to_owned()),
         };
         let replaced: HashSet<_> = more.warnings.iter().map(topic).collect();
         self.warnings.retain(|warning| !replaced.contains(&topic(warning)));
@@ -40,11 +39,31 @@ impl Batch {
     }
 }
 
+/// Whether each run of an engine, or each update, finds it again if it still holds.
+fn is_judged_afresh(warning: &Warning) -> bool {
+    use WarningKind::*;
+    matches!(
+        WarningKind::of(warning),
+        Unconverged
+            | Untrustworthy
+            | Divergences
+            | FewDraws
+            | DroppedDraws
+            | DegenerateMode
+            | SampledCurvature
+            | SeveralModes
+            | NoMode
+            | OptimisedPrecisions
+            | QuantileCoverage
+            | NewFitDue
+    )
+}
+
 impl Fit {
     /// The fit's own rows, with the warnings that a new run of the engine would not replace.
     pub(super) fn own_batch(&self) -> Batch {
         let record = &self.0.record;
-        let lasting = record.warnings.iter().filter(|own| !WarningKind::of(own).is_from_engine());
+        let lasting = record.warnings.iter().filter(|warning| !is_judged_afresh(warning));
         Batch {
             rows: record.rows,
             digest: record.digest,
@@ -70,26 +89,28 @@ impl Fit {
             input_digest =
                 input_digest.wrapping_add(rows.input_digest(table, &inputs).unwrap_or_default());
             varying.extend(newly_varying(&self.0.record.constants, table));
+            self.check_known_descriptions(table)?;
             novelty.add(self.program(), self.schema(), table)
         })?;
-        if let Some((grouping, first)) = novelty.new_level() {
-            fail!(
-                Data,
-                "{first} is a new level of {grouping}, which would need a parameter of its own; fit the model again on all rows"
-            );
+        if let Some(cause) = novelty.new_level() {
+            fail!(Data, cause);
         }
-        let mut warnings = novelty.warnings();
-        warnings.extend(varying.into_iter().map(|name| format!("`{name}` was constant in training, so the features leave it out, but it varies now; fit again on all rows to use it")));
-        warnings.extend((unlabelled > 0).then(|| {
-            let targets = rvfl_data::listed(&rows.targets);
-            format!("left out {unlabelled} of the new rows, where the target {targets} is missing")
-        }));
-        let strangest = novelty
-            .most_unfamiliar()
-            .filter(|(_, own)| *own > 1 && *own as f64 > OUTGROWN_SHARE * count as f64);
-        warnings.extend(strangest.filter(|_| self.has_hidden_nodes()).map(|(name, own)| {
-            format!("in {own} of {count} new rows, {name} is unlike anything that the features were built on; {NEW_FIT_IS_DUE}")
-        }));
+        let is_outgrown = |(_, unfamiliar): &(&str, usize)| {
+            self.has_hidden_nodes()
+                && *unfamiliar > 1
+                && *unfamiliar as f64 > OUTGROWN_SHARE * count as f64
+        };
+        let outgrown = novelty.most_unfamiliar().filter(is_outgrown).map(|(column, unfamiliar)| {
+            Finding::UnfamiliarUpdate { column: column.into(), unfamiliar, rows: count }
+        });
+        let missing = (unlabelled > 0).then(|| Finding::MissingTargets {
+            rows: unlabelled,
+            targets: rows.targets.iter().map(|name| name.to_string()).collect(),
+        });
+        let varying =
+            varying.into_iter().map(|column| Finding::NewlyVarying { column: column.into() });
+        let mut warnings = novelty.without_values().warnings();
+        warnings.extend(varying.chain(missing).chain(outgrown).map(Warning::from));
         Ok(Batch { rows: count, digest, input_digest: Some(input_digest), warnings })
     }
 

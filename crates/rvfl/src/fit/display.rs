@@ -15,34 +15,7 @@ const SHOWN_INPUTS: usize = 20;
 impl Summary {
     /// The verdict in words, with the figures behind it.
     pub fn verdict(&self) -> String {
-        let diagnostics = &self.diagnostics;
-        let mut parts = vec![match (diagnostics.converged, diagnostics.trustworthy) {
-            (true, true) if diagnostics.engine == Engine::Map => {
-                "converged; a point estimate".to_owned()
-            }
-            (true, true) => "converged, trustworthy".to_owned(),
-            (true, false) => "converged, but NOT trustworthy".to_owned(),
-            (false, _) => "NOT converged, NOT trustworthy".to_owned(),
-        }];
-        parts.extend(
-            (diagnostics.engine == Engine::Advi)
-                .then(|| format!("{} steps", diagnostics.iterations)),
-        );
-        let figures = [
-            ("log evidence", diagnostics.log_evidence, 2),
-            ("ELBO", diagnostics.elbo, 2),
-            ("Pareto k-hat", diagnostics.pareto_k, 2),
-            ("largest R-hat", diagnostics.r_hat(), 3),
-            ("least effective size", diagnostics.effective_size(), 0),
-            ("in the tails", diagnostics.tail_effective_size(), 0),
-            ("divergences", diagnostics.divergences.map(|count| count as f64), 0),
-        ];
-        parts.extend(
-            figures.into_iter().filter_map(|(name, value, decimals)| {
-                Some(format!("{name} {:.decimals$}", value?))
-            }),
-        );
-        parts.join("; ")
+        self.diagnostics.to_string()
     }
 
     /// The table of parameters as text, with a heading row, and long vectors cut short.
@@ -84,6 +57,9 @@ impl Summary {
                         .into_iter()
                         .flat_map(|(r_hat, size)| [format!("{r_hat:.3}"), format!("{size:.0}")]),
                 );
+                row.extend(
+                    parameter.undefined.map(|share| format!("({:.1}% undefined)", 100.0 * share)),
+                );
                 rows.push(row);
             }
             rows.extend(
@@ -100,6 +76,17 @@ impl Display for Summary {
         self.choice.iter().try_for_each(|choice| write!(f, " (chosen by auto; {choice})"))?;
         if !self.targets.is_empty() {
             write!(f, "\ntarget   {}, {} rows", shown(&self.targets.join(", ")), self.rows)?;
+        }
+        if self.kept_rows > 0 {
+            write!(f, ", of which the fit holds {}", self.kept_rows)?;
+        }
+        for (target, event) in &self.events {
+            write!(
+                f,
+                "\nevent    the probability is that of {} = {}",
+                shown(target),
+                shown(event)
+            )?;
         }
         writeln!(f, "\nengine   {} ({})", self.diagnostics.engine, self.diagnostics.reason)?;
         writeln!(f, "verdict  {}", self.verdict())?;

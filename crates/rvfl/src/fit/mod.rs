@@ -10,30 +10,27 @@ mod update;
 mod variables;
 
 pub(crate) use batch::{Batch, constants};
+pub(crate) use relevance::Relevance;
 pub use statistics::Statistics;
 pub use summary::{InputSummary, MapSummary, ParameterSummary, Summary};
 pub(crate) use totals::RowTotals;
 pub use variables::{Dimension, Variable, VariableKind};
 
 use crate::model::Resolved;
-use crate::predict::Forecaster;
-use crate::{Data, Diagnostics, Engine, HeldOutError, Options, Result};
+use crate::predict::{Forecaster, Profiles};
+use crate::{Data, Diagnostics, Engine, HeldOutError, Options, Result, Warning};
 use rvfl_core::fail;
-use rvfl_core::stats::evenly_spaced;
-use rvfl_data::{Convention, Conventions, Source, Survey, Table, listed};
+
+use rvfl_core::listed;
+use rvfl_data::{Convention, Conventions, Source, Survey, Table};
 use rvfl_infer::posterior::Posterior;
-use rvfl_infer::{Kept, Outcome};
+use rvfl_infer::{Kept, Memory, Outcome};
 use rvfl_lang::{Law, NodeId, Program};
 use rvfl_model::eval::{Space, headers_read};
 use rvfl_model::features::Role;
 use rvfl_model::plan::Plan;
 use rvfl_model::schema::{Schema, Target};
-use std::collections::HashSet;
-use std::sync::Arc;
-
-/// Training rows kept for input relevance.
-const KEPT_ROWS: usize = 256;
-const KEPT_CELLS: usize = 100_000;
+use std::sync::{Arc, OnceLock};
 
 /// A model with its posterior. It is self-contained, and cheap to clone and to share between threads.
 #[derive(Clone)]
@@ -61,6 +58,8 @@ pub(crate) struct Fitted {
     pub plan: Arc<Plan>,
     pub record: Record,
     pub forecaster: Forecaster,
+    /// For each map, once its relevance has been measured.
+    pub inputs: OnceLock<Vec<Vec<InputSummary>>>,
 }
 
 /// What fitting found.
@@ -68,7 +67,7 @@ pub(crate) struct Fitted {
 pub(crate) struct Record {
     pub posterior: Posterior,
     pub diagnostics: Diagnostics,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub held_out: Option<HeldOutError>,
 
     pub seed: u64,
@@ -77,15 +76,16 @@ pub(crate) struct Record {
     pub first_rows: usize,
     /// The one that was named, or whose options were given.
     pub chosen_engine: Option<Engine>,
-    pub kept: Option<Kept>,
+    pub memory: Memory,
     /// Recognises the training rows by their targets.
     pub digest: u64,
     /// And by their inputs, unless the fit or some of its rows come from format 1.
     pub input_digest: Option<u64>,
     /// Recognises the model and its features.
     pub design: u32,
-    /// Some training rows, with only the columns that feature maps read.
-    pub sample: Table,
+    pub relevance: Relevance,
+    /// Of the columns that predictions read.
+    pub profiles: Profiles,
     /// One row of the columns that a map left out because they were constant.
     pub constants: Table,
     pub totals: RowTotals,
@@ -115,11 +115,11 @@ impl Fit {
         let input_digest = Some(read.iter().try_fold(0, add)?);
 
         let conventions = conventions(&plan, data, &survey, &constants)?.into();
-        let mut sample = survey.sample;
-        let inputs: HashSet<&str> =
-            plan.schema.maps.iter().flat_map(|map| map.encoder.names()).collect();
-        sample.columns.retain(|column| inputs.contains(column.name.as_str()));
-        let kept = (KEPT_CELLS / sample.columns.len().max(1)).clamp(2, KEPT_ROWS);
+        let mut memory = outcome.memory;
+        if options.keeps_rows == Some(true) && matches!(outcome.posterior, Posterior::ClosedForm(_))
+        {
+            memory.rows = Some(Kept::unweighted(&plan, None, &survey.sample)?);
+        }
         let record = Record {
             posterior: outcome.posterior,
             diagnostics: outcome.diagnostics,
@@ -131,20 +131,24 @@ impl Fit {
             rows: survey.rows,
             first_rows: survey.rows,
             chosen_engine: options.settings.chosen()?.map(|(engine, _)| engine),
-            kept: outcome.kept,
+            memory,
             digest: survey.digest,
             input_digest,
             constants,
             conventions,
             design: crate::format::design(&model.source, &plan.schema),
-            sample: sample.take(evenly_spaced(sample.len(), kept)),
+            relevance: Relevance::on(&plan, &survey.sample),
+            profiles: Profiles::new(&survey.sample, read),
         };
         Ok(Self::assemble(model, plan.into(), record))
     }
 
     pub(crate) fn assemble(model: Resolved, plan: Arc<Plan>, record: Record) -> Self {
         let forecaster = Forecaster::new(&plan, &record.posterior);
-        Self(Arc::new(Fitted { model, plan, record, forecaster }), View::default())
+        Self(
+            Arc::new(Fitted { model, plan, record, forecaster, inputs: OnceLock::new() }),
+            View::default(),
+        )
     }
 
     /// The text of the model that was fitted; for `auto`, that of the preset that it chose.
@@ -189,6 +193,11 @@ impl Fit {
         self.own_target().map_or(&[], |target| &target.classes)
     }
 
+    /// The class whose probability a `Bernoulli` models.
+    pub fn event(&self) -> Option<&str> {
+        Some(&self.classes()[self.own_target()?.event?])
+    }
+
     /// Whether predictions of the target have means and quantiles: it is a number, or ordered classes
     /// whose labels are numbers.
     pub fn predicts_numbers(&self) -> bool {
@@ -224,7 +233,7 @@ impl Fit {
     }
 
     /// What to know before relying on the fit, each with what to try.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Warning] {
         &self.0.record.warnings
     }
 

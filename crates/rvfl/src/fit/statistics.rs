@@ -57,9 +57,10 @@ impl Fit {
 
     /// As [`Self::update`], from statistics that were gathered apart.
     pub fn update_from(&self, statistics: &Statistics) -> Result<Self> {
-        let outcome =
+        let mut outcome =
             self.solve(statistics, 0.0, &Context { seed: self.0.record.seed, callback: None })?;
-        Ok(self.with_record(self.record_after(&statistics.batch, outcome, 0.0)))
+        outcome.memory = self.0.record.memory.clone();
+        Ok(self.with_record(self.record_after(&statistics.batch, None, outcome, 0.0)))
     }
 
     pub(super) fn gather(

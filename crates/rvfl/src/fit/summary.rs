@@ -1,16 +1,16 @@
 //! The posterior of each parameter, and of each `let` that has no row axis.
 
+use super::Variable;
 use crate::predict::Parameters;
-use crate::{Diagnostics, Fit, HeldOutError, Result};
+use crate::{Diagnostics, Finding, Fit, HeldOutError, Result, Warning};
 use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_core::stats::{mean, normal_quantile, quantile, sd, sorted};
 use rvfl_infer::closed_form::Regression;
 use rvfl_infer::posterior::Posterior;
-use rvfl_lang::{Axis, MapKind, NodeId, did_you_mean};
+use rvfl_lang::{Axis, NodeId, did_you_mean};
 use rvfl_linalg::Matrix;
 use std::cell::LazyCell;
-use std::collections::HashMap;
 
 /// A fit at a glance. It prints as a table.
 #[derive(Debug, Clone)]
@@ -24,15 +24,19 @@ pub struct Summary {
     pub target: Option<String>,
     /// Every target's column.
     pub targets: Vec<String>,
+    /// For each target that a `Bernoulli` observes: its column, and the class whose probability is modelled.
+    pub events: Vec<(String, String)>,
     /// How many rows were fitted.
     pub rows: usize,
+    /// As [`Fit::kept_rows`].
+    pub kept_rows: usize,
     /// The engine's account of its work.
     pub diagnostics: Diagnostics,
     /// How well the first feature map predicts new rows, if it is a tuned `rvfl(x)` that has not
     /// been updated.
     pub held_out: Option<HeldOutError>,
-    /// As [`Fit::warnings`].
-    pub warnings: Vec<String>,
+    /// Those of [`Fit::warnings`], and one for each `let` that some draws leave undefined.
+    pub warnings: Vec<Warning>,
     /// Every entry of every parameter, then of every `let` without a row axis.
     pub parameters: Vec<ParameterSummary>,
     /// The feature maps.
@@ -63,6 +67,9 @@ pub struct ParameterSummary {
     pub effective_size: Option<f64>,
     /// For NUTS, the effective sample size of the 5% or the 95% quantile, whichever is smaller.
     pub tail_effective_size: Option<f64>,
+    /// The share of the draws under which a `let` has no finite value, if there are any. Its figures are those of
+    /// the other draws, and its mean is NaN if there are none.
+    pub undefined: Option<f64>,
 }
 
 /// One feature map.
@@ -112,6 +119,7 @@ impl ParameterSummary {
             r_hat: None,
             effective_size: None,
             tail_effective_size: None,
+            undefined: None,
         }
     }
 
@@ -124,8 +132,16 @@ impl ParameterSummary {
         if draws.iter().all(|draw| *draw == draws[0]) {
             return Self::point(name, draws[0]);
         }
-        let draws = sorted(draws);
-        Self::spread(name, mean(&draws), sd(&draws), |probability| quantile(&draws, probability))
+        let count = draws.len();
+        let draws = sorted(draws.into_iter().filter(|draw| draw.is_finite()).collect());
+        let undefined = (draws.len() < count).then(|| 1.0 - draws.len() as f64 / count as f64);
+        let defined = match draws.is_empty() {
+            true => Self::point(name, f64::NAN),
+            false => Self::spread(name, mean(&draws), sd(&draws), |probability| {
+                quantile(&draws, probability)
+            }),
+        };
+        Self { undefined, ..defined }
     }
 }
 
@@ -141,22 +157,42 @@ impl Fit {
             let entries = lets.flat_map(|(name, node)| self.entries(name, node, &draws));
             parameters.extend(entries.map(|(name, draws)| ParameterSummary::of_draws(name, draws)));
         }
+        let undefined = |variable: Variable| {
+            let share = parameters[variable.entries]
+                .iter()
+                .filter_map(|entry| entry.undefined)
+                .reduce(f64::max)?;
+            Some(Finding::UndefinedDraws { name: variable.name, share, rows: None }.into())
+        };
+        let mut warnings = record.warnings.clone();
+        if parameters.iter().any(|entry| entry.undefined.is_some()) {
+            warnings.extend(self.variables().into_iter().filter_map(undefined));
+        }
         Summary {
             model: self.0.model.name.clone(),
             choice: self.0.model.choice.clone(),
             target: self.target().map(str::to_owned),
             targets: self.schema().targets.iter().map(|target| target.name.clone()).collect(),
+            events: self
+                .schema()
+                .targets
+                .iter()
+                .filter_map(|target| {
+                    Some((target.name.clone(), target.classes[target.event?].clone()))
+                })
+                .collect(),
             rows: record.rows,
+            kept_rows: self.kept_rows(),
             diagnostics: record.diagnostics.clone(),
             held_out: record.held_out,
-            warnings: record.warnings.clone(),
+            warnings,
             parameters,
             maps: (0..program.maps.len()).map(|map| self.map_summary(map)).collect(),
         }
     }
 
     /// Posterior draws of one entry of the summary, such as `sigma` or `a[AITKIN]`. The draws of
-    /// different entries belong together by position.
+    /// different entries belong together by position, so one that leaves a `let` undefined stays, as NaN.
     pub fn draws(&self, name: &str) -> Result<Vec<f64>> {
         // A correlation's name has its brackets in it.
         let (stem, node) = self
@@ -168,7 +204,7 @@ impl Fit {
             None => fail!(
                 Usage,
                 "there is no entry `{name}`; there are {}",
-                rvfl_data::listed(entries.iter().map(|(name, _)| name))
+                rvfl_core::listed(entries.iter().map(|(name, _)| name))
             ),
         }
     }
@@ -280,23 +316,12 @@ impl Fit {
 
     fn map_summary(&self, index: usize) -> MapSummary {
         let (written, map) = (&self.program().maps[index], &self.pruned_schema().maps[index]);
-        let relevances = self.relevances(index);
-        let input = |(input, name): (usize, &str)| InputSummary {
-            name: name.to_owned(),
-            relevance: relevances.as_ref().map(|shares| shares[input]),
-        };
-        let mut inputs: Vec<InputSummary> = map.encoder.names().enumerate().map(input).collect();
-        if written.kind == MapKind::Tuned {
-            // Its own order of inputs does not follow the table's.
-            let places: HashMap<&str, usize> = self.0.record.sample.names().zip(0..).collect();
-            inputs.sort_by_key(|input| places.get(input.name.as_str()).copied());
-        }
         MapSummary {
             name: written.name.clone(),
             kind: written.kind.name().to_owned(),
             features: map.width(),
             active: map.active(),
-            inputs,
+            inputs: self.input_summaries()[index].clone(),
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Adds rows to a fit. Its features, its levels and its target's scaling stay as they are.
 
-use super::batch::{Batch, NEW_FIT_IS_DUE};
+use super::batch::Batch;
 use super::{Fit, Record};
-use crate::{Data, Options, Result};
+use crate::{Cause, Data, Finding, Options, Result, Warning, WarningKind};
 use rvfl_core::stats::{Running, evenly_spaced};
 use rvfl_core::{Context, fail};
-use rvfl_data::{Source, Survey};
+use rvfl_data::{Source, Survey, Table};
 use rvfl_infer::passes::Cluster;
 use rvfl_infer::posterior::Posterior;
-use rvfl_infer::{Outcome, Problem, Settings};
+use rvfl_infer::{Kept, Memory, Outcome, Problem, Settings};
 
 /// Features tuned on a quarter of the rows are far fewer, and coarser, than all of them call for.
 const OUTGROWN_FACTOR: usize = 4;
@@ -18,6 +18,10 @@ const JUDGED_ROWS: usize = 1_000;
 impl Fit {
     /// The fit on its own rows and these. Everything but the features is fitted again, so pruned nodes
     /// may return. Its warnings say when the features no longer suit the rows.
+    ///
+    /// A closed form is updated exactly. Any other fit reads its [kept rows](Options::keep_rows) again or, without
+    /// them, an expansion of their likelihood. Where that would be too rough, the error's kind is
+    /// [`RowsNotKept`](crate::ErrorKind::RowsNotKept).
     pub fn update(&self, data: &Data) -> Result<Self> {
         self.update_with(data, &Options::new())
     }
@@ -34,14 +38,12 @@ impl Fit {
             );
         }
         self.check_updatable()?;
+        let keeps_rows = self.will_keep_rows(options)?;
         let data = &self.reread(data);
         rayon::scope(|_| {
             let batch = self.batch(data)?;
             if batch.rows == 0 && forgetting == 1.0 {
-                fail!(
-                    Data,
-                    "there are no rows to fit: none has both a target and a positive weight"
-                );
+                return Err(data.head().no_rows());
             }
             let survey = Survey::new(&self.schema().labelled(data), &[], self.0.record.seed)?;
             let outcome = match self.posterior() {
@@ -53,11 +55,20 @@ impl Fit {
                 }
                 Posterior::ClosedForm(_) => {
                     let context = self.context(options);
-                    self.solve(&self.gather(data, batch.clone(), &context)?, forgetting, &context)?
+                    let mut outcome = self.solve(
+                        &self.gather(data, batch.clone(), &context)?,
+                        forgetting,
+                        &context,
+                    )?;
+                    let earlier = self.0.record.memory.rows.as_ref().filter(|_| forgetting < 1.0);
+                    outcome.memory.rows = keeps_rows
+                        .then(|| Kept::unweighted(self.plan(), earlier, &survey.sample))
+                        .transpose()?;
+                    outcome
                 }
                 _ => self.run_engine(data, &survey, None, options)?,
             };
-            let mut record = self.record_after(&batch, outcome, forgetting);
+            let mut record = self.record_after(&batch, Some(&survey.sample), outcome, forgetting);
             let judged = data
                 .with_table(survey.sample.take(evenly_spaced(survey.sample.len(), JUDGED_ROWS)));
             record.warnings.extend(self.misfit(&self.with_record(record.clone()), &judged));
@@ -65,11 +76,33 @@ impl Fit {
         })
     }
 
-    /// The same fit without the training rows that [`Self::update`] needs where there is no closed
-    /// form. It is smaller, and gives less of its table away.
+    /// How many training rows the fit holds, and would save. It is 0 unless [they were asked for](Options::keep_rows),
+    /// or the fit is from a file in format 2.
+    pub fn kept_rows(&self) -> usize {
+        self.0.record.memory.rows.as_ref().map_or(0, |kept| kept.table.len())
+    }
+
+    /// The same fit without its [kept rows](Self::kept_rows).
     #[must_use]
     pub fn without_kept_rows(&self) -> Self {
-        self.with_record(Record { kept: None, ..self.0.record.clone() })
+        let record = &self.0.record;
+        if record.memory.rows.is_none() {
+            return self.clone();
+        }
+        let memory = Memory { rows: None, expansion: record.memory.expansion.clone() };
+        self.with_record(Record { memory, ..record.clone() })
+    }
+
+    fn will_keep_rows(&self, options: &Options) -> Result<bool> {
+        let has_rows = self.0.record.memory.rows.is_some();
+        let keeps_rows = options.keeps_rows.unwrap_or(has_rows);
+        if keeps_rows && !has_rows && options.forgetting < 1.0 {
+            fail!(
+                Usage,
+                "the fit has not kept its earlier rows, so an update cannot keep them; fit again on all rows with --keep-rows"
+            );
+        }
+        Ok(keeps_rows)
     }
 
     pub(crate) fn check_updatable(&self) -> Result<()> {
@@ -92,7 +125,7 @@ impl Fit {
         Context { seed: self.0.record.seed, ..options.context.clone() }
     }
 
-    /// On what is remembered of the kept rows, and on `data` or the `cluster` that it is a sample of.
+    /// On what is remembered of the earlier rows, and on `data` or the `cluster` that it is a sample of.
     pub(crate) fn run_engine(
         &self,
         data: &Data,
@@ -101,13 +134,10 @@ impl Fit {
         options: &Options,
     ) -> Result<Outcome> {
         let record = &self.0.record;
-        let earlier = match &record.kept {
-            _ if options.forgetting == 1.0 => None,
-            Some(kept) => Some(kept.discounted(1.0 - options.forgetting)),
-            None => fail!(
-                Model,
-                "this fit is not in closed form and has kept none of its rows, so it cannot take more; fit again on all rows"
-            ),
+        let earlier = match options.forgetting {
+            1.0 => Memory::default(),
+            _ if record.memory.is_empty() => fail!(Model, Cause::RowsNotKept),
+            forgetting => record.memory.recalled(1.0 - forgetting),
         };
         let own_settings = Settings { engine: record.chosen_engine, ..Settings::default() };
         let problem = Problem {
@@ -116,7 +146,8 @@ impl Fit {
             survey,
             context: &self.context(options),
             is_preselected: self.0.model.choice.is_some(),
-            earlier: earlier.as_ref(),
+            earlier: &earlier,
+            keeps_rows: self.will_keep_rows(options)?,
             cluster,
         };
         rvfl_infer::run(
@@ -125,8 +156,16 @@ impl Fit {
         )
     }
 
-    pub(crate) fn record_after(&self, batch: &Batch, outcome: Outcome, forgetting: f64) -> Record {
+    /// `sample` is some of the batch's rows, if they are at hand.
+    pub(crate) fn record_after(
+        &self,
+        batch: &Batch,
+        sample: Option<&Table>,
+        mut outcome: Outcome,
+        forgetting: f64,
+    ) -> Record {
         let record = &self.0.record;
+        let is_rough = |warning: &Warning| WarningKind::of(warning) == WarningKind::RoughUpdate;
         let mut all = self.own_batch();
         if forgetting == 1.0 {
             all = Batch { rows: 0, digest: 0, input_digest: Some(0), ..all };
@@ -134,21 +173,29 @@ impl Fit {
             // No table is the training rows now, so none must pass for them.
             all.digest = rvfl_core::random::scramble(all.digest);
         }
+        // What an earlier update got wrong stays in the expansion, unless that fades.
+        if forgetting > 0.0 || outcome.warnings.iter().any(is_rough) {
+            all.warnings.retain(|warning| !is_rough(warning));
+        }
+        outcome.diagnostics.trustworthy &= !all.warnings.iter().any(is_rough);
         all.merge(batch);
+        let mut profiles = record.profiles.clone();
+        if let Some(sample) = sample {
+            profiles.add(1.0 - forgetting, record.profiles.like(sample));
+        }
         let is_outgrown = self.plan().has_tuned_map()
             && forgetting == 0.0
             && all.rows / OUTGROWN_FACTOR > record.first_rows;
         all.warnings.extend(is_outgrown.then(|| {
-            format!(
-                "the features were tuned on {} rows, and there are now {}; {NEW_FIT_IS_DUE}",
-                record.first_rows, all.rows
-            )
+            Finding::OutgrownFeatures { tuned_on: record.first_rows, rows: all.rows }.into()
         }));
         Record {
             posterior: outcome.posterior,
             diagnostics: outcome.diagnostics,
             warnings: [all.warnings, outcome.warnings].concat(),
-            kept: outcome.kept,
+            relevance: self
+                .relevance_after(outcome.memory.rows.as_ref().map(|kept| &kept.table).or(sample)),
+            memory: outcome.memory,
             held_out: None,
             rows: all.rows,
             digest: all.digest,
@@ -157,7 +204,7 @@ impl Fit {
             first_rows: record.first_rows,
             chosen_engine: record.chosen_engine,
             design: record.design,
-            sample: record.sample.clone(),
+            profiles,
             constants: record.constants.clone(),
             totals: record.totals.clone(),
             conventions: record.conventions.clone(),
@@ -170,7 +217,7 @@ impl Fit {
 
     /// A warning if, even after learning from these rows, the `updated` fit misses them by far more than
     /// this one expects to. Models with several targets, or with no predictions, are not judged.
-    fn misfit(&self, updated: &Self, rows: &Data) -> Option<String> {
+    fn misfit(&self, updated: &Self, rows: &Data) -> Option<Warning> {
         /// Over the tenth of rows outside a 90% interval, or in nats of log loss.
         const TOLERATED: f64 = 0.2;
         const STANDARD_ERRORS: f64 = 3.0;
@@ -197,8 +244,7 @@ impl Fit {
         }
         // A row or two have no variance to go by, so one of a quarter is assumed at least.
         let standard_error = (excess.variance().max(0.25) / excess.weight).sqrt();
-        (excess.mean > TOLERATED.max(STANDARD_ERRORS * standard_error)).then(|| {
-            format!("even after the update, the new rows are missed by far more than the earlier ones; if they drift, forget some of the past; otherwise {NEW_FIT_IS_DUE}")
-        })
+        (excess.mean > TOLERATED.max(STANDARD_ERRORS * standard_error))
+            .then(|| Finding::MissedUpdate.into())
     }
 }

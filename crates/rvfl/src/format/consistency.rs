@@ -2,7 +2,7 @@
 
 use super::{MISFIT, Read};
 use crate::Fit;
-use crate::fit::Record;
+use crate::fit::{Record, Relevance};
 use crate::model::Resolved;
 use rvfl_infer::Kept;
 use rvfl_infer::posterior::{Mixture, Posterior};
@@ -32,7 +32,7 @@ pub fn fit(model: Resolved, plan: Plan, record: Record) -> Read<Fit> {
     };
     let totals_fit = (0..plan.program.nodes.len())
         .all(|node| plan.program.is_row_total(node) == total_fits(node));
-    let kept_fit = record.kept.iter().all(|Kept { table, weights, tangent }| {
+    let kept_fit = record.memory.rows.iter().all(|Kept { table, weights, tangent }| {
         let fits = |own: &rvfl_infer::Tangent| {
             [&own.point, &own.gradient].iter().all(|own| own.dims[0] == plan.size())
         };
@@ -41,10 +41,18 @@ pub fn fit(model: Resolved, plan: Plan, record: Record) -> Read<Fit> {
             && weights.iter().all(|own| own.is_normal() && *own > 0.0)
             && tangent.iter().all(fits)
     });
+    let relevance_fits = match &record.relevance {
+        Relevance::Pending(_) => true,
+        Relevance::Measured(maps) => maps.len() == plan.program.maps.len(),
+    };
+    let transitions = record.diagnostics.transitions.len();
+    let transitions_fit = transitions == 0
+        || matches!(&record.posterior, Posterior::Draws(draws) if draws.cols() == transitions);
     if !(posterior_fits
         && kept_fit
         && totals_fit
-        && record.sample.is_consistent()
+        && relevance_fits
+        && transitions_fit
         && record.constants.is_consistent())
     {
         return Err(MISFIT.into());

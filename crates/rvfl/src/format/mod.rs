@@ -1,20 +1,23 @@
 //! The saved fit: a magic word, a format version, the length and CRC-32 of the body, then the body
-//! in CBOR. Each version has its own types, which only convert, so that nothing else can change it.
+//! in CBOR. Its types only convert, so that nothing else can change it. Version 2 reads those
+//! parts of version 3 that are the same in both, and gets its own copy of one before that changes.
 
 mod consistency;
+mod migration;
 pub(crate) mod statistics;
 mod v1;
 mod v2;
+mod v3;
 
-pub(crate) use v2::{design, messages};
+pub(crate) use v3::{design, messages};
 
-use crate::{Error, Fit, Parts, Result};
+use crate::{Cause, Error, Fit, Parts, Result};
 use rvfl_core::{fail, io_error};
 use std::io::Write;
 use std::path::Path;
 
 const MAGIC: &[u8; 8] = b"RVFLFIT\n";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const HEADER: usize = 24;
 
 /// Why a body cannot be read.
@@ -51,7 +54,7 @@ impl Fit {
     /// The bytes that [`Self::save`] writes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = vec![0; HEADER];
-        ciborium::into_writer(&v2::Body::new(self), &mut bytes)
+        ciborium::into_writer(&v3::Body::new(self), &mut bytes)
             .expect("writing to memory cannot fail");
         let (header, body) = bytes.split_at_mut(HEADER);
         let length = (body.len() as u64).to_le_bytes();
@@ -89,17 +92,16 @@ fn decode(bytes: &[u8], origin: &str, parts: &Parts) -> Result<Fit> {
         ))
     };
     let read = match header() {
-        Some((version, ..)) if version > VERSION => fail!(
-            Saved,
-            "{origin} has format version {version}, and this rvfl reads up to {VERSION}; upgrade rvfl"
-        ),
+        Some((version, ..)) if version > VERSION => {
+            fail!(Saved, Cause::LaterFormat { origin: origin.into(), version, latest: VERSION })
+        }
         Some((version @ 1.., length, checksum, body))
             if body.len() as u64 == length && crc32fast::hash(body) == checksum =>
         {
-            if version == 1 {
-                v1::read(body)
-            } else {
-                v2::read(body, &parts.registry)
+            match version {
+                1 => v1::read(body),
+                2 => v2::read(body, &parts.registry),
+                _ => v3::read(body, &parts.registry),
             }
         }
         Some((_, length, _, body)) if body.len() as u64 >= length => {
@@ -110,7 +112,7 @@ fn decode(bytes: &[u8], origin: &str, parts: &Parts) -> Result<Fit> {
     read.map_err(|cause| match cause.downcast::<Error>().map(|own| *own) {
         // These two are about the parts given, and the file is sound.
         Ok(error @ (Error::MissingPart { .. } | Error::Usage(_))) => error,
-        Ok(cause) => Error::Saved(format!("{origin} is corrupt: {cause}")),
-        Err(cause) => Error::Saved(format!("{origin} is corrupt: {cause}")),
+        Ok(cause) => Error::Saved(format!("{origin} is corrupt: {cause}").into()),
+        Err(cause) => Error::Saved(format!("{origin} is corrupt: {cause}").into()),
     })
 }

@@ -1,7 +1,8 @@
 //! The serial form of [`Statistics`], in whatever format serde is given. Version 1 has the first
-//! five fields alone, and all its columns dense.
+//! five fields alone, and all its columns dense. Versions 1 and 2 have only the text of their warnings.
 
-use super::Read;
+use super::v3::Warning;
+use super::{Read, migration};
 use crate::Statistics;
 use rvfl_infer::closed_form;
 use rvfl_linalg::{Gram, Matrix, Partition};
@@ -9,7 +10,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::ByteBuf;
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Statistics")]
@@ -18,6 +19,7 @@ struct Serial {
     rows: usize,
     digest: u64,
     design: u32,
+    /// Empty from version 3 on.
     warnings: Vec<String>,
     #[serde(default, deserialize_with = "if_present")]
     version: Option<u32>,
@@ -25,6 +27,8 @@ struct Serial {
     levels: Option<Levels>,
     #[serde(default, deserialize_with = "if_present")]
     input_digest: Option<u64>,
+    #[serde(default, deserialize_with = "if_present")]
+    coded_warnings: Option<Vec<Warning>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -124,7 +128,8 @@ impl Serialize for Statistics {
             rows: self.batch.rows,
             digest: self.batch.digest,
             design: self.design,
-            warnings: self.batch.warnings.clone(),
+            warnings: Vec::new(),
+            coded_warnings: Some(self.batch.warnings.iter().map(Warning::new).collect()),
             version: Some(VERSION),
             levels,
             input_digest: self.batch.input_digest,
@@ -135,8 +140,17 @@ impl Serialize for Statistics {
 
 impl<'de> Deserialize<'de> for Statistics {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Serial { sums, rows, digest, design, warnings, version, levels, input_digest } =
-            Serial::deserialize(deserializer)?;
+        let Serial {
+            sums,
+            rows,
+            digest,
+            design,
+            warnings,
+            version,
+            levels,
+            input_digest,
+            coded_warnings,
+        } = Serial::deserialize(deserializer)?;
         if let Some(version) = version.filter(|version| *version > VERSION) {
             return Err(D::Error::custom(format!(
                 "these statistics have version {version}, and this rvfl reads up to {VERSION}; upgrade rvfl"
@@ -148,6 +162,8 @@ impl<'de> Deserialize<'de> for Statistics {
         if order.len() != partition.width() || order.iter().any(|place| *place >= order.len()) {
             return Err(D::Error::custom("the sums' columns are out of order"));
         }
+        let mut warnings = migration::warnings(warnings);
+        warnings.extend(coded_warnings.into_iter().flatten().map(Warning::convert));
         Ok(Self {
             sums,
             arrangement: closed_form::Arrangement { partition, order },

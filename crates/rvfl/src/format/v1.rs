@@ -1,8 +1,8 @@
 //! Format version 1, frozen. The names and order of these types' fields are the format.
 
 use super::statistics::{Sums, Triangle, floats};
-use super::{MISFIT, Read, consistency};
-use crate::fit::Record as WorkingRecord;
+use super::{MISFIT, Read, consistency, migration};
+use crate::fit::{Record as WorkingRecord, Relevance};
 use crate::model::Resolved;
 use rvfl_infer::closed_form::Regression;
 use rvfl_infer::posterior::Posterior as WorkingPosterior;
@@ -214,14 +214,16 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
             )?
         }
     };
-    let record = WorkingRecord {
+    let sample =
+        Some(record.sample.convert()).filter(rvfl_data::Table::is_consistent).ok_or(MISFIT)?;
+    let mut record = WorkingRecord {
         first_rows: record.rows,
         chosen_engine: None,
-        kept: None,
+        memory: Default::default(),
         conventions: rvfl_data::Conventions { is_format_1: true, ..Default::default() }.into(),
         posterior,
         diagnostics: record.diagnostics.convert(),
-        warnings: record.warnings,
+        warnings: migration::warnings(record.warnings),
         held_out: None,
 
         seed: record.seed,
@@ -230,9 +232,11 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
         input_digest: None,
         constants: Default::default(),
         design: crc32fast::hash(&design),
-        sample: record.sample.convert(),
+        relevance: Relevance::Measured(Vec::new()),
+        profiles: Default::default(),
         totals: Default::default(),
     };
+    migration::complete(&mut record, sample, model.baseline.is_some());
     consistency::fit(model, plan, record)
 }
 

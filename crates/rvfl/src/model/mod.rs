@@ -13,7 +13,7 @@ use crate::{Baseline, Data, Error, Fit, Options, Parts, Result};
 use presets::PRESETS;
 use rvfl_core::fail;
 
-use rvfl_infer::{Outcome, Problem};
+use rvfl_infer::{Memory, Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
 use rvfl_model::features::{Fitted, HeldOutError};
 use rvfl_model::plan::Plan;
@@ -75,8 +75,10 @@ impl Resolved {
     }
 
     fn parse_with(name: &str, source: &str, parts: &Parts) -> Result<Self> {
-        let program =
-            Arc::new(rvfl_lang::check_text(source, name, &parts.registry).map_err(Error::Model)?);
+        let program = Arc::new(
+            rvfl_lang::check_text(source, name, &parts.registry)
+                .map_err(|text| Error::Model(text.into()))?,
+        );
         Ok(Self {
             name: name.to_owned(),
             source: source.to_owned(),
@@ -98,10 +100,12 @@ impl Resolved {
         let mut training = Training::survey(&self.program, data, context)?;
         training.complete(begun.first, context)?;
         copies::allow_for(&self, &mut training)?;
+
         for &target in &begun.absent_targets {
             let scale = &mut training.schema.targets[target].scale;
             *scale = Scale { log: scale.log, ..Scale::IDENTITY };
         }
+        let degeneracies = training.degeneracies()?;
         let constants = crate::fit::constants(&training)?;
         let Training { schema, survey, held_out, warnings, .. } = training;
         let held_out =
@@ -113,10 +117,16 @@ impl Resolved {
             survey: &survey,
             context,
             is_preselected: self.choice.is_some(),
-            earlier: None,
+            earlier: &Memory::default(),
+            keeps_rows: options.keeps_rows.unwrap_or(false),
             cluster: None,
         })?;
-        outcome.warnings.splice(..0, warnings);
+        // The priors learn nothing from the targets, whatever those are like.
+        let has_learnt = outcome.diagnostics.engine != crate::Engine::Prior;
+        outcome.warnings.splice(
+            ..0,
+            warnings.into_iter().chain(degeneracies.into_iter().filter(|_| has_learnt)),
+        );
         Fit::new(self, plan, Trained { data, survey, constants, held_out }, outcome, options)
     }
 
@@ -126,7 +136,7 @@ impl Resolved {
             None => fail!(
                 Usage,
                 "there is no preset `{name}`; there are {}{}",
-                rvfl_data::listed(Model::presets()),
+                rvfl_core::listed(Model::presets()),
                 did_you_mean(name, Model::presets())
             ),
         }
@@ -239,6 +249,7 @@ impl Model {
         }
         let mut training = Training::survey(&model.program, data, &options.context)?;
         let mut outcome = rvfl_infer::baseline::fit(baseline, &mut training, &options.context)?;
+        outcome.warnings.extend(training.degeneracies()?);
         let constants = crate::fit::constants(&training)?;
         let Training { schema, survey, warnings, .. } = training;
         outcome.warnings.splice(..0, warnings);

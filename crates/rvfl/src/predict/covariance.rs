@@ -35,13 +35,19 @@ pub(super) struct Factors {
 
 impl Factors {
     /// From each value's draws.
-    fn of_draws(draws: &[Vec<f64>]) -> Self {
+    fn of_draws(draws: &[Vec<f64>]) -> Result<Self> {
+        if draws.iter().flatten().any(|draw| !draw.is_finite()) {
+            fail!(
+                Numerical,
+                "there is no covariance, since a value is undefined under some of the draws"
+            );
+        }
         let means: Vec<f64> = draws.iter().map(|own| mean(own)).collect();
         let count = draws.iter().map(Vec::len).max().unwrap_or(0);
         let loading = |row: usize, draw: usize| {
             (draws[row][draw % draws[row].len()] - means[row]) / (count as f64).sqrt()
         };
-        Self { loadings: Matrix::from_fn(draws.len(), count, loading), means }
+        Ok(Self { loadings: Matrix::from_fn(draws.len(), count, loading), means })
     }
 
     fn stacked(parts: &[Self]) -> Self {
@@ -93,19 +99,21 @@ impl Fit {
         }
         let factors =
             exact.into_iter().collect::<Option<Vec<_>>>().map(|parts| Factors::stacked(&parts));
-        let factors = factors.unwrap_or_else(|| {
+        let of_draws = || {
             let parameters = self.own_parameters();
             let entries =
                 named.iter().flat_map(|&(name, node)| self.entries(name, node, &parameters));
             Factors::of_draws(&entries.map(|(_, draws)| draws).collect::<Vec<_>>())
-        });
-
+        };
+        let factors = factors.map_or_else(of_draws, Ok)?;
         Ok(Moments { names, covariance: factors.covariance(1.0), means: factors.means })
     }
 
     fn covariance_over(&self, table: &Table, subject: Subject) -> Result<Vec<Vec<f64>>> {
         let request = self.request(subject);
-        if let (&[node], None) = (&request.nodes[..], request.law) {
+        if let (&[node], None) = (&request.nodes[..], request.law)
+            && !self.redescribed(table).contains(&true)
+        {
             let frame =
                 Frame::bind(self.program(), self.pruned_schema(), table, &[node], Space::Model)?;
             if let Some(factors) = self.exact_factors(node, request.class, &frame, table.len()) {
@@ -116,7 +124,7 @@ impl Fit {
             self.map_under(self.predictive_parameters(), table, subject, Role::New, |own, _| {
                 own.arguments.row(0)
             })?;
-        Ok(Factors::of_draws(&draws).covariance(1.0))
+        Ok(Factors::of_draws(&draws)?.covariance(1.0))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Evaluates a fit at new rows: by quadrature where its weights are Gaussian, and draw by draw otherwise.
 
 use super::covariance::Factors;
+use super::descriptions::Descriptions;
 use super::predictive::Predictive;
 use super::quadrature::Gaussians;
 use crate::fit::RowTotals;
@@ -30,6 +31,7 @@ pub(crate) struct Forecaster {
     /// Whether it is a closed form that its best precisions do not stand for.
     is_mixed_closed_form: bool,
     draws: OnceLock<Parameters>,
+    pub(super) descriptions: Descriptions,
 }
 
 /// Some draws of all the parameters.
@@ -105,6 +107,7 @@ impl Forecaster {
             gaussians: Gaussians::new(plan, posterior),
             is_mixed_closed_form: matches!(posterior, Posterior::ClosedForm(own) if own.is_mixture()),
             draws: OnceLock::new(),
+            descriptions: Descriptions::new(plan),
         }
     }
 }
@@ -243,8 +246,10 @@ impl Fit {
                 // The closed form integrates over a new level's effects, but not over its curve.
                 let is_drawn =
                     !is_closed || frame.has_curves() || self.0.forecaster.is_mixed_closed_form;
-                let new: Vec<usize> =
-                    (0..table.len()).filter(|&row| is_drawn && frame.has_new_level(row)).collect();
+                let is_redescribed = self.redescribed(table);
+                let new: Vec<usize> = (0..table.len())
+                    .filter(|&row| is_drawn && frame.has_new_level(row) || is_redescribed[row])
+                    .collect();
                 if !new.is_empty() {
                     let table = table.take(new.iter().copied());
                     let drawn = by_draws(&self.bind(&table, &request, Role::New)?, &table)?;
@@ -258,6 +263,9 @@ impl Fit {
             !self.0.forecaster.is_mixed_closed_form && self.1.typical.is_empty();
         if is_noisy && purpose != Purpose::LeaveOneOut && is_at_best_precisions {
             self.integrate_noise(&mut rows);
+        }
+        if matches!(subject, Subject::Value(..)) {
+            rows.iter_mut().for_each(Predictive::drop_undefined);
         }
         self.finish(rows, subject, &request, table)
     }
@@ -278,6 +286,10 @@ impl Fit {
             parameters,
             usize::MAX,
         )?;
+        // Under some draws a `let` may have no value, and they must keep their places.
+        if matches!(subject, Subject::Value(..)) {
+            return Ok(rows);
+        }
         self.finish(rows, subject, &request, table)
     }
 
@@ -391,17 +403,35 @@ impl Fit {
         parameters: &Parameters,
         most: usize,
     ) -> Result<Vec<Predictive>> {
-        let mut values = match (0..table.len()).any(|row| frame.has_new_level(row)) {
-            true => self.values_with_new_levels(table, &request.nodes, parameters)?,
-            false => parameters.evaluator(self.program(), frame).values(&request.nodes),
-        };
-        if request.law.is_none() {
-            values[0] = values[0].map(|value| request.scale.restore(value));
+        let is_redescribed = self.redescribed(table).contains(&true);
+        if !is_redescribed && !(0..table.len()).any(|row| frame.has_new_level(row)) {
+            let values = parameters.evaluator(self.program(), frame).values(&request.nodes);
+            return Ok(request.predictives(values, table.len(), most));
+        }
+        let mut rows = Vec::new();
+        for part in self.agreeing_parts(table) {
+            let values = self.values_with_new_levels(
+                &table.take(part.iter().copied()),
+                &request.nodes,
+                parameters,
+            )?;
+            rows.extend(part.iter().copied().zip(request.predictives(values, part.len(), most)));
+        }
+        rows.sort_by_key(|(row, _)| *row);
+        Ok(rows.into_iter().map(|(_, predictive)| predictive).collect())
+    }
+}
+
+impl Request<'_> {
+    /// For each row, from the nodes' values under the first of some draws, up to the `most`.
+    fn predictives(&self, mut values: Vec<Array>, rows: usize, most: usize) -> Vec<Predictive> {
+        if self.law.is_none() {
+            values[0] = values[0].map(|value| self.scale.restore(value));
         }
         let [_, classes, draws] = broadcast(values.iter().map(|own| own.dims));
         let draws = draws.min(most);
-        let distribution = request.law.and_then(Distribution::new);
-        let arguments = |row: usize| match request.law {
+        let distribution = self.law.and_then(Distribution::new);
+        let arguments = |row: usize| match self.law {
             Some(Law::Categorical(_)) => {
                 Matrix::from_fn(classes, draws, |class, draw| values[0].at(row, class, draw))
             }
@@ -412,11 +442,10 @@ impl Fit {
                 Matrix::new(1 + values[1].dims[0], draws, (0..draws).flat_map(of_draw).collect())
             }
             _ => Matrix::from_fn(values.len(), draws, |own, draw| {
-                values[own].at(row, request.class, draw)
+                values[own].at(row, self.class, draw)
             }),
         };
-        let predictive =
-            |arguments| Predictive::new(distribution.clone(), arguments, request.scale);
-        Ok((0..table.len()).map(arguments).map(predictive).collect())
+        let predictive = |arguments| Predictive::new(distribution.clone(), arguments, self.scale);
+        (0..rows).map(arguments).map(predictive).collect()
     }
 }

@@ -78,7 +78,15 @@ impl DrawnFunction {
     }
 
     fn values(&self, table: &Table) -> Result<Vec<f64>> {
-        Ok(self.draw.of(table, self.subject)?.concat())
+        let values = self.draw.of(table, self.subject)?.concat();
+        match values.iter().position(|value| !value.is_finite()) {
+            Some(row) => rvfl_core::fail!(
+                Numerical,
+                "this draw of the function is undefined in {}",
+                table.place(row)
+            ),
+            None => Ok(values),
+        }
     }
 
     fn slopes_from(&self, column: &str, table: &Table, values: &[f64]) -> Result<Vec<f64>> {

@@ -2,7 +2,7 @@
 
 use super::forecast::{Parameters, Subject};
 use super::predictive::Predictive;
-use crate::{Data, Fit, Result};
+use crate::{Data, Fit, Result, Transition};
 use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_core::random::{scramble, stream};
@@ -34,6 +34,7 @@ pub struct JointDraws {
     pub(super) fit: Fit,
     pub(super) parameters: Arc<Parameters>,
     chains: Vec<usize>,
+    transitions: Vec<Transition>,
 }
 
 pub(crate) fn check_size(draws: usize, each: usize) -> Result<()> {
@@ -60,7 +61,12 @@ impl Fit {
                 own.pick(&dealt(own.count, count, rng), seed)
             }
         };
-        Ok(JointDraws { fit: self.clone(), parameters: parameters.into(), chains: vec![0; count] })
+        Ok(JointDraws {
+            fit: self.clone(),
+            parameters: parameters.into(),
+            chains: vec![0; count],
+            transitions: Vec::new(),
+        })
     }
 
     /// For NUTS, at most `count` of its draws, evenly thinned, chain after chain. For the other engines,
@@ -81,14 +87,14 @@ impl Fit {
             let kept = (count.saturating_add(chains - 1 - chain) / chains).min(length);
             (0..kept).map(move |draw| (chain, chain * length + draw * length / kept))
         };
-        let (chains, picks): (_, Vec<usize>) = (0..chains.min(draws.cols()))
-            .flat_map(of_chain)
-            .map(|(chain, own)| (chain, columns[own]))
-            .unzip();
+        let (chains, positions): (_, Vec<usize>) =
+            (0..chains.min(draws.cols())).flat_map(of_chain).unzip();
+        let picks: Vec<usize> = positions.iter().map(|&position| columns[position]).collect();
         Ok(JointDraws {
             fit: self.clone(),
             parameters: self.own_parameters().pick(&picks, seed).into(),
             chains,
+            transitions: thinned(&self.diagnostics().transitions, &columns, &positions),
         })
     }
 
@@ -123,6 +129,20 @@ impl Fit {
     }
 }
 
+/// The transitions at these increasing `positions` along the chains, where `columns` has each position's place among
+/// them all. A divergence that thinning would drop is marked on the draw before it.
+fn thinned(transitions: &[Transition], columns: &[usize], positions: &[usize]) -> Vec<Transition> {
+    let ends = positions.iter().skip(1).copied().chain([columns.len()]);
+    let merged = |(&position, end): (&usize, usize)| {
+        let first = *transitions.get(columns[position])?;
+        Some(Transition {
+            diverged: columns[position..end].iter().any(|&column| transitions[column].diverged),
+            ..first
+        })
+    };
+    positions.iter().zip(ends).filter_map(merged).collect()
+}
+
 impl JointDraws {
     /// How many there are.
     pub fn count(&self) -> usize {
@@ -132,6 +152,11 @@ impl JointDraws {
     /// The chain of each, from 0.
     pub fn chains(&self) -> &[usize] {
         &self.chains
+    }
+
+    /// How NUTS reached each, if they are [by chain](Fit::draws_by_chain). Fits in formats 1 and 2 have no record of it.
+    pub fn transitions(&self) -> &[Transition] {
+        &self.transitions
     }
 
     /// The same draws, for one of the fit's [targets](Fit::targets).
@@ -158,7 +183,7 @@ impl JointDraws {
         self.of(&self.fit.table_of(data)?, self.fit.mean_subject()?)
     }
 
-    /// A `let`, as [`Fit::predict_value`] names it.
+    /// A `let`, as [`Fit::predict_value`] names it. It is NaN under a draw that leaves it undefined.
     pub fn values(&self, name: &str, data: &Data) -> Result<Vec<Vec<f64>>> {
         self.of(&self.fit.table_of(data)?, self.fit.value_subject(name)?)
     }

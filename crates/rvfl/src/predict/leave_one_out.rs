@@ -2,7 +2,7 @@
 
 use super::Purpose;
 use super::predictive::Predictive;
-use crate::{Data, Fit, Result};
+use crate::{Data, Finding, Fit, Result, Warning};
 use rvfl_core::fail;
 use rvfl_core::psis;
 use rvfl_core::stats::{Running, softmax};
@@ -25,7 +25,7 @@ pub struct LeaveOneOut {
     /// Several targets follow one another in the order of their columns' names.
     pub pointwise: Vec<f64>,
     /// Reasons to doubt the estimate.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// How well one row was predicted.
@@ -41,7 +41,7 @@ pub(crate) struct RowScore {
 /// Each row's score, and reasons to doubt them.
 pub(crate) struct RowScores {
     pub rows: Vec<RowScore>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl RowScore {
@@ -86,9 +86,9 @@ impl Fit {
         self.judge_all(data, Purpose::Marginal, &ask, &mut |row, weight| {
             rows.push(RowScore { weight, ..row })
         })?;
-        let mut warnings = Vec::new();
+        let mut warnings = self.warnings_on(data)?;
         if self.likeness(data)? == Likeness::SameTargets {
-            warnings.push("these rows have the training targets but other inputs, so they were scored as held-out rows".into());
+            warnings.push(Finding::OtherInputs.into());
         }
         Ok(RowScores { rows, warnings })
     }
@@ -123,13 +123,13 @@ impl Fit {
         })?;
         let mut warnings = Vec::new();
         if doubtful > 0 {
-            warnings.push(format!("leave-one-out is unreliable for {doubtful} of {} rows, which weigh too much in the fit; cross-validate instead", rows.len()));
+            warnings.push(Finding::InfluentialRows { count: doubtful, rows: rows.len() }.into());
         }
         if self.schema().maps.iter().any(|map| map.is_tuned) {
-            warnings.push("the features were tuned on these rows, so leave-one-out is optimistic; cross-validation tunes them again in each fold".into());
+            warnings.push(Finding::TunedOnLeftOutRows.into());
         }
         if self.schema().weight_unit.is_some() {
-            warnings.push("rows are copied or weighted, and only one copy of each is left out, so leave-one-out is optimistic; cross-validation keeps copies together".into());
+            warnings.push(Finding::CopiesLeftIn.into());
         }
         Ok(RowScores { rows, warnings })
     }

@@ -1,6 +1,7 @@
 //! Predictions, scores and leave-one-out.
 
 mod covariance;
+mod descriptions;
 mod forecast;
 mod function;
 mod joint;
@@ -11,6 +12,7 @@ mod predictive;
 mod quadrature;
 mod row;
 mod scores;
+mod shift;
 mod typical;
 
 pub use covariance::Moments;
@@ -23,15 +25,18 @@ pub(crate) use leave_one_out::{RowScore, RowScores, total};
 pub(crate) use novelty::Novelty;
 pub use row::RowPredictor;
 pub use scores::Scores;
+pub(crate) use scores::Tally;
+pub(crate) use shift::{Profile, Profiles};
 
-use crate::{Data, Fit, Result};
+use crate::{Data, Finding, Fit, Result, Warning};
 use forecast::Purpose;
 use predictive::Predictive;
 use rayon::prelude::*;
 use rvfl_core::fail;
 
-use rvfl_core::stats::arg_max;
-use rvfl_data::{Levels, Table, UNSEEN, listed};
+use rvfl_core::listed;
+use rvfl_core::stats::{arg_max, largest};
+use rvfl_data::{Levels, Source, Table, UNSEEN};
 use rvfl_lang::{Axis, did_you_mean};
 
 /// Beyond this many numbers, forecasts are made again for each question instead of kept.
@@ -63,7 +68,7 @@ pub struct Prediction {
     means: Vec<Option<f64>>,
     sds: Vec<Option<f64>>,
     probabilities: Vec<Vec<f64>>,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 impl Fit {
@@ -130,14 +135,39 @@ impl Fit {
     }
 
     /// The [warnings](Prediction::warnings) that a prediction of these rows would have.
-    pub fn warnings_on(&self, data: &Data) -> Result<Vec<String>> {
-        self.novelty_warnings(&self.table_of(data)?)
+    pub fn warnings_on(&self, data: &Data) -> Result<Vec<Warning>> {
+        let mut scrutiny = Scrutiny::default();
+        self.reread(data).for_each_block(|block| {
+            scrutiny.add(self, &self.with_typical_levels(block.head().clone()))
+        })?;
+        Ok(scrutiny.warnings(self))
     }
 
-    pub(crate) fn novelty_warnings(&self, table: &Table) -> Result<Vec<String>> {
-        let mut novelty = Novelty::default();
-        novelty.add(self.program(), self.schema(), table)?;
-        Ok(novelty.warnings())
+    pub(crate) fn novelty_warnings(&self, table: &Table) -> Result<Vec<Warning>> {
+        let mut scrutiny = Scrutiny::default();
+        scrutiny.add(self, table)?;
+        Ok(scrutiny.warnings(self))
+    }
+}
+
+/// How some rows differ from the training rows, one by one and as a whole.
+#[derive(Default)]
+struct Scrutiny {
+    novelty: Novelty,
+    profiles: Profiles,
+}
+
+impl Scrutiny {
+    fn add(&mut self, fit: &Fit, table: &Table) -> Result<()> {
+        fit.check_new_descriptions(table)?;
+        if Profiles::can_judge(table) {
+            self.profiles.add(1.0, fit.0.record.profiles.like(table));
+        }
+        self.novelty.add(fit.program(), fit.schema(), table)
+    }
+
+    fn warnings(self, fit: &Fit) -> Vec<Warning> {
+        [self.novelty.warnings(), fit.0.record.profiles.shifts(&self.profiles)].concat()
     }
 }
 
@@ -165,19 +195,40 @@ impl Prediction {
             let forecast = fit.forecast(block, subject, Purpose::Marginal)?;
             let describe = |row: &Predictive| {
                 let moments = if is_number { row.moments() } else { (None, None) };
-                (moments, if is_class { row.class_probabilities(event) } else { Vec::new() })
+                (
+                    moments,
+                    if is_class { row.class_probabilities(event) } else { Vec::new() },
+                    row.undefined,
+                )
             };
             let rows: Vec<_> = forecast.iter().map(describe).collect();
             let numbers: usize = forecast.iter().map(|row| row.arguments.values().len()).sum();
             *kept = (numbers <= share && is_number).then_some(forecast);
             Ok(rows)
         };
+        let mut undefined = Vec::new();
         for block in prediction.blocks.par_iter_mut().map(describe).collect::<Vec<Result<_>>>() {
-            for ((mean, sd), probabilities) in block? {
+            for ((mean, sd), probabilities, share) in block? {
                 prediction.means.push(mean);
                 prediction.sds.push(sd.filter(|_| fit.has_uncertainty()));
                 prediction.probabilities.push(probabilities);
+                undefined.extend((share > 0.0).then_some(share));
             }
+        }
+        if let Subject::Value(node, _) = subject
+            && !undefined.is_empty()
+        {
+            let name = fit
+                .program()
+                .lets
+                .iter()
+                .find(|(_, named)| *named == node)
+                .map_or("", |(name, _)| name)
+                .into();
+            let rows = Some(undefined.len());
+            prediction
+                .warnings
+                .push(Finding::UndefinedDraws { name, share: largest(undefined), rows }.into());
         }
         Ok(prediction)
     }
@@ -361,8 +412,8 @@ impl Prediction {
         Ok(rows)
     }
 
-    /// Notes on rows that are unlike the training rows: far outside them, or with new labels.
-    pub fn warnings(&self) -> &[String] {
+    /// Notes on rows that are unlike the training rows, on columns that have shifted, and on draws that leave a `let` undefined.
+    pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 }

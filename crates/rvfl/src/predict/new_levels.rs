@@ -1,17 +1,19 @@
-//! Values at levels that training never saw. The rows at hand get a schema with just their own
-//! levels, whose parameters are picked from the posterior or else drawn from their priors.
+//! Values at levels that training never saw, or described otherwise. The rows at hand get a schema with just their
+//! own levels, whose parameters are picked from the posterior, carried over to their new priors, or drawn from those.
 
 use super::forecast::Parameters;
+use super::predictive::Predictive;
 use super::typical::TYPICAL;
 use crate::{Error, Fit, Result};
 use rvfl_core::random::{scramble, stream};
 use rvfl_data::{Table, UNSEEN};
 use rvfl_infer::posterior::PREDICTIVE_DRAWS;
 use rvfl_lang::{Axis, Grouping, NodeId, Op};
+use rvfl_linalg::Matrix;
 use rvfl_model::distribution::Distribution;
 use rvfl_model::eval::{Frame, Space};
 use rvfl_model::number::{Array, Tensor, lanes};
-use rvfl_model::schema::{Group, Schema, group_labels};
+use rvfl_model::schema::{Group, Scale, Schema, group_labels};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
@@ -26,6 +28,8 @@ struct Local<'a> {
     trained: BTreeMap<Grouping, Vec<usize>>,
     /// Sums and named entries, which are always over the levels of training.
     reductions: Vec<(NodeId, Array)>,
+    /// The posterior's draws, if some known level is described otherwise here.
+    before: Option<&'a Parameters>,
 }
 
 impl Fit {
@@ -44,6 +48,7 @@ impl Fit {
             seed: parameters.seed,
             trained: BTreeMap::new(),
             reductions: Vec::new(),
+            before: self.redescribed(table).contains(&true).then_some(parameters),
         };
         let is_reduction = |node: NodeId| matches!(program.nodes[node].op, Op::Reduce(..));
         let reached = |roots: &[NodeId]| {
@@ -58,7 +63,7 @@ impl Fit {
                 && reached(&roots).contains(&parameter.value)
             {
                 by_level.push((index, grouping));
-                if local.levels(grouping, table)?.contains(&UNSEEN) {
+                if local.levels(grouping, table)?.contains(&UNSEEN) || local.before.is_some() {
                     roots.extend(parameter.prior.arguments());
                 }
             }
@@ -82,7 +87,7 @@ impl Fit {
         Error::Data(format!(
             "{} has a level that training never saw, and `{statement}` is improper, so it says nothing of new levels",
             table.place(row)
-        ))
+        ).into())
     }
 }
 
@@ -119,6 +124,36 @@ impl Local<'_> {
         Ok(evaluator.values(nodes))
     }
 
+    /// Gives each known level the quantile in its new prior that it had in its old one, and so keeps what was learnt
+    /// of the level itself (Pearl's counterfactual). `sources` has each entry's position in training.
+    fn carried(
+        &self,
+        index: usize,
+        grouping: Grouping,
+        values: Array,
+        sources: &[usize],
+        before: &Parameters,
+    ) -> Result<Array> {
+        let (program, plan) = (self.fit.program(), self.fit.plan());
+        let parameter = &program.parameters[index];
+        let Some(prior) = Distribution::new(&parameter.prior) else { return Ok(values) };
+        let nodes = parameter.prior.arguments();
+        let old = before.evaluator(program, plan.frames.of(parameter.shape.axis)).values(&nodes);
+        let new = self.values(&self.schema.groups[&grouping].table, &nodes)?;
+        let (mut from, mut to) = (vec![0.0; nodes.len()], vec![0.0; nodes.len()]);
+        Ok(Array::from_fn(values.dims, |entry, class, draw| {
+            let value = values.at(entry, class, draw);
+            if sources[entry] == UNSEEN {
+                return value;
+            }
+            for argument in 0..nodes.len() {
+                from[argument] = old[argument].at(sources[entry], class, draw);
+                to[argument] = new[argument].at(entry, class, draw);
+            }
+            if from == to { value } else { same_quantile(&prior, value, &from, &to) }
+        }))
+    }
+
     /// A new level is drawn from a stream seeded by its label, so that no row depends on the others.
     fn parameter(&self, index: usize, grouping: Grouping) -> Result<Array> {
         let parameter = &self.fit.program().parameters[index];
@@ -129,7 +164,11 @@ impl Local<'_> {
             UNSEEN => UNSEEN,
             level => entry / levels * levels_in_training + level,
         };
-        let seen = self.parameters[index].pick(&(0..entries).map(source).collect());
+        let sources: Arc<[usize]> = (0..entries).map(source).collect();
+        let mut seen = self.parameters[index].pick(&sources);
+        if let Some(before) = self.before {
+            seen = self.carried(index, grouping, seen, &sources, before)?;
+        }
         let new: Vec<usize> = (0..levels).filter(|&level| trained[level] == UNSEEN).collect();
         let Some(&first) = new.first() else { return Ok(seen) };
 
@@ -168,4 +207,16 @@ impl Local<'_> {
 fn centre(prior: &Distribution, arguments: &[f64]) -> f64 {
     let [mean, _] = prior.moments_about(0.0, false, arguments);
     if mean.is_finite() { mean } else { prior.bulk(arguments)[0] }
+}
+
+/// The value under the arguments `to` that has the quantile of `value` under `from`.
+fn same_quantile(prior: &Distribution, value: f64, from: &[f64], to: &[f64]) -> f64 {
+    /// Further out, a tail's probability has no digits left.
+    const LEAST_TAIL: f64 = 1e-12;
+    if prior.is_normal() {
+        return to[0] + to[1] * (value - from[0]) / from[1];
+    }
+    let probability = prior.tails(value, from)[0].clamp(LEAST_TAIL, 1.0 - LEAST_TAIL);
+    Predictive::new(Some(prior.clone()), Matrix::column(to.to_vec()), Scale::IDENTITY)
+        .quantile(probability)
 }

@@ -1,24 +1,24 @@
 //! Spots rows that are unlike those trained on.
 
 use super::typical::TYPICAL;
-use crate::Result;
+use crate::{Cause, Finding, Result, Unfamiliarity, Warning};
 use rvfl_data::{Levels, Table, UNSEEN};
 use rvfl_lang::Program;
 use rvfl_model::features::{Coding, near};
 use rvfl_model::schema::{Schema, group_labels, shown_label};
 use std::collections::BTreeMap;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
-    Far,
-    Missing,
-    NewLabel,
-    NewGroup,
-}
-
-/// For each column and kind of novelty: how many rows, and the first of them.
+/// By their columns, and by how they are unfamiliar.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Novelty(BTreeMap<(String, Kind), (usize, String)>);
+pub(crate) struct Novelty(BTreeMap<(Vec<String>, Unfamiliarity), Rows>);
+
+/// How many there are, and the first of them.
+#[derive(Debug, Clone)]
+struct Rows {
+    count: usize,
+    place: String,
+    value: Option<String>,
+}
 
 impl Novelty {
     pub fn add(&mut self, program: &Program, schema: &Schema, table: &Table) -> Result<()> {
@@ -40,7 +40,7 @@ impl Novelty {
             let name = input.name.as_str();
             let has_slot_for_missing = match &input.coding {
                 Coding::Labels { levels, missing, .. } => {
-                    note((name, Kind::NewLabel), new_labels(name, levels));
+                    note((name, Unfamiliarity::NewLabel), new_labels(name, levels));
                     missing.is_some()
                 }
                 Coding::Cycle { .. } | Coding::Position { .. } => continue,
@@ -48,18 +48,18 @@ impl Novelty {
                     let [low, high] = near(*range);
                     let numbers = table.numbers(name).unwrap_or_default();
                     let is_far = |&row: &usize| numbers[row] < low || numbers[row] > high;
-                    note((name, Kind::Far), (0..numbers.len()).filter(is_far).collect());
+                    note((name, Unfamiliarity::Far), (0..numbers.len()).filter(is_far).collect());
                     input.slots.len() > 1
                 }
             };
             if !has_slot_for_missing && let Ok(column) = table.column(name) {
                 let rows = (0..table.len()).filter(|&row| column.values.is_missing(row));
-                note((name, Kind::Missing), rows.collect());
+                note((name, Unfamiliarity::Missing), rows.collect());
             }
         }
         for (column, levels) in &schema.compared {
             if let Some(column) = program.columns.get(*column) {
-                note((&column.header, Kind::NewLabel), new_labels(&column.header, levels));
+                note((&column.header, Unfamiliarity::NewLabel), new_labels(&column.header, levels));
             }
         }
         for (&grouping, group) in &schema.groups {
@@ -70,63 +70,78 @@ impl Novelty {
                 .filter(|&row| levels[row] == UNSEEN && !labels.label(row).contains(TYPICAL))
                 .collect();
             if let Some(&row) = rows.first() {
-                let first =
-                    format!("`{}` in {}", shown_label(&labels.label(row)), table.place(row));
-                self.0
-                    .entry((program.grouping_name(grouping), Kind::NewGroup))
-                    .or_insert((0, first))
-                    .0 += rows.len();
+                let columns =
+                    grouping.columns().map(|column| program.columns[column].header.clone());
+                self.note(
+                    (columns.collect(), Unfamiliarity::NewLevel),
+                    &rows,
+                    table,
+                    shown_label(&labels.label(row)),
+                );
             }
         }
-        for ((name, kind), rows) in found {
-            let (value, place) = (table.column(name)?.values.label(rows[0]), table.place(rows[0]));
-            let first = if kind == Kind::Missing {
-                format!("in {place}")
-            } else {
-                format!("`{value}` in {place}")
-            };
-            self.0.entry((format!("`{name}`"), kind)).or_insert((0, first)).0 += rows.len();
+        for ((name, how), rows) in found {
+            self.note(
+                (vec![name.into()], how),
+                &rows,
+                table,
+                table.column(name)?.values.label(rows[0]),
+            );
         }
         Ok(())
     }
 
-    /// A grouping that has a new level, with the first of them and its place.
-    pub fn new_level(&self) -> Option<(&str, &str)> {
-        let ((name, _), (_, first)) =
-            self.0.iter().find(|((_, kind), _)| *kind == Kind::NewGroup)?;
-        Some((name, first))
+    /// `value` is the first row's.
+    fn note(
+        &mut self,
+        key: (Vec<String>, Unfamiliarity),
+        rows: &[usize],
+        table: &Table,
+        value: String,
+    ) {
+        let value = Some(value).filter(|value| !value.is_empty());
+        self.0
+            .entry(key)
+            .or_insert_with(|| Rows { count: 0, place: table.place(rows[0]), value })
+            .count += rows.len();
+    }
+
+    /// The first new level, as an update's error.
+    pub fn new_level(&self) -> Option<Cause> {
+        let ((columns, _), rows) =
+            self.0.iter().find(|((_, how), _)| *how == Unfamiliarity::NewLevel)?;
+        Some(Cause::NewLevel {
+            columns: columns.clone(),
+            level: rows.value.clone()?,
+            place: rows.place.clone(),
+        })
     }
 
     /// The input with most rows that are far out or have new labels, and their number.
     pub fn most_unfamiliar(&self) -> Option<(&str, usize)> {
-        let unfamiliar =
-            self.0.iter().filter(|((_, kind), _)| matches!(kind, Kind::Far | Kind::NewLabel));
+        let unfamiliar = self
+            .0
+            .iter()
+            .filter(|((_, how), _)| matches!(how, Unfamiliarity::Far | Unfamiliarity::NewLabel));
         unfamiliar
-            .map(|((name, _), (count, _))| (name.as_str(), *count))
+            .map(|((columns, _), rows)| (columns[0].as_str(), rows.count))
             .max_by_key(|(_, count)| *count)
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        let warning = |((name, kind), (count, first)): (&(String, Kind), &(usize, String))| {
-            let (fault, effect) = match kind {
-                Kind::Far => {
-                    ("is far outside its training range", "predictions there are extrapolations")
-                }
-                Kind::Missing => (
-                    "is missing",
-                    "its training average stands in, and intervals do not allow for that",
-                ),
-                Kind::NewLabel => (
-                    "has a label that training never saw",
-                    "it counts as none of the known labels in particular",
-                ),
-                Kind::NewGroup => (
-                    "has a level that training never saw",
-                    "its parameters are drawn from their prior",
-                ),
-            };
-            format!("{name} {fault} in {count} of the rows, first {first}; {effect}")
+    /// For warnings that a fit keeps, which must not quote its rows.
+    pub fn without_values(mut self) -> Self {
+        self.0.values_mut().for_each(|rows| rows.value = None);
+        self
+    }
+
+    pub fn warnings(self) -> Vec<Warning> {
+        let finding = |((columns, how), Rows { count, place, value })| Finding::Unfamiliar {
+            how,
+            columns,
+            rows: count,
+            place,
+            value,
         };
-        self.0.iter().map(warning).collect()
+        self.0.into_iter().map(finding).map(Warning::from).collect()
     }
 }

@@ -28,6 +28,8 @@ pub(crate) struct Predictive {
     pub latent_variance: f64,
     /// For ordered classes that are numbers. Such a target is observed as its number.
     pub class_values: Option<Arc<[f64]>>,
+    /// The share of a plain value's draws that were left out, since it has no value under them.
+    pub undefined: f64,
 }
 
 impl Predictive {
@@ -40,6 +42,7 @@ impl Predictive {
             scale,
             latent_variance: 0.0,
             class_values: None,
+            undefined: 0.0,
         }
     }
 
@@ -54,6 +57,19 @@ impl Predictive {
             .collect();
         classes.sort_by(|a, b| a.0.total_cmp(&b.0));
         Some(classes)
+    }
+
+    /// Leaves out the draws under which a plain value is not finite, unless that is all of them.
+    pub fn drop_undefined(&mut self) {
+        if self.distribution.is_some() || self.arguments.is_finite() {
+            return;
+        }
+        let defined: Vec<f64> =
+            self.arguments.values().iter().copied().filter(|value| value.is_finite()).collect();
+        if !defined.is_empty() {
+            self.undefined = 1.0 - defined.len() as f64 / self.arguments.cols() as f64;
+            self.arguments = Matrix::new(1, defined.len(), defined);
+        }
     }
 
     /// The mean or, where there is none, the median.
@@ -138,7 +154,7 @@ impl Predictive {
                 }
                 (None, ..) => means.extend(self.classes_under(arguments, None)),
                 (Some(distribution), _, Some(_)) => {
-                    means.push(distribution.tails(0.0, arguments)[1])
+                    means.push(distribution.tails(0.0, arguments)[1].min(1.0))
                 }
                 (Some(distribution), _, None) => {
                     let [mean, _] = distribution.moments_about(0.0, self.scale.log, arguments);
@@ -203,10 +219,11 @@ impl Predictive {
             Some(values) => values.iter().position(|value| *value == observed),
             None => Some(observed as usize),
         };
+        // A probability is the same in any units.
+        let jacobian =
+            if self.has_mass_at(observed) { 0.0 } else { self.scale.log_jacobian(observed) };
         let of = |arguments: &[f64]| match &self.distribution {
-            Some(distribution) => {
-                distribution.log_density(observed, arguments) + self.scale.log_jacobian(observed)
-            }
+            Some(distribution) => distribution.log_density(observed, arguments) + jacobian,
             None => {
                 class.map_or(f64::NEG_INFINITY, |class| arguments[class] - log_sum_exp(arguments))
             }
@@ -269,7 +286,8 @@ impl Predictive {
         self.all().for_each(|(probability, own)| {
             add_scaled(&mut sums, probability, &self.classes_under(own, event))
         });
-        sums
+        // Rounding may carry a sum past 1.
+        sums.into_iter().map(|sum| sum.min(1.0)).collect()
     }
 
     /// The probabilities of less than `observed`, and of at most that.

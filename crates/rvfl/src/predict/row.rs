@@ -77,7 +77,7 @@ impl RowPredictor {
             let value = Evaluator::new(fit.program(), &frame, parameters, Space::Model)
                 .value(*centre)
                 .at(0, 0, 0);
-            if value.is_finite() && !frame.has_new_level(0) {
+            if value.is_finite() && !frame.has_new_level(0) && !fit.redescribed(&table)[0] {
                 return Ok(fit.schema().targets[self.target].scale.restore(value));
             }
         }

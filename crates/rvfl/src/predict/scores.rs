@@ -70,16 +70,56 @@ fn chance_of_cover(predictive: &Predictive, observed: f64, level: f64) -> f64 {
     // The probabilities between which a censored value's own is uniform.
     let [from, to] = match predictive.censoring() {
         [true, _] => [0.0, at_most],
-        [_, true] => [less, 1.0],
+        [_, true] => [at_most, 1.0],
         _ => return f64::from(at_most >= lower && less < upper),
     };
     (to.min(upper) - from.max(lower)).max(0.0) / (to - from).max(f64::MIN_POSITIVE)
 }
 
-fn no_rows() -> crate::Error {
-    crate::Error::Data(
-        "there are no rows to score: none has both a target and a positive weight".into(),
-    )
+/// The sums behind [`Scores`]. Those of different rows merge.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Tally {
+    rows: usize,
+    targets: Running,
+    errors: Running,
+    covered: Running,
+    right: Running,
+    /// A sum, since one impossible row would turn a running mean into NaN.
+    log_likelihood: f64,
+    /// Of the rows in that; a baseline has none.
+    weight: f64,
+}
+
+impl Tally {
+    pub fn merged(self, other: Self) -> Self {
+        Self {
+            rows: self.rows + other.rows,
+            targets: self.targets.merged(other.targets),
+            errors: self.errors.merged(other.errors),
+            covered: self.covered.merged(other.covered),
+            right: self.right.merged(other.right),
+            log_likelihood: self.log_likelihood + other.log_likelihood,
+            weight: self.weight + other.weight,
+        }
+    }
+
+    pub fn scores(&self) -> Scores {
+        let Self { rows, targets, errors, covered, right, log_likelihood, weight } = *self;
+        let squared_error = errors.variance() + errors.mean.powi(2);
+        let explained = |unexplained: f64| {
+            (targets.most > targets.least).then(|| 1.0 - unexplained / targets.variance())
+        };
+        let share = |hits: Running| (hits.weight > 0.0).then_some(hits.mean.min(1.0));
+        Scores {
+            rows,
+            rmse: (errors.weight > 0.0).then(|| squared_error.sqrt()),
+            r2: explained(squared_error),
+            explained_variance: explained(errors.variance()),
+            log_likelihood: (weight > 0.0).then(|| log_likelihood / weight),
+            coverage: share(covered),
+            accuracy: share(right),
+        }
+    }
 }
 
 impl Fit {
@@ -157,79 +197,70 @@ impl Fit {
         for target in targets {
             count += self.judge(target, data, purpose, ask, collect)?;
         }
-        if count == 0 { Err(no_rows()) } else { Ok(()) }
+        if count == 0 { Err(data.head().no_rows()) } else { Ok(()) }
     }
 
     /// Scores the rows of `data` that have a target, with intervals at this `level`, such as 0.9.
-    /// Several targets have only a log likelihood in common; see [`Self::score_each`].
+    /// Several targets have only a log likelihood in common; see [`Self::score_each`]. [`Self::warnings_on`] says
+    /// whether the rows are like those trained on.
     pub fn score(&self, data: &Data, level: f64) -> Result<Scores> {
-        check_probability("level", level)?;
-        let chosen = self.chosen_targets()?;
-        if chosen.len() == 1 {
-            return self.score_target(chosen.start, data, level)?.ok_or_else(no_rows);
-        }
-        let data = &self.reread(data);
-        let (log_densities, weights) = self.log_densities(data)?;
-        let names = self
-            .scored_targets(data)?
-            .into_iter()
-            .map(|own| self.schema().targets[own].name.as_str());
-        let labelled = Labelled { targets: names.collect(), ..self.schema().labelled(data) };
-        let (mut rows, mut weight) = (0, 0.0);
-        labelled.for_each(&mut |table| {
-            rows += table.len();
-            weight += table.row_weights(labelled.weights)?.iter().sum::<f64>();
-            Ok(())
-        })?;
-        Ok(Scores {
-            rows,
-            log_likelihood: Some(rvfl_linalg::dot(&log_densities, &weights) / weight),
-            ..Scores::default()
-        })
+        let (all, _) = self.tallies(data, level)?;
+        if all.rows == 0 { Err(data.head().no_rows()) } else { Ok(all.scores()) }
     }
 
     /// As [`Self::score`], for each of the [`Self::targets`] that some row of `data` has.
     pub fn score_each(&self, data: &Data, level: f64) -> Result<Vec<(String, Scores)>> {
-        check_probability("level", level)?;
-        let mut found = Vec::new();
-        for target in self.scored_targets(data)? {
-            let name = self.program().target_name(target).to_owned();
-            found.extend(self.score_target(target, data, level)?.map(|scores| (name, scores)));
-        }
-        Ok(found)
+        let (_, each) = self.tallies(data, level)?;
+        Ok(each.into_iter().map(|(name, tally)| (name, tally.scores())).collect())
     }
 
-    /// `None` if no row has it.
-    fn score_target(&self, target: usize, data: &Data, level: f64) -> Result<Option<Scores>> {
+    /// That of all the chosen targets, and that of each one that some row has.
+    pub(crate) fn tallies(&self, data: &Data, level: f64) -> Result<(Tally, Vec<(String, Tally)>)> {
+        check_probability("level", level)?;
+        let data = &self.reread(data);
+        let targets = self.scored_targets(data)?;
+        let mut each = Vec::new();
+        for &target in &targets {
+            let tally = self.tally(target, data, level)?;
+            each.extend(
+                (tally.rows > 0).then(|| (self.program().target_name(target).to_owned(), tally)),
+            );
+        }
+        if self.chosen_targets()?.len() == 1 {
+            return Ok((each.first().map(|(_, tally)| *tally).unwrap_or_default(), each));
+        }
+        let names = targets.iter().map(|&target| self.schema().targets[target].name.as_str());
+        let labelled = Labelled { targets: names.collect(), ..self.schema().labelled(data) };
+        let log_likelihood = each.iter().map(|(_, tally)| tally.log_likelihood).sum();
+        let mut all = Tally { log_likelihood, ..Tally::default() };
+        labelled.for_each(&mut |table| {
+            all.rows += table.len();
+            all.weight += table.row_weights(labelled.weights)?.iter().sum::<f64>();
+            Ok(())
+        })?;
+        Ok((all, each))
+    }
+
+    fn tally(&self, target: usize, data: &Data, level: f64) -> Result<Tally> {
         let ask = |predictive: &Predictive, observed: f64| {
             Judged::new(predictive, observed, &self.schema().targets[target], level)
         };
-        let [mut targets, mut errors, mut covered, mut right] = [Running::default(); 4];
-        let (mut log_likelihood, mut total_weight) = (0.0, 0.0);
-        let rows = self.judge(target, data, Purpose::Marginal, &ask, &mut |row, weight| {
+        let mut tally = Tally::default();
+        tally.rows = self.judge(target, data, Purpose::Marginal, &ask, &mut |row, weight| {
             if let Some([y, error]) = row.number {
-                targets.add(y, weight);
-                errors.add(error, weight);
+                tally.targets.add(y, weight);
+                tally.errors.add(error, weight);
             }
-            row.covered.into_iter().for_each(|chance| covered.add(chance, weight));
-            row.is_classified_right.into_iter().for_each(|own| right.add(f64::from(own), weight));
-            log_likelihood += weight * row.log_density;
-            total_weight += weight;
+            row.is_classified_right
+                .into_iter()
+                .for_each(|is_right| tally.right.add(f64::from(is_right), weight));
+            if self.has_uncertainty() {
+                row.covered.into_iter().for_each(|chance| tally.covered.add(chance, weight));
+                tally.log_likelihood += weight * row.log_density;
+                tally.weight += weight;
+            }
         })?;
-        let squared_error = errors.variance() + errors.mean.powi(2);
-        let explained = |unexplained: f64| {
-            (targets.most > targets.least).then(|| 1.0 - unexplained / targets.variance())
-        };
-        let share = |hits: Running| (hits.weight > 0.0).then_some(hits.mean);
-        Ok((rows > 0).then(|| Scores {
-            rows,
-            rmse: (errors.weight > 0.0).then(|| squared_error.sqrt()),
-            r2: explained(squared_error),
-            explained_variance: explained(errors.variance()),
-            log_likelihood: self.has_uncertainty().then(|| log_likelihood / total_weight),
-            coverage: share(covered).filter(|_| self.has_uncertainty()),
-            accuracy: share(right),
-        }))
+        Ok(tally)
     }
 
     /// Each row's weight: from the column that `data` names, or else the one that the fit was trained
@@ -267,18 +298,6 @@ impl Fit {
             Purpose::Marginal,
             &|own, _| own.censoring(),
             &mut |own, _| rows.push(own),
-        )?;
-        Ok(rows)
-    }
-
-    /// The log predictive density and the weight of each row that has a target.
-    pub(crate) fn log_densities(&self, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
-        let mut rows = (Vec::new(), Vec::new());
-        self.judge_all(
-            data,
-            Purpose::Marginal,
-            &Predictive::log_density,
-            &mut |log_density, weight| rows.extend([(log_density, weight)]),
         )?;
         Ok(rows)
     }

@@ -2,7 +2,9 @@
 
 use crate::{Data, Fit, Result};
 use rvfl_core::fail;
-use rvfl_data::{Column, Levels, Source, Table, Values, listed};
+use rvfl_core::listed;
+use rvfl_data::{Column, Levels, Source, Table, Values};
+use rvfl_lang::TermFactor;
 use rvfl_model::features::Coding;
 
 /// Starts the label of a typical level. Unicode sets it aside, so no table has it.
@@ -59,6 +61,19 @@ impl Fit {
             }
         }
         table
+    }
+
+    /// The label that the model's `labels(column, reference = …)` names.
+    pub(crate) fn reference_of(&self, column: &str) -> Option<&str> {
+        let program = self.program();
+        program.maps.iter().flat_map(|map| &map.terms).flatten().find_map(|factor| match factor {
+            TermFactor::Labels(read, reference)
+                if program.columns[*read].header.eq_ignore_ascii_case(column) =>
+            {
+                reference.as_deref()
+            }
+            _ => None,
+        })
     }
 
     /// The labels that a column had in training, if the model reads it as labels alone or in a map.

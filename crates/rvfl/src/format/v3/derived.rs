@@ -1,0 +1,78 @@
+//! `terms`, `smooth` and a user's map. A design's terms are in the program, and are expanded again.
+
+use super::arrays::Arrays;
+use crate::Error;
+use crate::format::{MISFIT, Read};
+use rvfl_lang::Program;
+use rvfl_model::features::{self as own, Custom, Encoder, Smooth, SmoothShape, Terms};
+use serde::{Deserialize, Serialize};
+
+/// A smooth has the array `smooth`, its weights, and a thin plate also `knots`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Derived {
+    Terms,
+    Cyclic {
+        period: f64,
+        harmonics: usize,
+    },
+    ThinPlate {
+        centre: Vec<f64>,
+        scale: Vec<f64>,
+        ranges: Vec<[f64; 2]>,
+    },
+    /// Its features at the training means.
+    Custom(Vec<f64>),
+}
+
+impl Derived {
+    pub fn new(derived: &own::Derived, path: &str, arrays: &mut Arrays) -> Self {
+        let smooth = match derived {
+            own::Derived::Terms(_) => return Self::Terms,
+            own::Derived::Custom(custom) => return Self::Custom(custom.at_typical_row.clone()),
+            own::Derived::Smooth(_, smooth) => smooth,
+        };
+        arrays.put(format!("{path}.smooth"), &smooth.weights);
+        match smooth.shape.clone() {
+            SmoothShape::Cyclic { period, harmonics } => Self::Cyclic { period, harmonics },
+            SmoothShape::ThinPlate { centre, scale, knots, ranges } => {
+                arrays.put(format!("{path}.knots"), &knots);
+                Self::ThinPlate { centre, scale, ranges }
+            }
+        }
+    }
+
+    pub fn convert(
+        self,
+        program: &Program,
+        map: usize,
+        encoder: &Encoder,
+        arrays: &mut Arrays,
+    ) -> Read<own::Derived> {
+        let written = program.maps.get(map).ok_or(MISFIT)?;
+        let shape = match self {
+            Self::Terms => return Ok(own::Derived::Terms(Terms::new(program, map, encoder)?)),
+            Self::Custom(saved) => {
+                let custom = Custom::new(written.custom.clone().ok_or(MISFIT)?, encoder);
+                if !custom.agrees_with(&saved) {
+                    let name = custom.map.name();
+                    return Err(Error::Usage(format!("the feature map `{name}` gives other features than it did when the fit was saved").into()).into());
+                }
+                return Ok(own::Derived::Custom(custom));
+            }
+            Self::Cyclic { period, harmonics } => SmoothShape::Cyclic { period, harmonics },
+            Self::ThinPlate { centre, scale, ranges } => SmoothShape::ThinPlate {
+                centre,
+                scale,
+                knots: arrays.take(&format!("map{map}.knots"))?,
+                ranges,
+            },
+        };
+        let (inputs, weights) =
+            (Terms::new(program, map, encoder)?, arrays.take(&format!("map{map}.smooth"))?);
+        if shape.raw_width(inputs.names.len()) != Some(weights.rows()) {
+            return Err(MISFIT.into());
+        }
+        Ok(own::Derived::Smooth(inputs, Smooth { shape, weights }))
+    }
+}

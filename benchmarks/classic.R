@@ -1,4 +1,4 @@
-# R's side of classic.py: Rscript classic.R NAME TRAINING.csv NEW.csv. Prints JSON.
+# R's side of classic.py and mixed.py: Rscript classic.R NAME TRAINING.csv NEW.csv. Prints JSON.
 arguments <- commandArgs(trailingOnly = TRUE)
 d <- read.csv(arguments[2], stringsAsFactors = TRUE)
 low_first <- function(v) factor(v, levels = intersect(c("Low", "Medium", "High"), levels(v)))
@@ -16,6 +16,8 @@ fits <- list(
   },
   lung = function() survival::survreg(survival::Surv(time, status == 2) ~ age + sex, d),
   cowles = function() glm(volunteer ~ sex + neuroticism * extraversion, binomial, d),
+  ratings = function() lme4::lmer(y ~ service + (1 | student) + (1 | lecturer), d),
+  pupils = function() lme4::lmer(y ~ year + (year | pupil) + (year | school) + (1 | teacher), d),
   co2 = function() {
     mgcv::gam(co2 ~ s(t) + s(phase, bs = "cc"), data = transform(d, phase = t %% 1),
               knots = list(phase = c(0, 1)), method = "REML")
@@ -23,10 +25,12 @@ fits <- list(
   four_terms = function() mgcv::gam(y ~ s(x0) + s(x1) + s(x2) + s(x3), data = d, method = "REML")
 )
 
-# The first run loads the packages.
 run <- fits[[arguments[1]]]
-fit <- run()
-result <- list(seconds = median(replicate(3, system.time(run())[["elapsed"]])))
+invisible(lapply(c("lme4", "mgcv", "MASS", "survival"), loadNamespace))
+# The first run compiles R's code, which shows only in a short fit.
+seconds <- system.time(fit <- run())[["elapsed"]]
+if (seconds < 3) seconds <- median(replicate(3, system.time(run())[["elapsed"]]))
+result <- list(seconds = seconds)
 
 if (inherits(fit, "gam")) {
   new <- read.csv(arguments[3])

@@ -23,6 +23,7 @@ import command
 import numpy as np
 import nutpie
 import pandas as pd
+from mixed import four_term_table
 
 MODELS = Path(__file__).resolve().parent.parent / "checks" / "classic"
 RUNS = 3
@@ -211,15 +212,6 @@ def forecast(sides: Sides, data: Path) -> None:
     heading("co2 from 1990", "seconds", "RMSE", "coverage")
     row("rvfl", f"{ours.seconds:.2f}", f"{rmse(found['mean'], truth):.2f}", f"{covered:.2f}")
     row("mgcv", f"{theirs['seconds']:.2f}", f"{rmse(theirs['mean'], truth):.2f}", "")
-
-
-def four_term_table(seed: int) -> pd.DataFrame:
-    """Gu and Wahba's (1991) function of 400 rows, whose last input does nothing, with noise of sd 2."""
-    random = np.random.default_rng(seed)
-    x0, x1, x2, x3 = random.uniform(size=(4, 400))
-    bumps = 0.2 * x2**11 * (10 * (1 - x2)) ** 6 + 10 * (10 * x2) ** 3 * (1 - x2) ** 10
-    truth = 2 * np.sin(np.pi * x0) + np.exp(2 * x1) + bumps
-    return pd.DataFrame(dict(x0=x0, x1=x1, x2=x2, x3=x3, truth=truth, y=truth + random.normal(0, 2, 400)))
 
 
 def four_terms(sides: Sides, _: Path) -> None:

@@ -33,7 +33,7 @@ arviz.Numba.disable_numba()  # Its compiled error of an sd fails under NumPy 2.4
 
 
 def cases() -> dict[str, Case]:
-    for module in ["regressions", "curves", "hierarchies", "networks"]:
+    for module in ["regressions", "curves", "hierarchies", "multilevel", "networks"]:
         importlib.import_module(module)
     return {name: make(np.random.default_rng(zlib.crc32(name.encode()))) for name, make in CASES.items()}
 

@@ -285,6 +285,9 @@ pub struct Fitting {
     /// The most threads to use; by default, one for each core
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+    /// List each stage of the work with its time
+    #[arg(long)]
+    pub verbose: bool,
     #[command(flatten)]
     pub advi: Advi,
     #[command(flatten)]

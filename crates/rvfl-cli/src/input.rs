@@ -48,7 +48,7 @@ pub fn column_names<'a>(data: &Data, argument: &'a str) -> Vec<&'a str> {
 
 pub fn load_fit(path: &Path) -> Result<Fit> {
     let fit = Fit::load(path)?;
-    if !fit.diagnostics().trustworthy {
+    if fit.diagnostics().has_failed() {
         note("warning", &Finding::UntrustedFit.to_string());
     }
     Ok(fit)

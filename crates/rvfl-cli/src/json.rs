@@ -42,6 +42,7 @@ pub fn summary(summary: &Summary) -> Value {
         "reason": diagnostics.reason,
         "converged": diagnostics.converged,
         "trustworthy": diagnostics.trustworthy,
+        "unchecked": diagnostics.unchecked,
         "warnings": summary.warnings,
         "warning_codes": warning_codes(&summary.warnings),
         "iterations": diagnostics.iterations,

@@ -6,6 +6,7 @@ mod destination;
 mod input;
 mod json;
 mod output;
+mod progress;
 mod report;
 mod table;
 

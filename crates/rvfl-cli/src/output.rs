@@ -2,15 +2,9 @@
 
 use crate::destination::Destination;
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
-use rvfl::{Options, Stage, Warning};
+
+use rvfl::Warning;
 use std::io::Write;
-use std::ops::ControlFlow;
-
-use std::time::Duration;
-
-/// Work shorter than this never shows a progress bar.
-const QUIET_TIME: Duration = Duration::from_millis(400);
 
 /// One line to standard error, whose being closed is no reason to stop.
 pub fn note(kind: &str, text: &str) {
@@ -77,34 +71,6 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 pub fn print_json(value: &serde_json::Value) -> Result<()> {
     print(format_args!("{value:#}\n"))
-}
-
-/// Runs `work` with a progress bar, which shows only on a terminal.
-pub fn with_progress<T>(options: Options, work: impl FnOnce(&Options) -> T) -> T {
-    let style = ProgressStyle::with_template("{msg:18} {wide_bar} {pos}/{len} {elapsed}")
-        .expect("the template is valid");
-    let bar = ProgressBar::no_length().with_style(style);
-    let shown = bar.clone();
-    let outcome = work(&options.on_progress(move |progress| {
-        if !shown.is_hidden() && shown.elapsed() > QUIET_TIME {
-            shown.update(|state| {
-                state.set_len(progress.total as u64);
-                state.set_pos(progress.done as u64);
-            });
-            shown.set_message(match progress.stage {
-                Stage::Features => "making features",
-                Stage::Rows => "reading rows",
-                Stage::Steps => "ADVI",
-                Stage::Check => "checking",
-                Stage::Sampling => "sampling",
-                Stage::Folds => "folds",
-                _ => "searching",
-            });
-        }
-        ControlFlow::Continue(())
-    }));
-    bar.finish_and_clear();
-    outcome
 }
 
 /// Four significant digits.

@@ -15,6 +15,8 @@ pub enum Stage {
     Rows,
     /// Fitting precisions, or finding a start.
     Search,
+    /// Integrating a closed form over its scales.
+    Scales,
     /// ADVI's steps; the total is the cap.
     Steps,
     /// Checking ADVI's answer.

@@ -1,9 +1,9 @@
 //! `auto` without a closed form: ADVI, then NUTS if that falls short and the work is affordable, at
-//! each mode that matters. Budgets count work, so a fit repeats exactly.
+//! each mode that matters.
 
 use crate::check::Doubt;
 use crate::newton::{self, Newton};
-use crate::nuts::{self, Budget, Schedule};
+use crate::nuts::{self, Schedule, Standardised, Transported};
 use crate::posterior::Posterior;
 use crate::transport::Transport;
 use crate::{AdviOptions, Engine, Outcome, Problem, advi};
@@ -13,18 +13,8 @@ use rvfl_core::stats::{log_sum_exp, softmax};
 use rvfl_core::{Error, Result};
 use rvfl_linalg::{Matrix, Precision};
 
-/// What NUTS may spend on a fit that would mislead: about a minute of one core.
-const MOST_WORK: usize = 400_000_000_000;
-/// On one that may be a little off.
-const WORK_TO_POLISH: usize = 60_000_000_000;
-/// And on draws that are more precise than they must be: a few seconds.
-const USUAL_WORK: usize = 50_000_000_000;
-/// What a gradient costs beyond its work, when only eight chains share each evaluation.
-const OVERHEAD: usize = 100_000;
-/// And in a long program, such as one with many correlations, what each operation costs.
-const PER_NODE: usize = 1_000;
-/// A posterior that needs more than this is degenerate, however cheap each one is.
-const MOST_GRADIENTS: usize = 700_000;
+/// NUTS takes over from a fit that is not known to be wrong only if it should need less than this: about ten seconds.
+const WORK_TO_POLISH: usize = 80_000_000_000;
 
 pub fn fit(problem: &Problem) -> Result<Outcome> {
     let plan = problem.plan;
@@ -46,28 +36,33 @@ fn around(
     rng: &mut Rng,
 ) -> Result<Outcome> {
     let options = AdviOptions::default();
-    let [rescue, polish] =
-        [MOST_WORK, WORK_TO_POLISH].map(|most| schedule(newton, transport, problem, most));
-    let polish = polish.filter(|_| !problem.is_preselected);
-    let can_take_over = rescue.is_some();
+    let can_take_over = schedule(newton, transport, nuts::MOST_WORK).is_some();
     let (doubt, outcome) =
         match advi::approximate(newton, transport, problem, &options, can_take_over, rng) {
             Ok(advi::Approximated { doubt, outcome }) => (doubt, Ok(outcome)),
             Err(error @ Error::Numerical(_)) => (None, Err(error)),
             Err(other) => return Err(other),
         };
-    let is_trusted = outcome.as_ref().is_ok_and(|own| own.diagnostics.trustworthy);
+    let has_failed = outcome.as_ref().map_or(true, |outcome| outcome.diagnostics.has_failed());
     let finding = match &doubt {
-        None if is_trusted => return outcome,
+        None if !has_failed => return outcome,
         None => "ADVI did not settle".to_owned(),
         Some(Doubt::Fault(fault)) => format!("in ADVI's fit, {}", fault.discrepancy),
-        Some(Doubt::Unconfirmed) => "ADVI's fit could not be confirmed".to_owned(),
+        Some(Doubt::Unconfirmed | Doubt::Unchecked) => {
+            "ADVI's fit could not be confirmed".to_owned()
+        }
         Some(Doubt::Funnel(scale)) => {
             format!("ADVI could miss the tail of `{}`", problem.plan.coordinate_name(*scale))
         }
     };
-    let Some(schedule) = (if is_trusted { polish } else { rescue }) else { return outcome };
-    match nuts::sample(&newton.density, transport, &schedule, problem.context, rng) {
+    let is_worthwhile = has_failed || schedule(newton, transport, WORK_TO_POLISH).is_some();
+    let Some(schedule) = schedule(newton, transport, nuts::MOST_WORK).filter(|_| is_worthwhile)
+    else {
+        return outcome;
+    };
+    let is_trusted = outcome.as_ref().is_ok_and(|outcome| outcome.diagnostics.trustworthy);
+    let posterior = Transported { density: &newton.density, transport };
+    match nuts::sample(problem.plan, &posterior, &schedule, problem.context, rng) {
         Ok(mut sampled) if sampled.diagnostics.trustworthy || !is_trusted => {
             sampled.diagnostics.reason = finding;
             Ok(sampled)
@@ -78,21 +73,11 @@ fn around(
 }
 
 /// `None` if NUTS could not finish within the `most` work.
-fn schedule(
-    newton: &Newton,
-    transport: &Transport,
-    problem: &Problem,
-    most: usize,
-) -> Option<Schedule> {
+fn schedule(newton: &Newton, transport: &Transport, most: usize) -> Option<Schedule> {
     let density = &newton.density;
     // A sample of the rows stands for them all only near the start.
-    if density.tangent.is_some() {
-        return None;
-    }
-    let work = OVERHEAD.max(PER_NODE * problem.plan.program.nodes.len())
-        + density.work()
-        + transport.coupling_work();
-    Schedule::within(Budget { usual: USUAL_WORK / work, most: (most / work).min(MOST_GRADIENTS) })
+    Schedule::affordable(Transported { density, transport }.work(), most)
+        .filter(|_| density.tangent.is_none())
 }
 
 /// The log evidence of its mode, or else the bound on that.

@@ -12,19 +12,21 @@ pub struct Diagnostics {
     pub reason: String,
     /// Whether the engine reached its stopping rule.
     pub converged: bool,
-    /// Whether it also passed its own checks. If not, a warning says what to try.
+    /// Whether it also passed its own checks. If it failed them, a warning says what to try.
     pub trustworthy: bool,
+    /// Whether the fit is too large for a check that would see an error of 0.3 sd, and a weaker one saw none. It is then not
+    /// [`trustworthy`](Self::trustworthy), but has not [failed](Self::has_failed) either.
+    pub unchecked: bool,
     /// Evidence updates, ADVI steps or NUTS draws.
     pub iterations: usize,
     /// At each iteration: the log evidence, the ELBO, or for the `scn` baseline the training RMSE.
     pub trace: Vec<f64>,
-    /// In the target's own units: the closed form's at its fitted precisions, or that which importance sampling
-    /// found where it replaced ADVI's draws.
+    /// In the target's own units: B-RVFL's or ARD's at the fitted precisions, or else that which importance sampling
+    /// found, where the draws are its own.
     pub log_evidence: Option<f64>,
     /// ADVI's final lower bound on the log evidence, in the target's own units.
     pub elbo: Option<f64>,
-    /// The tail shape of the importance weights of ADVI's draws, after any correction.
-    /// It is informative only in few dimensions.
+    /// The tail shape of the importance weights that checked ADVI's draws, if the verdict rests on it.
     pub pareto_k: Option<f64>,
     /// How and why ADVI's draws were changed from its guide's, if they were.
     pub correction: Option<String>,
@@ -69,6 +71,7 @@ impl Diagnostics {
             reason: String::new(),
             converged: false,
             trustworthy: false,
+            unchecked: false,
             iterations: 0,
             trace: Vec::new(),
             log_evidence: None,
@@ -82,6 +85,17 @@ impl Diagnostics {
             effective_sizes: Vec::new(),
             transitions: Vec::new(),
         }
+    }
+
+    /// Whether something is known against the fit. A warning then says what.
+    pub fn has_failed(&self) -> bool {
+        !self.trustworthy && !self.unchecked
+    }
+
+    #[doc(hidden)]
+    pub fn fail(&mut self) {
+        self.trustworthy = false;
+        self.unchecked = false;
     }
 
     /// For NUTS, the largest R-hat of any parameter.
@@ -109,6 +123,9 @@ impl std::fmt::Display for Diagnostics {
                 "converged; a point estimate".to_owned()
             }
             (true, true) => "converged, trustworthy".to_owned(),
+            (true, false) if self.unchecked => {
+                "converged, unchecked: it is too large for a full check".to_owned()
+            }
             (true, false) => "converged, but NOT trustworthy".to_owned(),
             (false, _) => "NOT converged, NOT trustworthy".to_owned(),
         }];

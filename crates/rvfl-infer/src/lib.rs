@@ -7,6 +7,7 @@ mod auto;
 pub mod baseline;
 mod check;
 pub mod closed_form;
+mod conditional;
 mod density;
 mod diagnostics;
 mod hamiltonian;
@@ -24,19 +25,19 @@ mod tests;
 mod transport;
 
 pub use advi::fork;
+pub use conditional::curvature::Neighbourhood;
 pub use density::{Evaluation, Tangent};
 pub use diagnostics::{Diagnostics, Transition};
 pub use memory::{Departure, Expansion, Kept, Memory};
-pub use newton::{Coreset, Sampling, Ticket, curvature::Neighbourhood};
+pub use newton::{Coreset, Sampling, Ticket};
 pub use nuts::interleaving;
 pub use prior::sample_prior;
 pub use settings::{AdviOptions, Engine, Guide, Init, NutsOptions, Optimizer, Settings};
 
-use closed_form::Treatment;
 use posterior::Posterior;
 use rvfl_core::{Context, Result, Warning, fail};
 use rvfl_data::{Labelled, Survey};
-use rvfl_model::plan::{Conjugate, Plan};
+use rvfl_model::plan::Plan;
 
 /// What every engine starts from.
 pub struct Problem<'a> {
@@ -44,8 +45,7 @@ pub struct Problem<'a> {
     pub rows: Labelled<'a>,
     pub survey: &'a Survey,
     pub context: &'a Context,
-    /// Whether the user left the model to us, and so wants quick predictions more than its parameters.
-    pub is_preselected: bool,
+
     /// What an earlier fit [recalls](Memory::recalled) of its rows, which count beside these.
     pub earlier: &'a Memory,
     pub keeps_rows: bool,
@@ -76,38 +76,29 @@ impl Outcome {
         Self { posterior, diagnostics, warnings, memory: Memory::default() }
     }
     fn distrust(&mut self, warning: Warning) {
-        self.diagnostics.trustworthy = false;
+        self.diagnostics.fail();
         self.warnings.push(warning);
     }
 }
 
+/// The engine that was named. Otherwise the closed form, and where there is none, ADVI and then perhaps NUTS.
 pub fn run(problem: &Problem, settings: &Settings) -> Result<Outcome> {
-    let (mut outcome, reason) = match (settings.chosen()?, &problem.plan.conjugate) {
-        (Some((engine, reason)), _) => (by_engine(problem, engine, settings)?, reason),
-        (None, Ok(Conjugate { drawback: None, .. })) => (
-            closed_form::fit(
-                problem,
-                if problem.plan.has_tuned_map() {
-                    Treatment::Summarised
-                } else {
-                    Treatment::Integrated
-                },
-            )?,
-            "the model is linear and Gaussian in its weights",
-        ),
-        (None, Ok(Conjugate { drawback: Some(reason), .. }) | Err(reason)) => {
-            (auto::fit(problem)?, reason.as_str())
-        }
+    let (mut outcome, reason) = match settings.chosen()? {
+        Some((engine, reason)) => (by_engine(problem, engine, settings)?, reason.to_owned()),
+        None => match closed_form::try_fit(problem)? {
+            Ok(outcome) => (outcome, "the model is linear and Gaussian in its weights".to_owned()),
+            Err(obstacle) => (auto::fit(problem)?, obstacle),
+        },
     };
     if outcome.diagnostics.reason.is_empty() {
-        outcome.diagnostics.reason = reason.to_owned();
+        outcome.diagnostics.reason = reason;
     }
     Ok(outcome)
 }
 
 fn by_engine(problem: &Problem, engine: Engine, settings: &Settings) -> Result<Outcome> {
     match engine {
-        Engine::ClosedForm => closed_form::fit(problem, Treatment::Optimised),
+        Engine::ClosedForm => closed_form::fit(problem),
         Engine::Map => map::fit(problem),
         Engine::Advi => advi::fit(problem, &settings.advi),
         Engine::Nuts => nuts::fit(problem, &settings.nuts),

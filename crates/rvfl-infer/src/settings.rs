@@ -9,7 +9,7 @@ const MAX_DRAWS: usize = 1_000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Engine {
-    /// Exact Gaussian weights, at precisions that maximise the evidence.
+    /// Exact Gaussian weights, given the scales. If it is named, Gamma precisions are those that maximise the evidence.
     ClosedForm,
     /// The posterior's mode, in the model's own coordinates.
     Map,

@@ -66,11 +66,7 @@ fn with_start(target: &str, source: &str, test: impl Fn(&Density, Transport)) {
     let mut newton =
         Newton::on(&plan, data.table().unwrap(), None, Precision::Double, rng).unwrap();
     let transport = newton.climb(&context, rng).unwrap();
-    transport
-        .coupled(&newton.density)
-        .into_iter()
-        .chain([transport])
-        .for_each(|own| test(&newton.density, own));
+    test(&newton.density, transport);
 }
 
 fn scattered(rows: usize, cols: usize, sd: f64) -> Matrix {
@@ -114,17 +110,19 @@ fn the_tape_matches_finite_differences_through_the_transport() {
 }
 
 #[test]
-fn the_coupled_transport_is_exact_deep_in_each_funnel() {
+fn the_transport_is_exact_deep_in_each_funnel() {
     MODELS[..2].iter().for_each(|(target, source)| assert_exact_in_funnels(target, source));
 }
 
 fn assert_exact_in_funnels(target: &str, source: &str) {
-    let worst = std::cell::RefCell::new(Vec::new());
     with_start(target, source, |density, mut transport| {
         let scales = transport.scale_count();
         let errors = [[-4.0, 0.5, 0.3], [0.5, -4.0, -0.3], [0.3, 0.5, 4.0]].map(|offset| {
             transport.offset = offset.to_vec();
-            let point = transport.standard(&[], &scattered(transport.size() - scales, 1, 1.0));
+            let point = Matrix::stacked(&[
+                &Matrix::zeros(scales, 1),
+                &scattered(transport.size() - scales, 1, 1.0),
+            ]);
             let slopes = |point: &Matrix| {
                 differentiate(point, |own| transport.log_density(density, own)).gradients
             };
@@ -136,12 +134,8 @@ fn assert_exact_in_funnels(target: &str, source: &str) {
             };
             (scales..transport.size()).flat_map(error).map(f64::abs).fold(0.0, f64::max)
         });
-        worst.borrow_mut().push(errors.into_iter().fold(0.0, f64::max));
+        assert!(errors.iter().all(|error| *error < 0.01), "{errors:?}");
     });
-    let [coupled, diagonal] = worst.borrow()[..] else {
-        panic!("the model has two learned scales")
-    };
-    assert!(coupled < 0.01 && diagonal > 1.0, "{coupled} and {diagonal}");
 }
 
 /// The log determinant of a map's Jacobian at one point, by finite differences.

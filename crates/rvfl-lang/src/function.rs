@@ -72,6 +72,8 @@ impl Unary {
         match self {
             Self::Negate => -1.0,
             Self::Exp => value,
+            // A rate of 0, or a probability of 0 or 1, is a certain outcome, which says nothing of the parameters.
+            Self::Log | Self::Logit if value.is_infinite() => 0.0,
             Self::Log => 1.0 / x,
             Self::Log1p => 1.0 / (1.0 + x),
             Self::Sqrt => 0.5 / value,

@@ -25,8 +25,8 @@ pub use feature_map::{
 pub use function::{Binary, Comparison, Unary};
 pub use law::{Law, MAX_ARGUMENTS, Zeros};
 pub use program::{
-    Column, Constant, Factor, Node, NodeId, Observation, Op, Parameter, Program, Reduction,
-    TargetTransform,
+    Column, Constant, Correlated, Factor, Node, NodeId, Observation, Op, Parameter, Program,
+    Reduction, TargetTransform,
 };
 pub use shape::{Axis, Grouping, Shape};
 pub use token::{Splice, Tokens};

@@ -24,6 +24,21 @@ pub struct Program {
     pub observations: Vec<Observation>,
     /// The `factor` statements.
     pub factors: Vec<Factor>,
+    /// The `MultiNormal` priors, whole.
+    pub correlated: Vec<Correlated>,
+}
+
+/// Parameters that are jointly Normal. Each one's own prior is its distribution given those before it.
+#[derive(Debug, Clone)]
+pub struct Correlated {
+    /// In the order written.
+    pub parameters: Vec<usize>,
+    /// One for each parameter.
+    pub means: Vec<NodeId>,
+    /// One for each parameter.
+    pub sds: Vec<NodeId>,
+    /// The lower Cholesky factor of their correlations, row after row.
+    pub factor: Vec<NodeId>,
 }
 
 /// A column named by `data`.

@@ -1,8 +1,8 @@
 //! Completes a program that was stored without its shapes, and refuses one that is not well formed.
 
 use crate::{
-    Axis, Constant, Law, MAX_ARGUMENTS, Node, NodeId, Observation, Op, Parameter, Program,
-    Reduction, Shape, TermFactor,
+    Axis, Constant, Correlated, Law, MAX_ARGUMENTS, Node, NodeId, Observation, Op, Parameter,
+    Program, Reduction, Shape, TermFactor,
 };
 
 impl Program {
@@ -109,6 +109,16 @@ impl Program {
                 .flatten()
                 .all(|own| self.factor_fits(own))
             && named.all(|node| node < self.nodes.len())
+            && self.correlated.iter().all(|prior| self.correlated_fits(prior))
+    }
+
+    fn correlated_fits(&self, Correlated { parameters, means, sds, factor }: &Correlated) -> bool {
+        let size = parameters.len();
+        let shape = |&parameter: &usize| Some(self.parameters.get(parameter)?.shape);
+        let Some(first) = parameters.first().and_then(shape) else { return false };
+        parameters.iter().all(|parameter| shape(parameter) == Some(first))
+            && [means.len(), sds.len(), factor.len()] == [size, size, size * (size + 1) / 2]
+            && self.all_within(means.iter().chain(sds).chain(factor).copied(), first)
     }
 
     fn factor_fits(&self, factor: &TermFactor) -> bool {

@@ -45,26 +45,38 @@ impl Lower {
             let is_sound = |i: &usize| lower.0[(*i, *i)] > limit * lengths[*i];
             (0..lengths.len()).find(|i| !is_sound(i))
         };
-        let doubtful = match Self::cholesky(sum) {
-            Some(lower) => match first_below(&lower, TRUSTED_PIVOT.sqrt()) {
-                Some(column) => column,
-                None => return Ok(lower),
-            },
-            None => 0,
-        };
-        // A difference has no square root to fall back on.
-        if less.rows() > 0 {
-            return Err(doubtful);
+        let is_trusted = |lower: &Self| first_below(lower, TRUSTED_PIVOT.sqrt()).is_none();
+        if let Some(lower) = Self::cholesky(sum).filter(is_trusted) {
+            return Ok(lower);
         }
         let mut roots =
             vec![Matrix::diagonal(&diagonal.iter().map(|entry| entry.sqrt()).collect::<Vec<_>>())];
         roots.extend(parts.iter().map(|(weight, moments)| moments.root(*weight)));
         let lower = Self::of_rows(Matrix::stacked(&roots.iter().collect::<Vec<_>>()));
-        first_below(&lower, SMALLEST_PIVOT).map_or(Ok(lower), Err)
+        first_below(&lower, SMALLEST_PIVOT).map_or_else(|| lower.less(less), Err)
+    }
+
+    /// The factor of LL' − `rows`' `rows`. The difference is taken where LL' is the identity, whatever its conditioning.
+    fn less(self, rows: &Matrix) -> Result<Self, usize> {
+        if rows.rows() == 0 {
+            return Ok(self);
+        }
+        let size = self.0.rows();
+        let mut rest = Matrix::diagonal(&vec![1.0; size]);
+        crate::add_scaled(
+            rest.values_mut(),
+            -1.0,
+            self.solve(rows.t().to_matrix()).t().gram().values(),
+        );
+        // What is singular is positive definite after this, with a pivot that names the column.
+        (0..size).for_each(|i| rest[(i, i)] += 0.1 * TRUSTED_PIVOT);
+        let rest = Self::cholesky(rest).ok_or(0_usize)?;
+        let lost = (0..size).find(|&i| rest.0[(i, i)].powi(2) <= TRUSTED_PIVOT);
+        lost.map_or_else(|| Ok(Self(self.0.view().times(rest.0.view()))), Err)
     }
 
     /// L with LL' = rows' · rows, by QR; there must be at least as many rows as columns.
-    fn of_rows(mut rows: Matrix) -> Self {
+    pub fn of_rows(mut rows: Matrix) -> Self {
         let (height, size) = (rows.rows(), rows.cols());
         let block = qr::recommended_block_size::<f64>(height, size);
         let mut scratch = MemBuffer::new(qr::qr_in_place_scratch::<f64>(

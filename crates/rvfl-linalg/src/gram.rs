@@ -1,35 +1,25 @@
-//! Design matrices and their Gram matrices, with one column's level effects kept sparse.
-//!
-//! Each row reads one level, so the levels' part of the Gram matrix is block diagonal. Columns are
-//! ordered dense first, then level after level.
+//! Design matrices and their Gram matrices. Features are dense, and level effects sparse. Dense columns come first.
 
-use crate::{Matrix, Moments, Operator, Precision, View, add_scaled, dot};
+use crate::{Entry, Matrix, Moments, Operator, Precision, Sparse, View, add_scaled, dot};
 
 /// How the columns divide.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub struct Partition {
     /// Columns that any row may read.
     pub dense: usize,
-    /// How many levels there are.
-    pub levels: usize,
-    /// Columns for each level.
-    pub per_level: usize,
+    /// Columns of which each row reads a few.
+    pub sparse: usize,
 }
 
 impl Partition {
-    /// With no levels.
+    /// With no sparse columns.
     pub fn dense(dense: usize) -> Self {
-        Self { dense, ..Self::default() }
-    }
-
-    /// The columns that belong to levels.
-    pub fn sparse(self) -> usize {
-        self.levels * self.per_level
+        Self { dense, sparse: 0 }
     }
 
     /// All columns.
     pub fn width(self) -> usize {
-        self.dense + self.sparse()
+        self.dense + self.sparse
     }
 }
 
@@ -38,67 +28,13 @@ impl Partition {
 pub struct Design {
     /// The dense columns.
     pub dense: Matrix,
-    /// Each row's level; empty if there are none.
-    pub levels: Vec<usize>,
-    /// Each row's entries in its own level's columns.
-    pub own_level: Matrix,
+    /// The sparse columns, transposed: it has a column for each row.
+    pub sparse: Sparse,
 }
 
 impl From<Matrix> for Design {
     fn from(dense: Matrix) -> Self {
-        Self { own_level: Matrix::zeros(dense.rows(), 0), levels: Vec::new(), dense }
-    }
-}
-
-impl Design {
-    /// With room for one more dense column.
-    pub fn zeros(rows: usize, partition: Partition) -> Self {
-        Self {
-            dense: Matrix::with_spare_column(rows, partition.dense),
-            levels: vec![0; if partition.levels > 0 { rows } else { 0 }],
-            own_level: Matrix::zeros(rows, partition.per_level),
-        }
-    }
-
-    /// The row, the column and the value of each entry in the levels' columns.
-    fn sparse_entries(&self) -> impl Iterator<Item = (usize, usize, f64)> {
-        let per_level = self.own_level.cols();
-        self.levels.iter().enumerate().flat_map(move |(row, level)| {
-            let first = self.dense.cols() + level * per_level;
-            (0..per_level).map(move |own| (row, first + own, self.own_level[(row, own)]))
-        })
-    }
-
-    /// The product with `right`, which has a row for each column.
-    pub fn times(&self, right: &Matrix) -> Matrix {
-        let mut product = self.dense.view().times(right.view().rows(0..self.dense.cols()));
-        for (row, column, value) in self.sparse_entries() {
-            (0..right.cols()).for_each(|j| product[(row, j)] += value * right[(column, j)]);
-        }
-        product
-    }
-
-    /// The weighted sum of each of `width` columns.
-    pub fn column_sums(&self, weights: &[f64], width: usize) -> Vec<f64> {
-        let mut sums: Vec<f64> = self.dense.columns().map(|column| dot(column, weights)).collect();
-        sums.resize(width, 0.0);
-        self.sparse_entries().for_each(|(row, column, value)| sums[column] += weights[row] * value);
-        sums
-    }
-
-    /// The sum of each row.
-    pub fn row_sums(&self) -> Vec<f64> {
-        let mut sums = vec![0.0; self.dense.rows()];
-        let columns = self.dense.columns().chain(self.own_level.columns());
-        columns.for_each(|column| add_scaled(&mut sums, 1.0, column));
-        sums
-    }
-
-    /// With every entry squared.
-    pub fn squared(mut self) -> Self {
-        let entries = self.dense.values_mut().iter_mut().chain(self.own_level.values_mut());
-        entries.for_each(|entry| *entry *= *entry);
-        self
+        Self { sparse: Sparse::zeros(0, dense.rows()), dense }
     }
 }
 
@@ -107,9 +43,9 @@ impl Design {
 pub struct Gram {
     /// Among the dense columns.
     pub dense: Moments,
-    /// Within levels: a column for each of their columns, and a row for each of one level's.
-    pub within_levels: Matrix,
-    /// A row for each dense column, and a column for each of the levels'.
+    /// Among the sparse columns, with both triangles.
+    pub sparse: Sparse,
+    /// A row for each dense column, and a column for each sparse one.
     pub cross: Matrix,
 }
 
@@ -118,9 +54,27 @@ impl Gram {
     pub fn new(partition: Partition) -> Self {
         Self {
             dense: Moments::new(partition.dense),
-            within_levels: Matrix::zeros(partition.per_level, partition.sparse()),
-            cross: Matrix::zeros(partition.dense, partition.sparse()),
+            sparse: Sparse::zeros(partition.sparse, partition.sparse),
+            cross: Matrix::zeros(partition.dense, partition.sparse),
         }
+    }
+
+    /// From a symmetric matrix's entries. Those at one place add up.
+    pub fn of_entries(partition: Partition, entries: impl IntoIterator<Item = Entry>) -> Self {
+        let mut scatter = Matrix::zeros(partition.dense, partition.dense);
+        let mut cross = Matrix::zeros(partition.dense, partition.sparse);
+        let mut sparse = Vec::new();
+        for (row, col, value) in entries {
+            match [row, col].map(|index| index.checked_sub(partition.dense)) {
+                [Some(row), Some(col)] => sparse.push((row, col, value)),
+                [None, Some(col)] => cross[(row, col)] += value,
+                [None, None] if row >= col => scatter[(row, col)] += value,
+                _ => {}
+            }
+        }
+        let dense =
+            Moments::from_parts(1.0, vec![0.0; partition.dense], scatter).expect("it is square");
+        Self { dense, sparse: Sparse::new(partition.sparse, partition.sparse, sparse), cross }
     }
 
     /// Of dense rows that are all at hand.
@@ -142,38 +96,44 @@ impl Gram {
 
     /// Rearranges dense moments: `order` lists their columns in the order of `partition`.
     pub fn partitioned(moments: &Moments, order: &[usize], partition: Partition) -> Self {
+        /// Two columns that no row reads together have a correlation of this size from rounding.
+        const ROUNDING: f64 = 1e-10;
         let (dense, sparse) = order.split_at(partition.dense);
-        let per_level = partition.per_level;
-        let within = |own, j: usize| moments.raw_entry(sparse[j - j % per_level + own], sparse[j]);
-        let across = |i: usize, j: usize| moments.raw_entry(dense[i], sparse[j]);
+        let entry = |i: usize, j: usize| moments.raw_entry(sparse[i], sparse[j]);
+        let pairs = (0..sparse.len()).flat_map(|j| (0..sparse.len()).map(move |i| (i, j)));
+        let is_nonzero = |&(i, j): &(usize, usize)| {
+            entry(i, j).abs() > ROUNDING * (entry(i, i) * entry(j, j)).sqrt()
+        };
         Self {
             dense: moments.pick(dense),
-            within_levels: Matrix::from_fn(per_level, sparse.len(), within),
-            cross: Matrix::from_fn(dense.len(), sparse.len(), across),
+            sparse: Sparse::new(
+                sparse.len(),
+                sparse.len(),
+                pairs.filter(is_nonzero).map(|(i, j)| (i, j, entry(i, j))),
+            ),
+            cross: Matrix::from_fn(dense.len(), sparse.len(), |i, j| {
+                moments.raw_entry(dense[i], sparse[j])
+            }),
         }
     }
 
     /// `None` if the parts disagree, as they may in a damaged file.
     pub fn partition(&self) -> Option<Partition> {
-        let per_level = self.within_levels.rows();
-        let levels = self.cross.cols().checked_div(per_level).unwrap_or(0);
-        let partition = Partition { dense: self.dense.width(), levels, per_level };
+        let partition = Partition { dense: self.dense.width(), sparse: self.cross.cols() };
         let agrees = self.cross.rows() == partition.dense
-            && [self.cross.cols(), self.within_levels.cols()] == [partition.sparse(); 2];
+            && [self.sparse.rows(), self.sparse.cols()] == [partition.sparse; 2];
         agrees.then_some(partition)
     }
 
     /// Takes in some rows.
     pub fn add(&mut self, design: Design, weights: &[f64], precision: Precision) {
-        let dense = design.dense.cols();
-        if !design.levels.is_empty() {
+        if design.sparse.rows() > 0 {
+            let weighted = design.sparse.scaled(|row| weights[row]);
             let rows = design.dense.t().to_matrix();
-            let own_levels = design.own_level.t().to_matrix();
-            for (row, column, value) in design.sparse_entries() {
-                let factor = weights[row] * value;
-                add_scaled(self.cross.col_mut(column - dense), factor, rows.col(row));
-                add_scaled(self.within_levels.col_mut(column - dense), factor, own_levels.col(row));
+            for (column, row, value) in weighted.entries() {
+                add_scaled(self.cross.col_mut(column), value, rows.col(row));
             }
+            self.sparse = self.sparse.plus(&weighted.times(&design.sparse.t()));
         }
         self.dense.add(design.dense, weights, precision);
     }
@@ -181,14 +141,14 @@ impl Gram {
     /// As if every row's weight were multiplied by `factor`.
     pub fn scale(&mut self, factor: f64) {
         self.dense.scale(factor);
-        let entries = self.within_levels.values_mut().iter_mut().chain(self.cross.values_mut());
-        entries.for_each(|entry| *entry *= factor);
+        self.sparse = self.sparse.scaled(|_| factor);
+        self.cross.values_mut().iter_mut().for_each(|entry| *entry *= factor);
     }
 
     /// Takes in the rows behind `other`.
     pub fn add_gram(&mut self, other: &Self) {
         self.dense.merge(&other.dense);
-        add_scaled(self.within_levels.values_mut(), 1.0, other.within_levels.values());
+        self.sparse = self.sparse.plus(&other.sparse);
         add_scaled(self.cross.values_mut(), 1.0, other.cross.values());
     }
 
@@ -196,61 +156,90 @@ impl Gram {
     pub fn pick(&self, dense: &[usize]) -> Self {
         Self {
             dense: self.dense.pick(dense),
-            within_levels: self.within_levels.clone(),
+            sparse: self.sparse.clone(),
             cross: self.cross.pick_rows(dense),
         }
     }
 
     /// Each column's weighted sum of squares.
     pub fn diagonal(&self) -> Vec<f64> {
-        let per_level = self.within_levels.rows();
         let dense = (0..self.dense.width()).map(|column| self.dense.sum_of_squares(column));
-        let sparse = self.within_levels.columns().enumerate().map(|(j, own)| own[j % per_level]);
-        dense.chain(sparse).collect()
+        dense.chain((0..self.sparse.cols()).map(|column| self.sparse.at(column, column))).collect()
     }
 
-    /// Σ weight · (row · direction)², given the direction's dense entries and its levels'.
+    /// Σ weight · (row · direction)², given the direction's dense entries and its sparse ones.
     pub fn quadratic(&self, dense: &[f64], sparse: &[f64]) -> f64 {
-        let per_level = self.within_levels.rows();
-        let column = |(j, entry): (usize, &f64)| {
-            let within = dot(self.within_levels.col(j), &sparse[j - j % per_level..]);
-            entry * (within + 2.0 * dot(self.cross.col(j), dense))
-        };
-        (self.dense.quadratic(dense) + sparse.iter().enumerate().map(column).sum::<f64>()).max(0.0)
+        let within: f64 =
+            self.sparse.entries().map(|(i, j, value)| sparse[i] * value * sparse[j]).sum();
+        let across: f64 = self
+            .cross
+            .columns()
+            .zip(sparse)
+            .map(|(column, entry)| entry * dot(column, dense))
+            .sum();
+        (self.dense.quadratic(dense) + within + 2.0 * across).max(0.0)
     }
-}
 
-impl Gram {
+    /// The upper triangle for the design whose dense columns are multiplied by `basis`. The scatter and the means are
+    /// multiplied apart, so that a basis which removes a huge offset loses no digits to it.
+    pub fn upper_in(&self, basis: &Sparse) -> Vec<Entry> {
+        let Symmetric { scatter, means, weight, .. } = self.symmetric();
+        let scatter = basis.apply_transposed(basis.apply_transposed(scatter.view()).t());
+        let (means, cross) =
+            (basis.apply_transposed(means.view()), basis.apply_transposed(self.cross.view()));
+        let dense = basis.cols();
+        let mut entries = Vec::new();
+        for j in 0..dense {
+            entries.extend(
+                (0..=j).map(|i| (i, j, scatter[(i, j)] + weight * means[(i, 0)] * means[(j, 0)])),
+            );
+        }
+        for (j, column) in cross.columns().enumerate() {
+            entries.extend(column.iter().enumerate().map(|(i, &value)| (i, dense + j, value)));
+        }
+        let sparse = self.sparse.entries().filter(|(i, j, _)| i <= j);
+        entries.extend(sparse.map(|(i, j, value)| (dense + i, dense + j, value)));
+        entries.retain(|(.., value)| *value != 0.0);
+        entries
+    }
+
     /// The whole symmetric matrix, to multiply by.
     pub fn operator(&self) -> impl Operator + use<> {
+        self.symmetric()
+    }
+
+    fn symmetric(&self) -> Symmetric {
+        let mut scatter = self.dense.scatter().clone();
+        scatter.mirror();
         Symmetric {
-            dense: self.dense.raw(),
-            within_levels: self.within_levels.clone(),
+            scatter,
+            means: Matrix::column(self.dense.means().to_vec()),
+            weight: self.dense.weight(),
+            sparse: self.sparse.clone(),
             cross: self.cross.clone(),
         }
     }
 }
 
-/// A [`Gram`] with its dense part written out.
+/// A [`Gram`] with both triangles of its scatter.
 struct Symmetric {
-    dense: Matrix,
-    within_levels: Matrix,
+    scatter: Matrix,
+    means: Matrix,
+    weight: f64,
+    sparse: Sparse,
     cross: Matrix,
 }
 
 impl Operator for Symmetric {
     fn apply(&self, columns: View<'_>) -> Matrix {
-        let dense = columns.rows(0..self.dense.rows());
-        let sparse = columns.rows(self.dense.rows()..columns.height());
-        let mut top = self.dense.apply(dense);
+        let dense = columns.rows(0..self.scatter.rows());
+        let sparse = columns.rows(self.scatter.rows()..columns.height());
+        let mut top = self.scatter.apply(dense);
+        let along_means = self.means.apply(self.means.apply_transposed(dense).view());
+        add_scaled(top.values_mut(), self.weight, along_means.values());
         add_scaled(top.values_mut(), 1.0, self.cross.apply(sparse).values());
-        let mut bottom = self.cross.apply_transposed(dense);
-        let per_level = self.within_levels.rows();
-        for (draw, amounts) in sparse.to_matrix().columns().enumerate() {
-            for (j, entry) in bottom.col_mut(draw).iter_mut().enumerate() {
-                *entry += dot(self.within_levels.col(j), &amounts[j - j % per_level..]);
-            }
-        }
+        let mut bottom = self.sparse.apply(sparse);
+        add_scaled(bottom.values_mut(), 1.0, self.cross.apply_transposed(dense).values());
         Matrix::stacked(&[&top, &bottom])
     }
 

@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use rvfl_linalg::{
-    Blocked, Design, Eigen, Gram, Lower, Matrix, Operator, Partition, Precision, Ridge,
-    Tridiagonal, dot, exp_each, exp_in_place, ln_1p_each, ln_each, sigmoid_in_place,
+    Blocked, Eigen, Gram, Lower, Matrix, Operator, Partition, Precision, Ridge, Tridiagonal, dot,
+    exp_each, exp_in_place, ln_1p_each, ln_each, sigmoid_in_place,
 };
 
 fn scattered(rows: usize, cols: usize) -> Matrix {
@@ -115,44 +115,6 @@ fn blocks_multiply_both_ways_in_both_precisions() {
             }
         }
     }
-}
-
-#[test]
-fn eliminating_levels_gives_the_dense_answer() {
-    let (rows, partition) = (90, Partition { dense: 3, levels: 7, per_level: 2 });
-    let width = partition.width();
-    let entries = scattered(rows, 6);
-    let pick = |cols: &[usize]| entries.pick_cols(cols);
-    let sparse = |dense| Design {
-        dense,
-        levels: (0..rows).map(|row| row % 7).collect(),
-        own_level: pick(&[4, 5]),
-    };
-    let mut full = Matrix::from_fn(rows, width, |row, col| match col.checked_sub(3) {
-        None => entries[(row, col)],
-        Some(own) => entries[(row, 4 + own % 2)] * f64::from(own / 2 == row % 7),
-    });
-    let (design, weights) =
-        (full.clone(), (0..rows).map(|row| 1.0 + (row % 3) as f64).collect::<Vec<_>>());
-    full.append(entries.col(3));
-    let mut gram = Gram::new(Partition { dense: 4, ..partition });
-    gram.add(sparse(pick(&[0, 1, 2, 3])), &weights, Precision::Double);
-    let penalties: Vec<f64> = (0..width).map(|col| 0.5 + col as f64).collect();
-    let found = Ridge::solve(&[(2.0, &gram)], &penalties, partition, 1).unwrap();
-    let dense = Gram::of(full, &weights, Precision::Double);
-    let expected = Ridge::solve(&[(2.0, &dense)], &penalties, Partition::dense(width), 1).unwrap();
-
-    assert_close(found.mean.values(), expected.mean.values());
-    assert_close(&[found.log_determinant], &[expected.log_determinant]);
-    assert_close(&found.root.variances(), &expected.root.variances());
-    let variances = found.root.whiten(sparse(pick(&[0, 1, 2]))).squared().row_sums();
-    assert_close(&variances, &expected.root.dense_row_variances(design.view()));
-    let (identity, operator) =
-        (Matrix::diagonal(&vec![1.0; width]), found.root.operator(Precision::Double));
-    assert_close(
-        operator.apply(operator.apply_transposed(identity.view()).view()).values(),
-        expected.root.dense().view().gram().values(),
-    );
 }
 
 #[test]

@@ -11,7 +11,7 @@ use rvfl_core::{Context, fail};
 use rvfl_data::Survey;
 use rvfl_infer::Kept;
 use rvfl_infer::passes::{Cluster, Request, Sums};
-use rvfl_infer::posterior::Posterior;
+
 use std::sync::Mutex;
 
 /// Sends a request to every partition, and returns their merged answers.
@@ -99,7 +99,7 @@ pub fn fit(
     let options = &options.clone().forgetting(1.0);
     let sample = &pilot.reread(sample);
     let survey = Survey::new(&pilot.schema().labelled(sample), &[], pilot.0.record.seed)?;
-    let (batch, outcome) = if matches!(pilot.posterior(), Posterior::ClosedForm(_)) {
+    let (batch, outcome) = if pilot.solved().is_some() {
         let statistics =
             Answer::from_bytes(&broadcast(STATISTICS)?)?.statistics.map_or_else(no_rows, Ok)?;
         let mut outcome = pilot.solve(&statistics, 1.0, &pilot.context(options))?;

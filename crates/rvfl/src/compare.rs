@@ -114,7 +114,7 @@ pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
     let best = &rows[arg_max(&totals.iter().map(|(elpd, _)| *elpd).collect::<Vec<_>>())];
     let rank = |(index, mut warnings): (usize, Vec<Warning>)| {
         warnings
-            .extend((!fits[index].diagnostics().trustworthy).then(|| Finding::UntrustedFit.into()));
+            .extend(fits[index].diagnostics().has_failed().then(|| Finding::UntrustedFit.into()));
         let (difference, difference_error) =
             total(rows[index].iter().zip(best).map(|(own, best)| own - best), &weights);
         Ranked {

@@ -118,7 +118,7 @@ fn matches_conjugate_posteriors() {
 /// Fits by ADVI and by NUTS, and compares every scalar and level.
 #[track_caller]
 fn assert_matches_nuts(source: &str, data: &Data) {
-    let (advi, nuts) = (fit(source, data), fit_by(Engine::Nuts, source, data));
+    let (advi, nuts) = (fit_by(Engine::Advi, source, data), fit_by(Engine::Nuts, source, data));
     assert!(
         advi.warnings().is_empty() && nuts.diagnostics().converged,
         "{source}: {:?} {:?}",

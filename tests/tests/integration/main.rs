@@ -12,6 +12,7 @@ mod groups;
 mod joint;
 mod library;
 mod likelihoods;
+mod mixed;
 mod nuts;
 mod privacy;
 mod reading;

@@ -128,3 +128,13 @@ pub fn from_text(text: &str) -> Data {
         rvfl::Reader::new().read_from(std::io::Cursor::new(text.to_owned()), "text").unwrap();
     data.clone().target("y").unwrap_or(data)
 }
+
+/// A default fit for each seed, none of which may warn.
+pub fn trusted(model: &Model, data: &Data) -> Vec<Fit> {
+    let fit = |seed| model.fit_with(data, &Options::new().seed(seed)).unwrap();
+    let fits: Vec<Fit> = (0..5).map(fit).collect();
+    for fit in &fits {
+        assert!(fit.diagnostics().trustworthy && fit.warnings().is_empty(), "{}", fit.summary());
+    }
+    fits
+}

@@ -2,7 +2,8 @@
 
 use crate::arguments::{Applied, Fitting};
 use crate::json::{self, named_scores};
-use crate::output::{figure, note, print, print_json, warn, with_progress};
+use crate::output::{figure, note, print, print_json, warn};
+use crate::progress::with_progress;
 use anyhow::Result;
 use rvfl::{CrossValidation, Data, Fit, Scores};
 use serde_json::json;
@@ -44,7 +45,9 @@ pub fn score(applied: &Applied, level: f64, as_json: bool) -> Result<()> {
 
 pub fn cross_validate(fitting: &Fitting, settings: &CrossValidation, as_json: bool) -> Result<()> {
     let (model, data) = (fitting.model()?, fitting.data()?);
-    let found = with_progress(fitting.options(), |options| settings.run(&model, &data, options))?;
+    let found = with_progress(fitting.options(), fitting.verbose, |options| {
+        settings.run(&model, &data, options)
+    })?;
     warn(&found.warnings[..found.warnings.len().min(MOST_WARNINGS)]);
     if !as_json {
         let (model, engine, folds) = (&found.model, found.engine, found.folds.len());

@@ -3,7 +3,8 @@
 use crate::arguments::{Applied, Fitting, Keeping};
 use crate::destination::{Destination, lock};
 use crate::json;
-use crate::output::{is_closed_pipe, note, print, print_json, warn, with_progress};
+use crate::output::{is_closed_pipe, note, print, print_json, warn};
+use crate::progress::with_progress;
 use anyhow::Result;
 use rvfl::{Fit, Options};
 use std::io::{IsTerminal, Write};
@@ -13,8 +14,9 @@ pub fn fit(fitting: &Fitting, out: Option<&Path>, keeping: &Keeping, as_json: bo
     let inputs = [&fitting.data, Path::new(&fitting.model)];
     let out = out.map(|path| Destination::open(Some(path), &inputs)).transpose()?;
     let (model, data) = (fitting.model()?, fitting.data()?);
-    let fit =
-        with_progress(keeping.apply(fitting.options()), |options| model.fit_with(&data, options))?;
+    let fit = with_progress(keeping.apply(fitting.options()), fitting.verbose, |options| {
+        model.fit_with(&data, options)
+    })?;
     save(&fit, out, as_json)
 }
 
@@ -23,7 +25,7 @@ pub fn update(applied: &Applied, forgetting: f64, keeping: &Keeping, out: &Path)
     let out = Destination::open(Some(out), &[&applied.data])?;
     let (fit, data) = applied.load()?;
     let options = keeping.apply(Options::new().forgetting(forgetting));
-    let updated = with_progress(options, |options| fit.update_with(&data, options))?;
+    let updated = with_progress(options, false, |options| fit.update_with(&data, options))?;
     save(&updated, Some(out), false)
 }
 

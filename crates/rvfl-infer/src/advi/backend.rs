@@ -106,7 +106,7 @@ impl Elementwise for Traced {
         let own: fn(Tracked) -> _ = match function {
             Unary::Negate => Burn::neg,
             Unary::Exp => Burn::exp,
-            Unary::Log => Burn::log,
+            Unary::Log if self.all(|x| x != 0.0) => Burn::log,
             Unary::Log1p => Burn::log1p,
             Unary::Sqrt => Burn::sqrt,
             Unary::Abs => Burn::abs,
@@ -114,7 +114,8 @@ impl Elementwise for Traced {
             Unary::Sin => Burn::sin,
             Unary::Cos => Burn::cos,
             Unary::InverseSqrt => |tensor| tensor.sqrt().recip(),
-            Unary::Sigmoid
+            Unary::Log
+            | Unary::Sigmoid
             | Unary::Softplus
             | Unary::Logit
             | Unary::LnGamma

@@ -70,7 +70,8 @@ pub fn approximate(
     let context = problem.context;
 
     let start = first_guide(newton, transport, problem, options)?;
-    let schedule = Schedule::new(options, &newton.density, can_take_over);
+    let schedule =
+        Schedule::new(options, &newton.density, start.work(&newton.density), can_take_over);
     let ascent = ascent::ascend(newton, start, &schedule, context, rng)?;
 
     // Chains cannot move in a textbook guide's own coordinates, so they use the Newton start's.
@@ -84,10 +85,9 @@ pub fn approximate(
         &ascent.approximation,
         chains_start,
         can_take_over,
-        problem,
+        context,
         rng,
     )?;
-
     let outcome = outcome::conclude(&newton.density, ascent, &checked, rng)?;
     Ok(Approximated { outcome, doubt: checked.doubt })
 }

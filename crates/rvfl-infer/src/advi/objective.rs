@@ -42,6 +42,11 @@ impl Approximation {
         }
     }
 
+    /// That of one draw's gradient, as [`Density::work`].
+    pub fn work(&self, density: &Density) -> usize {
+        density.work() + self.transport.as_ref().map_or(0, Transport::work)
+    }
+
     /// The ELBO's estimate from each draw of `noise`.
     ///
     /// In a transport's coordinates the guide is close to the posterior. Its own density is then

@@ -2,7 +2,7 @@
 
 use super::ascent::{Ascent, Stop};
 use super::objective::Approximation;
-use crate::check::{Checked, Correction, Warps};
+use crate::check::{Checked, Correction, Doubt, Warps};
 use crate::density::Density;
 use crate::posterior::{GaussianBlock, MOST_AS_DRAWS, Mixture, Posterior, posterior_noise};
 use crate::transport::Transport;
@@ -50,7 +50,8 @@ pub fn conclude(
     }
     let is_textbook = approximation.transport.is_none();
     warnings.extend(checked.doubt.as_ref().and_then(|doubt| doubt.warning(density, is_textbook)));
-    diagnostics.trustworthy = warnings.is_empty();
+    diagnostics.unchecked = warnings.is_empty() && matches!(checked.doubt, Some(Doubt::Unchecked));
+    diagnostics.trustworthy = warnings.is_empty() && !diagnostics.unchecked;
     diagnostics.iterations = trace.len();
     diagnostics.elbo = checked.elbo.or_else(|| Some(mean(&trace[trace.len() / 2..])));
     diagnostics.pareto_k = checked.pareto_k;
@@ -118,8 +119,13 @@ fn mixture(
         Array::from(guide.draws(&warps.apply(&noise)))
     };
     let [centres, beside] = [0.0, 1.0].map(|weight_noise| standard_at(&rule, weight_noise));
-    let sds = (beside - centres.clone()).entries(weights)
-        * transport.conditional(&transport.changes(&centres)).sds;
+    let mut sds = transport
+        .sds(&transport.changes(&centres))
+        .expect("the transport is Gaussian given the scales");
+    // An exact transport's noise runs along other axes than the basis, and leaves the guide little to correct.
+    if !transport.is_exact() {
+        sds = sds * (beside - centres.clone()).entries(weights);
+    }
 
     // The scales' own draws do not depend on the weights' noise, so a guide to them alone gives them.
     let scale_noise = matched_noise(scales, Mixture::SCALE_DRAWS, rng);

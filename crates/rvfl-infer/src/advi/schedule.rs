@@ -26,12 +26,13 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(options: &AdviOptions, density: &Density, can_take_over: bool) -> Self {
+    /// `work` is that of one draw.
+    pub fn new(options: &AdviOptions, density: &Density, work: usize, can_take_over: bool) -> Self {
         let is_textbook = options.guide != Guide::Auto;
         let is_cold = options.init == Init::Cold;
         // Importance weights or NUTS will finish such a guide, so it need only be close.
         let is_rough = can_take_over && density.is_small();
-        let draws = density.draws_for(4_000_000, 8..=if is_rough { 32 } else { 64 });
+        let draws = (4_000_000 / work / 2 * 2).clamp(8, if is_rough { 32 } else { 64 });
         // Large models creep on for thousands of steps by amounts that no prediction shows.
         let tolerance = match density.plan.size() {
             _ if is_rough => 0.06,
@@ -52,7 +53,7 @@ impl Schedule {
         };
         let affordable = match is_rough {
             true => ROUGH_STEPS,
-            false => (MOST_WORK / density.work().max(1)).clamp(320, 2_560),
+            false => (MOST_WORK / work).clamp(320, 2_560),
         };
         Self {
             steps: options.steps.unwrap_or(if is_textbook || is_cold {
@@ -61,7 +62,7 @@ impl Schedule {
                 affordable
             }),
             // Where a step is dear the rows are many, and the Newton start is then all but exact.
-            first_window: if is_rough || density.work() > 8_000_000 && !is_cold { 10 } else { 20 },
+            first_window: if is_rough || work > 8_000_000 && !is_cold { 10 } else { 20 },
             tolerance: options.tolerance.unwrap_or(tolerance),
             is_relaxing: options.tolerance.is_none() && !is_textbook && !is_cold,
             draws: options.draws.unwrap_or(if is_textbook { 1 } else { draws }),

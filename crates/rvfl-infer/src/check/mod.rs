@@ -14,13 +14,12 @@ mod weights;
 pub use verdict::Fault;
 pub use warp::Warps;
 
-use crate::Problem;
 use crate::advi::objective::Approximation;
 use crate::density::Density;
 use crate::transport::Transport;
 use chains::by_chains;
 use rvfl_core::random::Rng;
-use rvfl_core::{Finding, Result, Warning};
+use rvfl_core::{Context, Finding, Result, Stage, Warning};
 use rvfl_linalg::Matrix;
 use weights::{by_weights, weigh};
 
@@ -35,8 +34,10 @@ pub enum Correction {
 /// What is known against the corrected guide.
 pub enum Doubt {
     Fault(Fault),
-    /// The check could not see enough to vouch for it.
+    /// The posterior is too irregular for the check.
     Unconfirmed,
+    /// The check saw nothing wrong, but could not afford to see enough.
+    Unchecked,
     /// Nothing is proven, but this global scale may have a tail that short chains do not reach.
     Funnel(usize),
 }
@@ -55,7 +56,7 @@ impl Doubt {
         match self {
             Self::Fault(fault) => fault.misleads(),
             Self::Unconfirmed => true,
-            Self::Funnel(_) => false,
+            Self::Unchecked | Self::Funnel(_) => false,
         }
     }
 
@@ -66,7 +67,7 @@ impl Doubt {
                 likely_cause: cause::likely(density.plan, fault, is_textbook),
                 is_textbook,
             },
-            Self::Unconfirmed | Self::Funnel(_) => Finding::GuideUnconfirmed { is_textbook },
+            _ => Finding::GuideUnconfirmed { is_textbook },
         };
         self.misleads().then(|| finding.into())
     }
@@ -79,15 +80,13 @@ pub fn run(
     guide: &Approximation,
     other: Option<Transport>,
     can_take_over: bool,
-    problem: &Problem,
+    context: &Context,
     rng: &mut Rng,
 ) -> Result<Checked> {
-    let context = problem.context;
+    context.report(Stage::Check, 0, 1)?;
     let plain = weigh(density, guide, &Warps::default(), rng);
-    // Chains are quicker than weights, though they see less.
-    let is_thorough = density.is_small() || !problem.is_preselected;
+
     if other.is_none()
-        && is_thorough
         && let Some(checked) = by_weights(density, guide, &plain, context, rng)?
     {
         return Ok(checked);
@@ -95,7 +94,7 @@ pub fn run(
     if can_take_over && density.is_small() {
         return Ok(Checked { doubt: Some(Doubt::Unconfirmed), ..plain.vouch(Warps::default()) });
     }
-    let (warps, doubt) = by_chains(density, guide, other, can_take_over, context, rng)?;
+    let (warps, doubt) = by_chains(density, guide, other, context, rng)?;
     let weighed = if warps.is_identity() { plain } else { weigh(density, guide, &warps, rng) };
     Ok(Checked { doubt, ..weighed.vouch(warps) })
 }

@@ -14,6 +14,9 @@ const FIRST_STEP: f64 = 0.7;
 /// What is left of the step each time that too few are accepted.
 const SHORTENING: f64 = 0.68;
 const LEAST_ACCEPTANCE: f64 = 0.45;
+const FIRST_TRANSITIONS: usize = 6;
+/// Two halves of settled chains differ by this many standard errors once in three hundred times.
+const DRIFT: f64 = 3.0;
 
 /// Draws that are closer to the posterior than the guide's.
 pub(super) struct Reference {
@@ -23,6 +26,14 @@ pub(super) struct Reference {
     pub worth: f64,
     /// Whether the chains got anywhere.
     pub has_mixed: bool,
+    /// Whether a scale's later draws differ from its earlier ones.
+    is_drifting: bool,
+}
+
+impl Reference {
+    pub fn is_worth(&self, size: f64) -> bool {
+        self.worth >= size && !self.is_drifting
+    }
 }
 
 pub(super) struct ShortChains<'a> {
@@ -33,7 +44,8 @@ pub(super) struct ShortChains<'a> {
     scales: usize,
     step_size: f64,
     shortest_step: f64,
-    least_kept: usize,
+    /// For each transition so far, its mean acceptance and where the chains went.
+    history: Vec<(f64, Vec<Matrix>)>,
 }
 
 impl<'a> ShortChains<'a> {
@@ -48,7 +60,7 @@ impl<'a> ShortChains<'a> {
             scales: density.plan.globals.len(),
             step_size: FIRST_STEP,
             shortest_step: if is_tiny { 0.05 } else { 0.1 },
-            least_kept: if is_tiny { 12 } else { 0 },
+            history: Vec::new(),
         }
     }
 
@@ -67,17 +79,25 @@ impl<'a> ShortChains<'a> {
     }
 
     /// How many gradients a transition takes at the present step size.
-    pub fn trajectory_length(&self) -> usize {
+    fn trajectory_length(&self) -> usize {
         (1 << self.max_depth()) - 1
     }
 
-    /// Moves the chains on, and returns where they went after the first `discarded` transitions.
-    pub fn run(&mut self, discarded: usize, kept: usize, rng: &mut Rng) -> Result<Reference> {
-        let transitions = discarded + kept.max(self.least_kept);
-        let mut acceptances = Vec::new();
-        let mut draws: Vec<Matrix> = Vec::new();
-        while acceptances.len() < transitions {
-            let report = |_| self.context.report(Stage::Check, acceptances.len(), transitions);
+    /// Each run adds half as many transitions as there have been.
+    fn next_length(&self) -> usize {
+        FIRST_TRANSITIONS.max(self.history.len() * 3 / 2)
+    }
+
+    pub fn gradients_after_next_run(&self) -> usize {
+        self.chains.gradients
+            + (self.next_length() - self.history.len()) * self.count * self.trajectory_length()
+    }
+
+    /// Moves the chains on. The first third of all their transitions is left out as a warm-up.
+    pub fn run_on(&mut self, rng: &mut Rng) -> Result<Reference> {
+        let transitions = self.next_length();
+        while self.history.len() < transitions {
+            let report = |_| self.context.report(Stage::Check, self.history.len(), transitions);
             let integrator = Integrator::standard(self.size, self.step_size, self.max_depth());
             let run = self.chains.run(&integrator, 1, rng, &report)?;
             if run.acceptance < LEAST_ACCEPTANCE && self.step_size * SHORTENING > self.shortest_step
@@ -85,10 +105,11 @@ impl<'a> ShortChains<'a> {
                 self.step_size *= SHORTENING;
                 continue;
             }
-            acceptances.push(run.acceptance);
-            draws.extend(run.draws.into_iter().filter(|_| acceptances.len() > discarded));
+            self.history.push((run.acceptance, run.draws));
         }
-        let acceptance = mean(&acceptances);
+        let kept = &self.history[transitions / 3..];
+        let acceptance = mean(&kept.iter().map(|(acceptance, _)| *acceptance).collect::<Vec<_>>());
+        let draws: Vec<&Matrix> = kept.iter().flat_map(|(_, draws)| draws).collect();
         let noise = Matrix::from_fn(draws[0].rows(), draws.len(), |i, draw| draws[draw][(i, 0)]);
         // A scale that moves slowly leaves its chains' means far apart.
         let worth_of_scale = |scale: usize| {
@@ -100,6 +121,11 @@ impl<'a> ShortChains<'a> {
         let at_best = noise.cols() as f64 * acceptance / (2.0 - acceptance);
         let worth =
             (0..self.scales).map(worth_of_scale).fold(at_best, f64::min).max(self.count as f64);
-        Ok(Reference { noise, worth, has_mixed: acceptance > 0.5 * LEAST_ACCEPTANCE })
+        let is_drifting = (0..self.scales).any(|scale| {
+            let values = noise.row(scale);
+            let (earlier, later) = values.split_at(values.len() / 2);
+            (mean(later) - mean(earlier)).abs() > DRIFT * 2.0 * (variance(&values) / worth).sqrt()
+        });
+        Ok(Reference { noise, worth, has_mixed: acceptance > 0.5 * LEAST_ACCEPTANCE, is_drifting })
     }
 }

@@ -3,7 +3,7 @@
 use crate::density::Density;
 use rayon::prelude::*;
 use rvfl_core::stats::{mean, median, quantile, sd, sorted};
-use rvfl_core::{Discrepancy, Result, Statistic};
+use rvfl_core::{Discrepancy, Statistic};
 use rvfl_linalg::Matrix;
 use rvfl_model::number::Array;
 
@@ -23,11 +23,12 @@ fn tolerance(statistic: Statistic) -> f64 {
     }
 }
 
-/// The error that would mislead, less a margin for what the check cannot see.
+/// The error that would mislead. A quantile moves with both the mean and the spread.
 fn limit(statistic: Statistic) -> f64 {
     match statistic {
-        Statistic::Mean | Statistic::Quantile(_) => 0.35,
-        Statistic::Spread => 0.27,
+        Statistic::Mean => 0.3,
+        Statistic::Quantile(_) => 0.45,
+        Statistic::Spread => 1.3_f64.ln(),
     }
 }
 
@@ -70,6 +71,17 @@ pub(super) struct Gap {
     proven: f64,
 }
 
+impl Gap {
+    fn size(self) -> f64 {
+        self.proven / tolerance(self.statistic)
+    }
+
+    /// The fit is certainly not right, and is most likely off by enough to mislead.
+    fn misleads(self) -> bool {
+        self.size() > 1.0 && self.error.abs() > limit(self.statistic)
+    }
+}
+
 fn gaps(ours: Vec<f64>, theirs: Vec<f64>, chance: f64) -> [Gap; 4] {
     let (ours, theirs) = (sorted(ours), sorted(theirs));
     STATISTICS.map(|statistic| gap(statistic, &ours, &theirs, chance))
@@ -87,22 +99,22 @@ pub struct Fault {
 impl Fault {
     /// As a multiple of the error of a fit that is still right.
     pub fn size(&self) -> f64 {
-        self.gap.proven / tolerance(self.gap.statistic)
+        self.gap.size()
     }
 
     pub fn misleads(&self) -> bool {
-        self.gap.proven > limit(self.gap.statistic)
+        self.gap.misleads()
     }
 }
 
 /// For each random value that the rows read, each statistic's median gap over some rows.
-fn function_gaps(density: &Density, points: [&Matrix; 2], chance: f64) -> Result<Vec<Gap>> {
+fn function_gaps(density: &Density, points: [&Matrix; 2], chance: f64) -> Vec<Gap> {
     let plan = density.plan;
-    let thinned = density.thinned(COMPARED_ROWS)?;
+
     let mut nodes = plan.program.row_terms();
     nodes.retain(|&node| plan.program.nodes[node].is_random);
     let [ours, theirs] = points
-        .map(|points| plan.evaluator(&thinned.frame, &plan.layout.arrays(points)).values(&nodes));
+        .map(|points| plan.evaluator(&density.frame, &plan.layout.arrays(points)).values(&nodes));
     let medians = |(ours, theirs): (&Array, &Array)| {
         let [rows, classes, _] = ours.dims;
         // Each row stands for one of the classes.
@@ -118,17 +130,17 @@ fn function_gaps(density: &Density, points: [&Matrix; 2], chance: f64) -> Result
         };
         (rows > 1 && !by_row.is_empty()).then(|| [0, 1, 2, 3].map(middle))
     };
-    Ok(ours.iter().zip(&theirs).filter_map(medians).flatten().collect())
+    ours.iter().zip(&theirs).filter_map(medians).flatten().collect()
 }
 
 /// What is most wrong with the guide's `points`, if chance does not explain it all. The two sets of
-/// draws together are `worth` so many independent ones.
+/// draws together are `worth` so many independent ones. The density should have only the rows to compare.
 pub(super) fn worst_fault(
     density: &Density,
     points: &Matrix,
     reference: &Matrix,
     worth: f64,
-) -> Result<Option<Fault>> {
+) -> Option<Fault> {
     let plan = density.plan;
     let [ours, theirs] = [points, reference].map(|own| plan.constrain(own.clone()).t().to_matrix());
     let of_coordinate = |own: usize| {
@@ -140,17 +152,14 @@ pub(super) fn worst_fault(
     };
     let mut all: Vec<(Option<usize>, Gap)> =
         (0..plan.size()).into_par_iter().flat_map_iter(of_coordinate).collect();
-    let functions = function_gaps(density, [points, reference], 2.0 / worth.sqrt())?;
+    let functions = function_gaps(density, [points, reference], 2.0 / worth.sqrt());
     all.extend(functions.into_iter().map(|gap| (None, gap)));
 
     // What misleads comes first, and among the rest the furthest beyond its tolerance.
-    let rank = |gap: &Gap| match gap.proven / limit(gap.statistic) {
-        excess @ 1.0.. => (true, excess),
-        _ => (false, gap.proven / tolerance(gap.statistic)),
-    };
+    let rank = |gap: &Gap| (gap.misleads(), gap.size());
     all.retain(|(_, gap)| gap.proven > 0.0);
     let worst = all.into_iter().reduce(|a, b| if rank(&b.1) > rank(&a.1) { b } else { a });
-    Ok(worst.map(|(coordinate, gap)| Fault {
+    worst.map(|(coordinate, gap)| Fault {
         discrepancy: Discrepancy {
             parameter: coordinate.map(|own| plan.coordinate_name(own)),
             statistic: gap.statistic,
@@ -158,5 +167,5 @@ pub(super) fn worst_fault(
         },
         coordinate,
         gap,
-    }))
+    })
 }

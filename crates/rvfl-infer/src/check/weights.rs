@@ -1,10 +1,10 @@
 //! Checks a guide by importance weights, whose draws replace its own where they differ.
 
 use super::{Checked, Correction, Warps, verdict};
-use crate::advi::family::Family;
+
 use crate::advi::objective::Approximation;
 use crate::density::{Density, evaluate};
-use crate::importance::{self, Weighted};
+use crate::importance::{self, Effort, Weighted};
 use crate::posterior::sampled_count;
 use crate::transport::Transport;
 use rvfl_core::random::{Rng, matched_noise, noise};
@@ -26,7 +26,7 @@ impl Weighing {
             doubt: None,
 
             elbo: self.elbo,
-            pareto_k: self.weighted.as_ref().and_then(|own| own.pareto_k),
+            pareto_k: None,
         }
     }
 }
@@ -70,14 +70,11 @@ pub(super) fn by_weights(
     if efficiency > EVEN {
         return Ok(Some(plain.vouch(Warps::default())));
     }
-    // The guide's own adjustments would only spoil an exact transport.
-    let exact = guide.transport.as_ref().and_then(|own| own.coupled(density));
-    let work = density.work() + exact.as_ref().map_or(0, Transport::coupling_work) / 4;
-    let exact = exact.map(|own| Approximation::standard(Family::mean_field(plan.size()), own));
-    let proposal = exact.as_ref().unwrap_or(guide);
-    let budget = (WORK / work).min(30_000);
-    // An exact transport may do far better than the guide, unless it leaves local scales unadapted.
-    let hoped = if exact.is_some() && plan.locals.is_empty() {
+    // A value alone costs about half as much as a gradient.
+    let budget = (2 * WORK / (density.work() + guide.work(density))).min(30_000);
+    // Under an exact transport the global scales cause most of the unevenness, and the proposal adapts to them.
+    let is_exact = guide.transport.as_ref().is_some_and(Transport::is_exact);
+    let hoped = if is_exact && plan.locals.is_empty() {
         efficiency.max(3.0 * HOPELESS)
     } else {
         efficiency
@@ -87,11 +84,15 @@ pub(super) fn by_weights(
     }
     let log_ratio = |noise: &Matrix| {
         context.report(Stage::Check, 0, 1)?;
-        Ok(evaluate(noise, |noise| proposal.log_weights(density, noise)))
+        Ok(evaluate(noise, |noise| guide.log_weights(density, noise)))
     };
     let adapted = if plan.size() <= ALL_ADAPTED { plan.size() } else { plan.globals.len().max(1) };
-    let weighted =
-        importance::sample(&log_ratio, [plan.size(), adapted], budget, LEAST_WORTH, rng)?;
+    let weighted = importance::sample(
+        &log_ratio,
+        [plan.size(), adapted],
+        Effort::within(budget, LEAST_WORTH),
+        rng,
+    )?;
     let Some(weighted) = weighted else {
         return Ok(None);
     };
@@ -99,21 +100,24 @@ pub(super) fn by_weights(
     // A guide that is right has less noise than the weighted draws, and may predict faster.
     const COMPARED: usize = 2_000;
     let ours = guide.points(&matched_noise(plan.size(), COMPARED, rng));
-    let points = proposal.points(&weighted.resample(sampled_count(plan.size()), rng));
+    let points = guide.points(&weighted.resample(sampled_count(plan.size()), rng));
     let theirs = points.view().cols(0..COMPARED.min(points.cols())).to_matrix();
     let worth_of = |draws: &Matrix| {
         (weighted.effective_size().recip() + (draws.cols() as f64).recip()).recip()
     };
-    let fault = verdict::worst_fault(density, &ours, &theirs, worth_of(&theirs))?;
-    // Over many tuned features, draws are slow enough that the guide must be proven wrong.
-    let tolerated = if plan.has_tuned_map() && !density.is_small() { 1.0 } else { 0.0 };
-    Ok(Some(match fault.filter(|own| own.size() > tolerated) {
-        None => plain.vouch(Warps::default()),
+    let fault = verdict::worst_fault(
+        &density.thinned(verdict::COMPARED_ROWS)?,
+        &ours,
+        &theirs,
+        worth_of(&theirs),
+    );
+    Ok(Some(match fault {
+        None => Checked { pareto_k: weighted.trusted_k(), ..plain.vouch(Warps::default()) },
         Some(fault) => Checked {
             doubt: None,
 
             elbo: plain.elbo,
-            pareto_k: weighted.pareto_k,
+            pareto_k: weighted.trusted_k(),
             correction: Correction::Reweighted {
                 worth: worth_of(&points),
                 log_evidence: weighted.log_evidence,

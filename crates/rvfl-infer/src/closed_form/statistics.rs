@@ -1,13 +1,12 @@
 //! One pass over the rows, which leaves all that the closed form needs. H is never held whole.
 
-use super::Regression;
 use rvfl_core::pass::{self, Merge};
 use rvfl_core::{Context, Result, fail};
 use rvfl_data::{Labelled, Table};
 use rvfl_linalg::{Gram, Partition, Precision};
 use rvfl_model::eval::{Evaluator, Linear, Space};
 use rvfl_model::number::Array;
-use rvfl_model::plan::Spread;
+use rvfl_model::plan::{LinearModel, Plan};
 
 /// Sufficient statistics; those of two sets of rows add.
 #[derive(Debug, Clone)]
@@ -37,6 +36,12 @@ impl Statistics {
     /// The response's sum of squares about its mean.
     pub(super) fn variation(&self) -> f64 {
         self.gram.dense.scatter()[(self.response(), self.response())]
+    }
+
+    /// Σ weight · residual², for these weights.
+    pub(super) fn squared_residuals(&self, weights: &[f64]) -> f64 {
+        let (dense, sparse) = weights.split_at(self.response());
+        self.gram.quadratic(&[dense, &[-1.0]].concat(), sparse)
     }
 
     /// In this arrangement, if they are already or if all their columns are dense.
@@ -70,9 +75,23 @@ impl Merge for Statistics {
     }
 }
 
-impl Regression<'_> {
+/// Sums rows into the statistics of a linear model.
+pub struct Summation<'a> {
+    plan: &'a Plan,
+    pub(super) model: &'a LinearModel,
+    /// At the model's origin, with derivatives by the weights.
+    parameters: Vec<Linear>,
+}
+
+impl<'a> Summation<'a> {
+    pub fn new(plan: &'a Plan, model: &'a LinearModel) -> Self {
+        let is_weight =
+            |parameter: usize| model.columns.position(plan.layout.range(parameter).start).is_some();
+        Self { plan, model, parameters: Linear::parameters(&plan.layout, &model.origin, is_weight) }
+    }
+
     pub fn arrangement(&self) -> Arrangement {
-        let columns = &self.conjugate.columns;
+        let columns = &self.model.columns;
         let mut declared = columns.coordinates.clone();
         declared.sort_unstable();
         let mut order: Vec<usize> = columns
@@ -85,7 +104,7 @@ impl Regression<'_> {
     }
 
     fn partition(&self) -> Partition {
-        let weights = self.conjugate.columns.partition;
+        let weights = self.model.columns.partition;
         Partition { dense: weights.dense + 1, ..weights }
     }
 
@@ -103,7 +122,7 @@ impl Regression<'_> {
         let partition = self.partition();
         let piece_rows = pass::gram_block_rows(partition.dense);
         // A block is several pieces where rows are many, so that merging costs little.
-        let block_rows = expected.div_ceil(2).clamp(piece_rows, 4_096).max(partition.sparse());
+        let block_rows = expected.div_ceil(2).clamp(piece_rows, 4_096).max(partition.sparse);
         let over = |block: Table| {
             let mut statistics = self.blank();
             for piece in block.blocks(piece_rows) {
@@ -124,11 +143,12 @@ impl Regression<'_> {
         let rows = plan.schema.rows(&plan.program, table, weights, Space::Model, None)?;
         let mut evaluator =
             Evaluator::<Linear>::new(&plan.program, &rows.frame, &self.parameters, Space::Model);
-        let mean = evaluator.value(self.conjugate.mean);
-        let sds = match self.conjugate.noise {
-            Spread::Known(sd) => evaluator.value(sd).value,
-            _ => Array::from(1.0),
-        };
+        let mean = evaluator.value(self.model.mean);
+        self.model
+            .noise
+            .into_iter()
+            .for_each(|learned| evaluator.set(learned, Array::from(1.0).into()));
+        let sds = evaluator.value(self.model.sd).value;
         // With these gone, features that are the whole design can be taken without a copy.
         drop(evaluator);
         drop(rows.frame);
@@ -150,7 +170,7 @@ impl Regression<'_> {
             *weight /= sd * sd;
             *response -= mean.value.at(row, 0, 0);
         }
-        let mut design = mean.into_design(table.len(), 0, &plan.layout, &self.conjugate.columns);
+        let mut design = mean.into_design(table.len(), 0, &plan.layout, &self.model.columns);
         design.dense.append(&responses);
         statistics.gram.add(design, &precisions, Precision::Double);
         Ok(())

@@ -10,10 +10,10 @@ use crate::memory::Quadratic;
 use observed::Observed;
 use rvfl_core::Result;
 use rvfl_data::Table;
-use rvfl_lang::{Axis, Law, Unary};
+use rvfl_lang::{Law, Parameter, Unary};
 use rvfl_linalg::{Matrix, Precision};
 use rvfl_model::distribution::log_density;
-use rvfl_model::eval::{Evaluator, Frame, Space};
+use rvfl_model::eval::{Evaluator, Evaluators, Frame, Space};
 use rvfl_model::number::{Array, Elementwise, Real, Tensor};
 use rvfl_model::plan::{Plan, Site, Term};
 use std::sync::Arc;
@@ -69,6 +69,24 @@ impl Tangent {
         let levelled = t.clone() * T::from(of_bounded * 2.0) / (t * T::from(bend) + 1.0);
         (changes * T::from(of_free) + levelled).totals() + self.value
     }
+}
+
+/// That of each entry, with the change to unconstrained coordinates if it `has_jacobian`.
+pub fn log_prior<T: Tensor>(
+    parameter: &Parameter,
+    evaluator: &mut Evaluator<T>,
+    has_jacobian: bool,
+) -> T {
+    let arguments = evaluator.values(&parameter.prior.arguments());
+    let prior = log_density(&parameter.prior, evaluator.value(parameter.value), &arguments);
+    let jacobian = parameter.log_jacobian.filter(|_| has_jacobian);
+    jacobian.into_iter().fold(prior, |prior, node| prior + evaluator.value(node))
+}
+
+/// The [work](Density::work) of interpreting a program, when a few draws share each operation.
+pub fn program_work(plan: &Plan) -> usize {
+    const PER_NODE: usize = 150;
+    PER_NODE * plan.program.nodes.len()
 }
 
 impl<'a> Density<'a> {
@@ -127,8 +145,12 @@ impl<'a> Density<'a> {
     }
 
     pub fn in_double_precision(&self) -> Result<Self> {
-        let weights = Some(self.weights.values().to_vec());
-        let density = Self::new(self.plan, self.table.clone(), weights, Precision::Double)?;
+        self.with_rows(self.table.clone(), self.weights.values().to_vec(), Precision::Double)
+    }
+
+    /// The same density, from rows that say the same.
+    pub fn with_rows(&self, table: Table, weights: Vec<f64>, precision: Precision) -> Result<Self> {
+        let density = Self::new(self.plan, table, Some(weights), precision)?;
         Ok(Self { tangent: self.tangent.clone(), earlier: self.earlier.clone(), ..density })
     }
 
@@ -162,17 +184,15 @@ impl<'a> Density<'a> {
     /// As [`Self::log_density`], for only some terms.
     pub fn sum<T: Tensor>(&self, points: &T, is_counted: impl Fn(&Term) -> bool) -> T {
         let parameters = self.plan.layout.split(points);
-        let mut evaluators: Vec<(Axis, Evaluator<T>)> = Vec::new();
+        let mut evaluators =
+            Evaluators::new(&self.plan.program, &self.plan.frames, Some(&self.frame), &parameters);
+        let mut has_rows = false;
         let mut total = T::from(Array::from(0.0).expanded([1, 1, points.dims()[2]]));
         for term in self.plan.terms.iter().filter(|term| is_counted(term)) {
-            let position =
-                evaluators.iter().position(|(axis, _)| *axis == term.axis).unwrap_or_else(|| {
-                    evaluators.push((term.axis, self.evaluator(term, &parameters)));
-                    evaluators.len() - 1
-                });
-            total = total + self.term(term, &mut evaluators[position].1);
+            total = total + self.term(term, evaluators.on(term.axis));
+            has_rows |= term.is_by_row();
         }
-        if !evaluators.iter().any(|(axis, _)| *axis == Axis::Rows) {
+        if !has_rows {
             return total;
         }
         if let Some(tangent) = &self.tangent {
@@ -206,14 +226,7 @@ impl<'a> Density<'a> {
     fn entries<T: Tensor>(&self, term: &Term, evaluator: &mut Evaluator<T>) -> T {
         let program = &self.plan.program;
         match term.site {
-            Site::Prior(index) => {
-                let parameter = &program.parameters[index];
-                let arguments = evaluator.values(&parameter.prior.arguments());
-                let prior =
-                    log_density(&parameter.prior, evaluator.value(parameter.value), &arguments);
-                let jacobian = parameter.log_jacobian.filter(|_| self.jacobians);
-                jacobian.into_iter().fold(prior, |prior, node| prior + evaluator.value(node))
-            }
+            Site::Prior(index) => log_prior(&program.parameters[index], evaluator, self.jacobians),
             Site::Observation(target) => self.observed[target].log_density(
                 program,
                 &program.observations[target].law,
@@ -243,6 +256,7 @@ impl<'a> Density<'a> {
         let outputs = self.plan.likelihoods().map(outputs_of).sum::<usize>().max(1);
         self.table.len().max(50) * outputs * (self.plan.schema.width() + 100)
             + PER_PARAMETER * self.plan.size()
+            + program_work(self.plan)
             + self.earlier.as_deref().map_or(0, Quadratic::work)
     }
 

@@ -14,10 +14,8 @@ use rvfl_core::stats::{LN_SQRT_TAU, log_sum_exp, softmax};
 use rvfl_core::{Result, psis};
 use rvfl_linalg::{Matrix, dot};
 
-/// Draws in the first round. Each later one that adapts has twice as many.
+/// Draws to fit a proposal from.
 const PILOT: usize = 600;
-/// A mean's error is then under 0.02 sd, and a 5% quantile's 0.04.
-const ENOUGH: f64 = 3_000.0;
 /// Weights with a lighter tail than this have a finite variance, and those up to the second can still
 /// be trusted once smoothed (Vehtari et al. 2024).
 const GOOD_K: f64 = 0.5;
@@ -25,6 +23,27 @@ const LARGEST_K: f64 = 0.7;
 
 /// The log of a density over the standard normal's, at each column.
 pub type LogRatio<'a> = &'a dyn Fn(&Matrix) -> Result<Vec<f64>>;
+
+/// How long to sample.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// Draws in the first round. Each later one that adapts has twice as many.
+    pub first: usize,
+    /// Draws in all rounds.
+    pub most: usize,
+    /// Effective sizes: that to aim at, and that without which the weights are no use.
+    pub enough: f64,
+    pub least: f64,
+}
+
+impl Effort {
+    /// For a proposal that must first adapt.
+    pub fn within(most: usize, least: f64) -> Self {
+        /// A mean's error is then under 0.02 sd, and a 5% quantile's 0.04.
+        const ENOUGH: f64 = 3_000.0;
+        Self { first: PILOT.min(most / 3), most, enough: ENOUGH, least }
+    }
+}
 
 pub struct Weighted {
     pub draws: Matrix,
@@ -58,10 +77,17 @@ impl Weighted {
         self.effective_size() / self.draws.cols() as f64
     }
 
+    /// The tail shape, if it is small enough to vouch for the weights. Few draws need a lighter tail.
+    pub fn trusted_k(&self) -> Option<f64> {
+        let limit = LARGEST_K.min(1.0 - (self.draws.cols() as f64).log10().recip());
+        self.pareto_k.filter(|shape| *shape < limit)
+    }
+
     /// Weights this even can have any tail shape, since their tail is too short to matter.
-    fn has_tail_below(&self, shape: f64) -> bool {
+    fn has_light_tail(&self) -> bool {
         const HARMLESS_WEIGHT: f64 = 0.003;
-        self.pareto_k.is_none_or(|own| own < shape)
+        self.pareto_k.is_none()
+            || self.trusted_k().is_some()
             || self.probabilities.iter().all(|own| *own < HARMLESS_WEIGHT)
     }
 
@@ -79,32 +105,32 @@ impl Weighted {
     }
 }
 
-/// Weighted draws of `size` coordinates, of which the first few are `adapted`. They take at most
-/// `budget` evaluations. `None` unless their weights can be trusted and are worth `least` draws.
+/// Weighted draws of `size` coordinates, of which the first few are `adapted`. `None` unless their weights can be
+/// trusted.
 pub fn sample(
     log_ratio: LogRatio,
     [size, adapted]: [usize; 2],
-    budget: usize,
-    least: f64,
+    effort: Effort,
     rng: &mut Rng,
 ) -> Result<Option<Weighted>> {
     let mut proposal = Proposal::standard(adapted);
-    let mut left = budget;
-    let mut count = PILOT.min(budget / 3);
+    let mut left = effort.most;
+    let mut count = effort.first;
     loop {
         let Some(round) = round(log_ratio, size, &proposal, count, rng)? else { return Ok(None) };
         left -= count;
         let worth = round.effective_size();
         let is_last = left < count;
-        if is_last || worth > 0.7 * ENOUGH && round.has_tail_below(LARGEST_K) {
-            return Ok(Some(round).filter(|own| worth >= least && own.has_tail_below(LARGEST_K)));
+        if is_last || worth > 0.7 * effort.enough && round.has_light_tail() {
+            return Ok(Some(round).filter(|own| worth >= effort.least && own.has_light_tail()));
         }
         let leading = |draws: &Matrix| draws.view().rows(0..adapted).to_matrix();
         let seeds = leading(&round.resample(PILOT, rng));
         proposal = Proposal::fit(&leading(&round.draws), &round.probabilities, worth, &seeds)
             .unwrap_or(proposal);
-        let is_settled = round.efficiency() > 0.3 && round.has_tail_below(GOOD_K);
-        let enough = (ENOUGH / round.efficiency()) as usize;
+        let is_settled =
+            round.efficiency() > 0.3 && round.pareto_k.is_none_or(|shape| shape < GOOD_K);
+        let enough = (effort.enough / round.efficiency()) as usize;
         count = if is_settled { enough } else { enough.min(2 * count) };
         // What would be left could not pay for a larger round.
         if 2 * count > left {
@@ -144,7 +170,8 @@ mod tests {
             Ok(draws.row(0).into_iter().map(of).collect())
         };
         let rng = &mut stream(0, "test", 0);
-        let weighted = sample(&log_ratio, [3, 1], 10_000, 1_000.0, rng).unwrap().unwrap();
+        let weighted =
+            sample(&log_ratio, [3, 1], Effort::within(10_000, 1_000.0), rng).unwrap().unwrap();
         let draws = sorted(weighted.resample(4_000, rng).row(0));
         assert!((weighted.log_evidence - 3.0).abs() < 0.01);
         assert!((mean(&draws) + std::f64::consts::EULER_GAMMA).abs() < 0.04);

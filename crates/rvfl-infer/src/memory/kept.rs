@@ -1,8 +1,9 @@
 //! The rows that a fit keeps when it is asked to: all of them while they are few, and then a coreset whose
 //! density is corrected to match theirs near the posterior.
 
+use crate::conditional::curvature::Neighbourhood;
 use crate::density::{Density, Tangent};
-use crate::newton::{Coreset, Sampling, curvature::Neighbourhood, held_rows};
+use crate::newton::{Coreset, Sampling, held_rows};
 use rvfl_core::Result;
 use rvfl_core::stats::evenly_spaced;
 use rvfl_data::{Column, Table};

@@ -2,7 +2,7 @@
 //! to a uniform draw. Rows that say what few others do, such as those of a rare label, have high
 //! leverage and are all kept.
 
-use super::curvature::{self, Neighbourhood};
+use crate::conditional::curvature::{self, Neighbourhood};
 use crate::density::Density;
 use rvfl_core::pass::Merge;
 use rvfl_core::random::scramble;

@@ -1,8 +1,8 @@
 //! Expands the rows' log likelihood about the Gaussian that the Newton steps found. Gradient and curvature are means
 //! over that Gaussian, so the expansion gives the same Gaussian back (Opper and Archambeau 2009).
 
-use super::precision::{self, Accuracy};
 use super::{Newton, search};
+use crate::conditional::precision::{self, Accuracy};
 use crate::density::{Density, differentiate, evaluate};
 use crate::memory::{Departure, Expansion, Quadratic};
 use crate::transport::Transport;
@@ -120,11 +120,11 @@ fn add_scales(
         return Some(());
     }
     let axes = Lower::cholesky(transport.spread.root.pick_rows(&read).t().gram())?;
-    let standard = transport.standard(&[], &noise.view().cols(0..DRAWS).to_matrix());
+    let noise = noise.view().cols(0..DRAWS).to_matrix();
     let probe = |axis: &[f64], sds: f64| {
         let mut moved = transport.clone();
         read.iter().zip(axis).for_each(|(&scale, step)| moved.offset[scale] += sds * step);
-        [moved.origin(), mean_gradient(rows, &moved.points(standard.clone()))]
+        [moved.origin(), mean_gradient(rows, &moved.points_at(&[], &noise))]
     };
 
     // For each axis of the scales' posterior: the path, the fall in the gradient over one sd of it, and what

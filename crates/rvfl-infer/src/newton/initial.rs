@@ -13,10 +13,15 @@ use rvfl_model::plan::{Plan, Site, Term};
 
 const RANDOM_TRIES: i32 = 60;
 
+/// Each parameter in the bulk of its prior.
+pub fn bulk(plan: &Plan) -> Matrix {
+    of_priors(plan, 1, |_, prior, arguments| prior.bulk(arguments)[0])
+}
+
 /// Each parameter in the bulk of its prior or, if the density is not finite there, somewhere near.
 pub(super) fn typical(density: &Density, rng: &mut Rng) -> Result<Vec<f64>> {
     let plan = density.plan;
-    let typical = of_priors(plan, 1, |_, prior, arguments| prior.bulk(arguments)[0]);
+    let typical = bulk(plan);
     let mut point = typical.clone();
     for attempt in 0..=RANDOM_TRIES {
         if density.gradients(&point).is_finite(0) {

@@ -5,24 +5,27 @@
 //! the joint density, whose mode has every hierarchical weight at zero.
 
 mod coreset;
-pub mod curvature;
+
 mod expand;
 mod initial;
+mod merged;
 mod modes;
-pub mod precision;
+
 mod quantile;
 mod scales;
 mod search;
 mod streaming;
 
 pub use coreset::{Coreset, Sampling, Ticket};
+pub use initial::bulk;
 pub use modes::Modes;
 pub use streaming::{held_rows, on_all_rows, start, start_exactly};
 
+use crate::conditional::Basis;
+use crate::conditional::curvature::{Neighbourhood, information};
+use crate::conditional::precision::{Accuracy, Conditional};
 use crate::density::{Density, differentiate};
-use crate::transport::{Basis, ScaleSpread, Start, Transport};
-use curvature::{Neighbourhood, information};
-use precision::{Accuracy, BlockGaussian};
+use crate::transport::{ScaleSpread, Start, Transport};
 use rvfl_core::optimize::{Search, maximize};
 use rvfl_core::random::{Rng, matched_noise, noise};
 use rvfl_core::stats::mean;
@@ -53,6 +56,8 @@ const PROBED_ROWS: usize = 512;
 pub struct Newton<'a> {
     pub density: Density<'a>,
     thinned: Density<'a>,
+    /// The rows and their weights, if the density has merged identical ones.
+    unmerged: Option<(Table, Vec<f64>)>,
     /// Fixed draws for the weights, so that each search sees a smooth objective.
     noise: Matrix,
     gram_precision: Precision,
@@ -92,6 +97,7 @@ impl<'a> Newton<'a> {
             thinned: density.thinned(PROBED_ROWS)?,
             noise: matched_noise(weights, draws, rng),
             gram_precision: precision,
+            unmerged: None,
             density,
         })
     }
@@ -117,8 +123,8 @@ impl<'a> Newton<'a> {
         // Steps without noise come first, until the curvature stops changing by large factors.
         for round in 1.. {
             let before = Neighbourhood { centre, draws: None };
-            let gaussians = self.factor(&before, ROUGH)?;
-            let basis = Basis::new(&self.density, &gaussians);
+            let conditional = self.factor(&before, ROUGH)?;
+            let basis = self.basis(&conditional);
             centre = self
                 .move_mean(
                     &basis,
@@ -131,11 +137,11 @@ impl<'a> Newton<'a> {
             let [old, new] =
                 [&before, &after].map(|around| information(&self.thinned, row_terms(), around));
             let is_outdated =
-                (new / old).ln().abs() > 1.0 || undetermined(&gaussians).is_some() && round < 3;
+                (new / old).ln().abs() > 1.0 || conditional.undetermined().is_some() && round < 3;
             if !is_outdated || round == MAX_ROUNDS / 2 {
                 context.report(Stage::Search, 0, MAX_ROUNDS)?;
                 let noise = self.tolerable_noise(&basis, &centre);
-                let start = Start { gaussians, basis, centre, noise: &noise };
+                let start = Start { conditional, basis, centre, noise: &noise };
                 let mut transport = Transport::new(
                     [&self.density, &self.thinned],
                     start,
@@ -166,8 +172,8 @@ impl<'a> Newton<'a> {
         for round in 1..=rounds {
             context.report(Stage::Search, round, MAX_ROUNDS)?;
             let around = transport.neighbourhood(&noise);
-            let gaussians = self.factor(&around, if is_close { FINE } else { ROUGH })?;
-            let undetermined = undetermined(&gaussians);
+            let conditional = self.factor(&around, if is_close { FINE } else { ROUGH })?;
+            let undetermined = conditional.undetermined();
             if let Some(coordinate) = undetermined.filter(|_| round > 2 && may_be_improper) {
                 let name = self.density.plan.coordinate_name(coordinate);
                 fail!(
@@ -175,11 +181,12 @@ impl<'a> Newton<'a> {
                     "nothing determines `{name}` apart from the other parameters, so the posterior is improper; give it a proper prior"
                 );
             }
-            let is_exact = is_close || !gaussians.iter().any(|gaussian| gaussian.is_sampled);
-            let basis = Basis::new(&self.density, &gaussians);
+            let is_exact =
+                is_close || !conditional.gaussians.iter().any(|gaussian| gaussian.rows.is_sampled);
+            let basis = self.basis(&conditional);
             noise = self.tolerable_noise(&basis, &around.centre);
             let (centre, moved) = self.move_mean(&basis, &around.centre, &noise, None)?;
-            let start = Start { gaussians, basis, centre, noise: &noise };
+            let start = Start { conditional, basis, centre, noise: &noise };
             transport =
                 Transport::new([&self.density, &self.thinned], start, transport.spread, is_exact);
             let scales_moved = scales::fit(&self.density, &mut transport, &noise);
@@ -207,19 +214,20 @@ impl<'a> Newton<'a> {
 
     /// Coordinates that suit a neighbourhood, with no step taken.
     pub fn whiten(&mut self, around: Neighbourhood, spread: ScaleSpread) -> Result<Transport> {
-        let gaussians = self.factor(&around, FINE)?;
-        let basis = Basis::new(&self.density, &gaussians);
+        let conditional = self.factor(&around, FINE)?;
+        let basis = self.basis(&conditional);
         let noise = self.tolerable_noise(&basis, &around.centre);
-        let start = Start { gaussians, basis, centre: around.centre, noise: &noise };
+        let start = Start { conditional, basis, centre: around.centre, noise: &noise };
         Ok(Transport::new([&self.density, &self.thinned], start, spread, true))
     }
 
     /// Also picks the precision of the next round's products, from this one's conditioning.
-    fn factor(&mut self, around: &Neighbourhood, oversampling: f64) -> Result<Vec<BlockGaussian>> {
+    fn factor(&mut self, around: &Neighbourhood, oversampling: f64) -> Result<Conditional> {
         let accuracy = Accuracy { oversampling, precision: self.gram_precision };
-        let gaussians = precision::factor(&self.density, around, accuracy)?;
+        let conditional = Conditional::new(&self.density, around, accuracy)?;
+        let gaussians = &conditional.gaussians;
         if self.density.precision == Precision::Double {
-            return Ok(gaussians);
+            return Ok(conditional);
         }
         let suits_gram = gaussians.iter().all(|gaussian| gaussian.suits_single_gram);
         self.gram_precision = if suits_gram { Precision::Single } else { Precision::Double };
@@ -227,9 +235,13 @@ impl<'a> Newton<'a> {
             self.density = self.density.in_double_precision()?;
             self.gram_precision = Precision::Double;
         } else if suits_gram || accuracy.precision == Precision::Double {
-            return Ok(gaussians);
+            return Ok(conditional);
         }
         self.factor(around, oversampling)
+    }
+
+    fn basis(&self, conditional: &Conditional) -> Basis {
+        Basis::new(self.density.plan.size(), &conditional.gaussians, self.density.precision)
     }
 
     /// The noise, shrunk until the density falls no more than whitened draws can explain.
@@ -280,8 +292,4 @@ impl<'a> Newton<'a> {
         let moved = dot(&shift, &shift);
         Ok((basis.displace(centre, Array::column(shift)).array().into_values(), moved))
     }
-}
-
-fn undetermined(gaussians: &[BlockGaussian]) -> Option<usize> {
-    gaussians.iter().find_map(|gaussian| gaussian.undetermined)
 }

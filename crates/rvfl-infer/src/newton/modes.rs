@@ -78,6 +78,13 @@ impl<'a> Newton<'a> {
         Ok(Modes { newton: self, best: best.transport, rivals, warnings: Vec::new() })
     }
 
+    fn unmerged_density(&self) -> Result<Density<'a>> {
+        self.unmerged.clone().map_or_else(
+            || Ok(self.density.clone()),
+            |(table, weights)| self.density.with_rows(table, weights, self.density.precision),
+        )
+    }
+
     /// Adds the modes above the search's highest summits.
     fn search(&mut self, modes: &mut Vec<Mode>, context: &Context) -> Result<()> {
         let summits = search::summits(&self.density, context)?;
@@ -218,14 +225,21 @@ impl Modes<'_> {
         if problem.plan.has_row_terms() {
             let rng = &mut stream(seed, "expansion", 0);
             outcome.memory = Memory {
-                rows: problem.keeps_rows.then(|| Kept::new(density, around, seed)).transpose()?,
+                rows: problem
+                    .keeps_rows
+                    .then(|| Kept::new(&self.newton.unmerged_density()?, around, seed))
+                    .transpose()?,
                 expansion: expand::expansion(
                     &self.newton,
                     &self.best,
                     !self.rivals.is_empty(),
                     rng,
                 ),
+                statistics: None,
             };
+        }
+        if self.best.suits_single {
+            outcome.posterior.round(density.plan);
         }
         let strain = expand::strain(density, &self.best).map(Warning::from);
         let missed = self.missed_rival(|| outcome.posterior.draws(density.plan, 0));

@@ -1,7 +1,7 @@
 //! Says when a quantile regression will miss its share of new rows.
 
 use super::Newton;
-use super::curvature::information;
+use crate::conditional::curvature::information;
 use crate::transport::Transport;
 use rvfl_core::{Finding, Warning};
 use rvfl_lang::{Family, Law};

@@ -1,9 +1,11 @@
 //! Climbs the global scales' marginal, with the weights following through the transport.
 
-use crate::density::{Density, differentiate, evaluate};
+use crate::density::Density;
 use crate::transport::Transport;
-use rvfl_core::stats::{largest, mean};
+use rayon::prelude::*;
+use rvfl_core::stats::largest;
 use rvfl_linalg::{Eigen, Matrix, add_scaled, dot};
+use rvfl_model::number::{Array, Taped};
 
 /// The most that one round may change a scale's unconstrained coordinate.
 const TRUST_RADIUS: f64 = 2.5;
@@ -97,8 +99,9 @@ pub(super) fn leave_local_mode(
 
 /// With the scales at the transport's origin, and the weights drawn around it.
 pub(super) fn elbo(density: &Density, transport: &Transport, noise: &Matrix) -> f64 {
-    let standard = transport.standard(&[], noise);
-    mean(&evaluate(&standard, |standard| transport.log_density(density, standard)))
+    transport
+        .mean_log_density(density, Array::column(vec![0.0; transport.scale_count()]), noise)
+        .values()[0]
 }
 
 /// The weights follow the scales only roughly, so rounds tend to cover a fixed share of the way that
@@ -129,27 +132,25 @@ impl Quadratic {
     /// `None` if it is not finite.
     fn measure(density: &Density, transport: &Transport, noise: &Matrix) -> Option<Self> {
         let count = transport.offset.len();
-        let at = |points: &Matrix| {
-            differentiate(points, |standard| transport.log_density(density, standard))
+        let at = |moved: usize, step: f64| {
+            let scales = Array::from_fn([transport.scale_count(), 1, 1], |scale, _, _| {
+                step * f64::from(scale == moved)
+            });
+            Taped::differentiate(scales, |scales| {
+                transport.mean_log_density(density, scales, noise)
+            })
+            .map(Array::into_values)
         };
-        let centre = at(&transport.standard(&[], noise));
-        let gradient = centre.gradients.mean_column()[..count].to_vec();
+        let [value, mut gradient] = at(0, 0.0);
+        gradient.truncate(count);
         // Each secant looks uphill, where the step will go.
-        let steps = Matrix::diagonal(
-            &gradient.iter().map(|slope| SECANT.copysign(*slope)).collect::<Vec<_>>(),
-        );
-        let mut points = Matrix::zeros(transport.size(), 0);
-        steps.columns().for_each(|step| points.append(transport.standard(step, noise).values()));
-        let beside: Vec<Vec<f64>> = at(&points)
-            .gradients
-            .column_groups(noise.cols())
-            .iter()
-            .map(Matrix::mean_column)
-            .collect();
-        let secant = |i: usize, j: usize| (gradient[i] - beside[j][i]) / steps[(j, j)];
+        let step = |scale: usize| SECANT.copysign(gradient[scale]);
+        let beside: Vec<[Vec<f64>; 2]> =
+            (0..count).into_par_iter().map(|scale| at(scale, step(scale))).collect();
+        let secant = |i: usize, j: usize| (gradient[i] - beside[j][1][i]) / step(j);
         let curvature =
             Eigen::new(&Matrix::from_fn(count, count, |i, j| 0.5 * (secant(i, j) + secant(j, i))))?;
-        Some(Self { value: mean(&centre.values), gradient, curvature })
+        Some(Self { value: value[0], gradient, curvature })
     }
 }
 

@@ -4,6 +4,7 @@
 //! the exact value and gradient at the current mean, and the coreset's density is corrected to
 //! match them. Its maximum is then a Newton step, and a few of those reach the true one.
 
+use super::merged::merged;
 use super::{Modes, Newton, Sampling};
 use crate::Problem;
 use crate::density::Evaluation;
@@ -131,8 +132,14 @@ fn after_earlier<'a>(
         Some(kept) => kept.followed_by(plan, &table, &weights)?,
         None => (table, weights),
     };
-    let mut newton =
-        Newton::on(plan, table, plan.has_row_terms().then_some(weights), precision, rng)?;
+    let merged = if plan.has_row_terms() { merged(plan, &table, &weights)? } else { None };
+    let mut newton = match merged {
+        Some((distinct, sums)) => Newton {
+            unmerged: Some((table, weights)),
+            ..Newton::on(plan, distinct, Some(sums), precision, rng)?
+        },
+        None => Newton::on(plan, table, plan.has_row_terms().then_some(weights), precision, rng)?,
+    };
     newton.density.earlier =
         earlier.expansion.clone().map(|expansion| Quadratic::new(plan, expansion).into());
     Ok(newton)

@@ -1,18 +1,19 @@
-//! The No-U-Turn sampler as an engine, in a transport's coordinates.
+//! The No-U-Turn sampler as an engine, in coordinates where the posterior is close to a standard normal.
 
 mod adaptation;
 mod report;
 
 use crate::density::{Density, differentiate, differentiate_in_halves};
 use crate::hamiltonian::{Chains, Integrator, Target};
-use crate::posterior::{PREDICTIVE_DRAWS, Posterior};
+use crate::posterior::{PREDICTIVE_DRAWS, Posterior, sampled_count};
 use crate::transport::Transport;
 use crate::{NutsOptions, Outcome, Problem, newton};
 use report::Sample;
 use rvfl_core::random::{Rng, noise};
 use rvfl_core::stats::{evenly_spaced, largest};
-use rvfl_core::{Context, Result, Stage, fail};
+use rvfl_core::{Context, Error, Result, Stage, fail};
 use rvfl_linalg::Matrix;
+use rvfl_model::number::Taped;
 use rvfl_model::plan::Plan;
 
 /// The acceptance rates that are aimed at in turn, while trajectories diverge.
@@ -27,8 +28,54 @@ const USELESS: f64 = 50.0;
 const STRETCH: usize = 50;
 /// Two gigabytes of draws.
 const MOST_VALUES: usize = 1 << 28;
-/// Chains that ran on are thinned to about 16 MB.
-const MOST_KEPT: usize = 2_000_000;
+
+/// What `auto` lets NUTS spend: about a minute of one core. Budgets count work, so a fit repeats exactly.
+pub const MOST_WORK: usize = 400_000_000_000;
+/// And on draws that are more precise than they must be: a few seconds.
+const USUAL_WORK: usize = 20_000_000_000;
+/// What a gradient costs beyond its work, when only eight chains share each evaluation.
+const OVERHEAD: usize = 100_000;
+/// A posterior that needs more than this is degenerate, however cheap each one is.
+const MOST_GRADIENTS: usize = 700_000;
+
+/// A posterior in standard coordinates.
+pub trait Standardised: Sync {
+    fn size(&self) -> usize;
+    /// That of one gradient, as [`Density::work`].
+    fn work(&self) -> usize;
+    fn log_density(&self, standard: Taped) -> Taped;
+    /// Unconstrained points of the model, with draws of anything that was integrated out.
+    fn points(&self, standard: Matrix, rng: &mut Rng) -> Matrix;
+    /// Why the density is not finite near the origin.
+    fn blame(&self) -> Error;
+}
+
+pub struct Transported<'a> {
+    pub density: &'a Density<'a>,
+    pub transport: &'a Transport,
+}
+
+impl Standardised for Transported<'_> {
+    fn size(&self) -> usize {
+        self.transport.size()
+    }
+
+    fn work(&self) -> usize {
+        self.density.work() + self.transport.work()
+    }
+
+    fn log_density(&self, standard: Taped) -> Taped {
+        self.transport.log_density(self.density, standard)
+    }
+
+    fn points(&self, standard: Matrix, _: &mut Rng) -> Matrix {
+        self.transport.points(standard)
+    }
+
+    fn blame(&self) -> Error {
+        self.density.blame(&Matrix::column(self.transport.origin()), "at the start of a chain")
+    }
+}
 
 /// How long the chains run.
 pub struct Schedule {
@@ -43,11 +90,11 @@ pub struct Schedule {
 
 /// In gradients, over all chains.
 #[derive(Clone, Copy)]
-pub struct Budget {
+struct Budget {
     /// For draws that are worth [`PRECISE`].
-    pub usual: usize,
+    usual: usize,
     /// For draws that are worth [`ADEQUATE`].
-    pub most: usize,
+    most: usize,
 }
 
 impl Schedule {
@@ -65,9 +112,11 @@ impl Schedule {
     }
 
     /// For `auto`, where more chains share each evaluation's overhead, and tune faster. `None` if even
-    /// the warm-up of an easy posterior would take more than its part of the budget.
-    pub fn within(budget: Budget) -> Option<Self> {
+    /// the warm-up of an easy posterior would take more than its part of the `most` work, at this `work` a gradient.
+    pub fn affordable(work: usize, most: usize) -> Option<Self> {
         const EASY_TRAJECTORY: usize = 15;
+        let work = OVERHEAD + work;
+        let budget = Budget { usual: USUAL_WORK / work, most: (most / work).min(MOST_GRADIENTS) };
         let schedule = Self {
             chains: 8,
             warmup: 80,
@@ -99,41 +148,44 @@ pub fn fit(problem: &Problem, options: &NutsOptions) -> Result<Outcome> {
     }
     let rng = &mut context.rng("nuts");
     let start = newton::start_exactly(problem, rng)?;
-    let outcome = sample(&start.newton.density, &start.best, &schedule, context, rng)?;
+    let posterior = Transported { density: &start.newton.density, transport: &start.best };
+    let outcome = sample(plan, &posterior, &schedule, context, rng)?;
     start.conclude(outcome, problem)
 }
 
 pub fn sample(
-    density: &Density,
-    transport: &Transport,
+    plan: &Plan,
+    posterior: &dyn Standardised,
     schedule: &Schedule,
     context: &Context,
     rng: &mut Rng,
 ) -> Result<Outcome> {
     /// Handing work to another thread costs about as much as a draw of this much work.
     const WORTH_SHARING: usize = 40_000;
-    let plan = density.plan;
-    let coupled = transport.coupled(density);
-    let transport = coupled.as_ref().unwrap_or(transport);
-    let is_shared = density.work() + transport.coupling_work() > WORTH_SHARING;
+    let is_shared = posterior.work() > WORTH_SHARING;
     let target = |points: &Matrix| {
-        let log_density = |standard| transport.log_density(density, standard);
+        let log_density = |standard| posterior.log_density(standard);
         if is_shared {
             differentiate_in_halves(points, log_density)
         } else {
             differentiate(points, log_density)
         }
     };
-    let Some(starts) = starts(&target, plan.size(), schedule.chains, rng) else {
-        return Err(density.blame(&Matrix::column(transport.origin()), "at the start of a chain"));
-    };
+    let starts =
+        starts(&target, posterior.size(), schedule.chains, rng).ok_or_else(|| posterior.blame())?;
     let total = schedule.chains * (schedule.warmup + schedule.most_samples);
     let report = |done| context.report(Stage::Sampling, done, total);
     let mut chains = Chains::new(&target, &starts);
     chains.most_gradients = schedule.warmup_gradients();
     let acceptance = schedule.acceptances[0];
-    let integrator =
-        adaptation::warm_up(&mut chains, plan.size(), schedule.warmup, acceptance, rng, &report)?;
+    let integrator = adaptation::warm_up(
+        &mut chains,
+        posterior.size(),
+        schedule.warmup,
+        acceptance,
+        rng,
+        &report,
+    )?;
     chains.most_gradients = usize::MAX;
 
     let warmed = schedule.chains * schedule.warmup;
@@ -142,15 +194,12 @@ pub fn sample(
         integrator,
         schedule,
         plan,
-        transport,
+        posterior,
         report: &|done| report(warmed + done),
     };
     let mut sample = sampler.sample(rng)?;
     if sample.chains[0].cols() > schedule.least_samples {
-        sample.thin(
-            (MOST_KEPT / plan.size()).clamp(PREDICTIVE_DRAWS, 5 * PREDICTIVE_DRAWS)
-                / schedule.chains,
-        );
+        sample.thin(sampled_count(plan.size()).max(PREDICTIVE_DRAWS) / schedule.chains);
     }
     let mut diagnostics = sample.diagnose();
     let warnings = sample.warnings(&diagnostics, plan);
@@ -165,7 +214,7 @@ struct Sampler<'a> {
     integrator: Integrator,
     schedule: &'a Schedule,
     plan: &'a Plan,
-    transport: &'a Transport,
+    posterior: &'a dyn Standardised,
     /// It is told how many draws there are.
     report: &'a dyn Fn(usize) -> Result<()>,
 }
@@ -201,7 +250,7 @@ impl Sampler<'_> {
                 spent_before = self.chains.gradients;
                 continue;
             }
-            sample.add(run, |standard| self.plan.constrain(self.transport.points(standard)));
+            sample.add(run, |standard| self.plan.constrain(self.posterior.points(standard, rng)));
             if sample.chains[0].cols() == wanted && wanted < self.schedule.most_samples {
                 wanted = self.wanted(&sample, self.chains.gradients - spent_before);
             }

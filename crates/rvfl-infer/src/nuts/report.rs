@@ -41,7 +41,7 @@ impl Sample {
     }
 
     /// `constrain` takes the run's positions to the model's own values.
-    pub fn add(&mut self, run: Run, constrain: impl Fn(Matrix) -> Matrix) {
+    pub fn add(&mut self, run: Run, mut constrain: impl FnMut(Matrix) -> Matrix) {
         self.taken += run.draws.iter().map(Matrix::cols).sum::<usize>();
         self.transitions
             .iter_mut()

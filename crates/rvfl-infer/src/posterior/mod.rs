@@ -19,6 +19,9 @@ pub const PREDICTIVE_DRAWS: usize = 1_200;
 /// exactly than a mixture does, so they are kept unless features make prediction from them slow.
 pub(crate) const MOST_AS_DRAWS: usize = 100;
 
+/// Draws that are made when they are needed may take 128 MB.
+const MOST_DRAWN_VALUES: usize = 16_000_000;
+
 /// Values are the model's own, in the order of the plan's layout.
 #[derive(Debug, Clone)]
 pub enum Posterior {
@@ -88,9 +91,15 @@ fn draw_count(size: usize) -> usize {
     (1_000_000 / size.max(1)).clamp(100, PREDICTIVE_DRAWS / 2) * 2
 }
 
-/// Draws that were sampled have more noise than matched ones, so more are kept, as far as 4 MB go.
+/// Draws that were sampled have more noise than matched ones, so more are kept, as far as a megabyte goes.
 pub fn sampled_count(size: usize) -> usize {
-    (500_000 / size.max(1)).clamp(draw_count(size), 4 * PREDICTIVE_DRAWS)
+    (200_000 / size.max(1)).clamp(draw_count(size), 4 * PREDICTIVE_DRAWS)
+}
+
+/// Whether a model can keep all the draws that prediction uses, or has so many scales that a mixture would be as large.
+pub(crate) fn suits_draws(plan: &Plan) -> bool {
+    const MOST_MIXED_SCALES: usize = 30;
+    draw_count(plan.size()) == PREDICTIVE_DRAWS || plan.globals.len() > MOST_MIXED_SCALES
 }
 
 /// In sets with matched moments. A small model gets up to four, as far as a megabyte goes.
@@ -139,6 +148,27 @@ impl Posterior {
         Ok(Self::Mixture(Box::new(mixture)))
     }
 
+    /// Rounds drawn weights to single precision, which halves them when saved. Bounded parameters could round onto a bound.
+    pub(crate) fn round(&mut self, plan: &Plan) {
+        /// In each coordinate's sds.
+        const TOLERATED: f64 = 1e-4;
+        let Self::Draws(draws) = self else { return };
+        let unbounded = plan
+            .weights
+            .iter()
+            .filter(|&&weight| plan.program.parameters[weight].log_jacobian.is_none());
+        for coordinate in unbounded.flat_map(|&weight| plan.layout.range(weight)) {
+            let values = draws.row(coordinate);
+            let tolerance = TOLERATED * rvfl_core::stats::sd(&values);
+            if values.iter().all(|&value| (f64::from(value as f32) - value).abs() <= tolerance) {
+                values
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|(draw, value)| draws[(coordinate, draw)] = f64::from(value as f32));
+            }
+        }
+    }
+
     /// One per column; a point is its own only draw.
     pub fn draws(&self, plan: &Plan, seed: u64) -> Matrix {
         let rng = &mut stream(seed, "draws", 0);
@@ -146,8 +176,14 @@ impl Posterior {
             Self::Point(point) => Matrix::column(point.clone()),
             Self::Draws(draws) => draws.clone(),
             Self::Mixture(mixture) => {
-                let picks: Vec<usize> =
-                    (0..draw_count(plan.size()).min(mixture.scale_draws.cols())).collect();
+                // Level effects are read one by one, so each needs its own sd to be precise.
+                let of_levels = if plan.schema.groups.is_empty() {
+                    0
+                } else {
+                    MOST_DRAWN_VALUES / plan.size() / 2 * 2
+                };
+                let count = draw_count(plan.size()).max(of_levels);
+                let picks: Vec<usize> = (0..count.min(mixture.scale_draws.cols())).collect();
                 plan.constrain(
                     mixture.draws(&picks, &matched_noise(mixture.sds.rows(), picks.len(), rng)),
                 )

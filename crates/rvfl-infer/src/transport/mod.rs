@@ -1,30 +1,20 @@
 //! The map from standard coordinates, where the posterior is close to a standard normal, to the
 //! model's unconstrained ones. MAP, ADVI and NUTS all work through it.
 //!
-//! Standard coordinates are ordered global scales, local scales, weights. With δ the change in the
-//! global scales, the curvature of each group of terms is multiplied by c = exp(exponents · δ).
-//! Along each basis vector the weights then have precision p = Σ c · share and mean
-//! Σ c · pull / p + drift · δ, as they would in a Gaussian model. That centres the directions where
-//! the data are strong, and non-centres those where they are weak.
+//! Standard coordinates are ordered global scales, local scales, weights. The scales are an affine function of theirs.
+//! The weights are their [Gaussian given the scales](crate::conditional), as a function of their own.
 
-mod basis;
 mod build;
-mod correlated;
-mod coupled;
 mod drift;
-mod exponents;
-mod local;
-mod sources;
 
-pub use basis::Basis;
-pub use build::Start;
+pub use build::{Start, WORTH_TURNING};
 
+use crate::conditional::curvature::{self, Neighbourhood};
+use crate::conditional::{self, Basis, Diagonal, Exact, Resolution, Strengths};
 use crate::density::Density;
-use crate::newton::curvature::Neighbourhood;
-use coupled::{Amounts, Coupled};
 use rvfl_core::stats::{mean, sd};
 use rvfl_linalg::{Lower, Matrix, Root, dot};
-use rvfl_model::number::{Array, Real, Tensor};
+use rvfl_model::number::{Array, Tensor};
 use rvfl_model::plan::Plan;
 use std::sync::Arc;
 
@@ -75,31 +65,19 @@ pub struct Transport {
     pub offset: Vec<f64>,
     /// For each coordinate, its position among the scales; out of range for a weight.
     scale_positions: Arc<[usize]>,
-    basis_log_determinant: f64,
-    /// A row for each group, and a column for each global scale.
+    strengths: Arc<Strengths>,
+    /// As [`Strengths::exponents`].
     exponents: Arc<Matrix>,
-    /// A row for each basis vector, and a column for each group.
-    shares: Arc<Matrix>,
-    /// Each group's gradient at the centre, in the basis; they sum to zero.
-    pulls: Arc<Matrix>,
-    /// How the weights' mean moves with each global scale, beyond what the pulls explain.
+    /// There is at least one of these two, and the map uses the first.
+    exact: Option<Arc<Exact>>,
+    diagonal: Option<Arc<Diagonal>>,
+    /// How the weights' noise moves with each global scale. That shrinks with their spread, or it would push them out of
+    /// a funnel.
     drifts: Arc<Matrix>,
-    /// 1 for a global scale whose drift follows its value, not its log.
-    is_linear: Array,
-    gains: Vec<Gain>,
-    /// What [`Self::coupled`] uses in place of the diagonal, where that would differ and is affordable.
-    coupling: Option<Arc<Coupled>>,
-    is_coupled: bool,
+    /// How each coordinate moves with the value of each scale that [is linear](rvfl_model::plan::Scale::is_linear).
+    shifts: Option<Arc<Matrix>>,
     /// The sd of the weights' noise at which the density is known to be tame.
     safe_width: f64,
-}
-
-/// Multiplies each coordinate by exp(exponent · the change in one scale). That undoes a model's own
-/// non-centring, and non-centres a weight that has a local scale.
-#[derive(Clone)]
-struct Gain {
-    scales: Arc<[usize]>,
-    exponents: Array,
 }
 
 /// Points, and the log volume that the map gives each.
@@ -108,10 +86,12 @@ pub struct Mapped<T> {
     pub log_determinant: T,
 }
 
-/// The weights' distribution along each basis vector, given the global scales, before any drift.
-pub struct Conditional<T> {
-    pub means: T,
-    pub sds: T,
+impl<T: Tensor> Mapped<T> {
+    /// The change of variables counts if the density's own do.
+    fn log_density(self, density: &Density) -> T {
+        let log_density = density.log_density(&self.points);
+        if density.jacobians { log_density + self.log_determinant } else { log_density }
+    }
 }
 
 impl Transport {
@@ -123,28 +103,26 @@ impl Transport {
         self.offset.len() + self.spread.local_sds.len()
     }
 
-    /// Whether the weights are one fixed basis times independent Normals, given a few scales.
+    /// Whether the weights are one fixed basis times independent Normals, given a few scales, or nearly so.
     pub fn is_gaussian_given_globals(&self) -> bool {
-        self.gains.is_empty() && self.spread.local_sds.is_empty()
+        self.diagonal.is_some()
+            && !self.strengths.has_multipliers()
+            && self.spread.local_sds.is_empty()
     }
 
-    /// The same, but exact for a Gaussian model far from the centre too, and dearer.
-    pub fn coupled(&self, density: &Density) -> Option<Self> {
-        let gains = self.coupling.as_ref()?.gains.clone();
-        let drifts = Arc::new(Matrix::zeros(self.drifts.rows(), self.drifts.cols()));
-        let undrifted = Self { gains, drifts, is_coupled: true, ..self.clone() };
-        Some(Self { drifts: Arc::new(undrifted.measure_drifts(density)), ..undrifted })
+    /// Whether it factors the weights' precision at each draw.
+    pub fn is_exact(&self) -> bool {
+        self.exact.is_some()
     }
 
-    /// How fast a global scale raises the log of the weights' prior sd, where it does so most.
+    /// As [`conditional::loosening`].
     pub fn loosening(&self, scale: usize) -> f64 {
-        let of_priors = self.exponents.col(scale)[1..].iter().map(|exponent| -0.5 * exponent);
-        of_priors.max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0)
+        conditional::loosening(&self.exponents, scale)
     }
 
-    /// What a draw of [`Self::coupled`] costs beyond the density's own work.
-    pub fn coupling_work(&self) -> usize {
-        self.coupling.as_ref().map_or(0, |own| own.work())
+    /// What a draw and its gradient cost beyond the density's own work.
+    pub fn work(&self) -> usize {
+        self.exact.as_ref().map_or(0, |exact| 2 * exact.work())
     }
 
     /// The change in each scale, for these standard coordinates.
@@ -159,69 +137,49 @@ impl Transport {
         T::stack(&[globals, locals * T::from(Array::column(self.spread.local_sds.clone()))])
     }
 
-    pub fn conditional<T: Tensor>(&self, changes: &T) -> Conditional<T> {
-        let globals = changes.entries(0..self.offset.len());
-        let strengths = globals.mapped_by(&self.exponents).exp();
-        let precisions = strengths.mapped_by(&self.shares);
-        Conditional {
-            means: strengths.mapped_by(&self.pulls) / precisions.clone(),
-            sds: T::from(1.0) / precisions.sqrt(),
-        }
-    }
-
-    /// How far each global scale has moved, in the units of its drift.
-    fn drift_amounts<T: Tensor>(&self, changes: T) -> T {
-        if self.is_linear.all(|is_linear| is_linear == 0.0) {
-            return changes;
-        }
-        (changes.exp() - 1.0 - changes.clone()) * T::from(self.is_linear.clone()) + changes
+    /// The weights' sds along the basis vectors, if it [is Gaussian](Self::is_gaussian_given_globals).
+    pub fn sds(&self, changes: &Array) -> Option<Array> {
+        Some(self.diagonal.as_ref()?.sds(&self.strengths.at(changes, Resolution::Terms).strengths))
     }
 
     pub fn forward<T: Tensor>(&self, standard: T) -> Mapped<T> {
         self.map(self.changes(&standard), standard.entries(self.scale_count()..self.size()))
     }
 
-    fn amounts<T: Tensor>(&self, changes: &T, noise: T) -> Amounts<T> {
-        let moves = self.drift_amounts(changes.entries(0..self.offset.len()));
-        let drift = |share: Array| (moves.clone() * T::from(share)).mapped_by(&self.drifts);
-        // A scale's drift shrinks with the weights' spread, or it would push them out of a funnel.
-        let noise = noise + drift(Array::from(1.0) - self.is_linear.clone());
-        let mut amounts = match self.coupling.as_ref().filter(|_| self.is_coupled) {
-            Some(coupling) => {
-                let points = changes.pick(&self.scale_positions)
-                    + T::from(Array::column(self.centre.clone()));
-                coupling.amounts(changes, &points, noise)
-            }
-            None => {
-                let Conditional { means, sds } = self.conditional(changes);
-                Amounts { values: means + sds.clone() * noise, log_determinant: sds.ln().totals() }
+    /// One draw of the `changes` may serve all of the noise's.
+    fn map<T: Tensor>(&self, changes: T, noise: T) -> Mapped<T> {
+        let globals = changes.entries(0..self.offset.len());
+        let noise = noise + globals.mapped_by(&self.drifts);
+        let resolution = if self.is_exact() { Resolution::Entries } else { Resolution::Terms };
+        let followed = self.strengths.at(&changes, resolution);
+        let weights = match (&self.exact, &self.diagonal) {
+            (Some(exact), _) => exact.displace(followed.strengths, noise),
+            (None, diagonal) => {
+                diagonal.as_ref().expect("there is one form").displace(followed.strengths, noise)
             }
         };
-        if !self.is_linear.all(|is_linear| is_linear == 0.0) {
-            amounts.values = amounts.values + drift(self.is_linear.clone());
+        let mut points = weights.values
+            + (changes.pick(&self.scale_positions) + T::from(Array::column(self.centre.clone())));
+        let mut log_determinant = weights.log_determinant + self.spread.log_determinant();
+        if let Some(shifts) = &self.shifts {
+            points = points + (globals.exp() - 1.0).mapped_by(shifts);
         }
-        amounts
-    }
-
-    fn map<T: Tensor>(&self, changes: T, noise: T) -> Mapped<T> {
-        let amounts = self.amounts(&changes, noise);
-        let mut points =
-            self.basis.displace(&self.centre, amounts.values) + changes.pick(&self.scale_positions);
-        let mut log_determinant =
-            amounts.log_determinant + (self.basis_log_determinant + self.spread.log_determinant());
-        for gain in &self.gains {
-            let logs = changes.pick(&gain.scales) * T::from(gain.exponents.clone());
-            points = points * logs.exp();
-            log_determinant = log_determinant + logs.totals();
+        if let Some(log_gains) = followed.log_gains {
+            points = points * log_gains.exp();
+            log_determinant = log_determinant + log_gains.totals();
         }
         Mapped { points, log_determinant }
     }
 
-    /// The density in standard coordinates. This change of variables counts if the density's do.
+    /// The density in standard coordinates.
     pub fn log_density<T: Tensor>(&self, density: &Density, standard: T) -> T {
-        let Mapped { points, log_determinant } = self.forward(standard);
-        let log_density = density.log_density(&points);
-        if density.jacobians { log_density + log_determinant } else { log_density }
+        self.forward(standard).log_density(density)
+    }
+
+    /// Its mean over the weights' `noise`, at one value of the scales' standard coordinates.
+    pub fn mean_log_density<T: Tensor>(&self, density: &Density, scales: T, noise: &Matrix) -> T {
+        let mapped = self.map(self.changes(&scales), Array::from(noise.clone()).into());
+        mapped.log_density(density).sum_to([1; 3]) / noise.cols() as f64
     }
 
     pub fn points(&self, standard: Matrix) -> Matrix {
@@ -233,13 +191,12 @@ impl Transport {
         self.points(Matrix::zeros(self.size(), 1)).into_values()
     }
 
-    /// Standard coordinates with these leading scales, the others at zero, and this noise.
-    pub fn standard(&self, scales: &[f64], noise: &Matrix) -> Matrix {
-        let first = self.scale_count();
-        Matrix::from_fn(self.size(), noise.cols(), |i, j| match i.checked_sub(first) {
-            Some(weight) => noise[(weight, j)],
-            None => scales.get(i).copied().unwrap_or(0.0),
-        })
+    /// The points for this noise, with these leading standard coordinates for the scales and the others at zero.
+    pub fn points_at(&self, scales: &[f64], noise: &Matrix) -> Matrix {
+        let scales = Array::from_fn([self.scale_count(), 1, 1], |scale, _, _| {
+            scales.get(scale).copied().unwrap_or(0.0)
+        });
+        self.map(self.changes(&scales), noise.clone().into()).points.into_matrix()
     }
 
     /// The share of the weights' sds at which the density is still about as high as they claim.
@@ -249,7 +206,7 @@ impl Transport {
 
     /// The origin, with draws of the weights alone around it.
     pub fn neighbourhood(&self, noise: &Matrix) -> Neighbourhood {
-        Neighbourhood { centre: self.origin(), draws: Some(self.points(self.standard(&[], noise))) }
+        Neighbourhood { centre: self.origin(), draws: Some(self.points_at(&[], noise)) }
     }
 
     /// Where some draws in standard coordinates lie, and how their scales spread.
@@ -268,7 +225,7 @@ impl Transport {
             .view()
             .rows(self.scale_count()..self.size())
             .cols(0..KEPT.min(standard.cols()));
-        let draws = self.points(self.standard(&middle, &weights.to_matrix()));
+        let draws = self.points_at(&middle, &weights.to_matrix());
         (
             Neighbourhood {
                 centre: self.points(Matrix::column(middle)).into_values(),
@@ -285,9 +242,8 @@ impl Transport {
         let moved = Neighbourhood { draws: Some(Matrix::column(point.to_vec())), ..around.clone() };
         let terms = density.plan.terms.iter().filter(|term| term.is_by_row());
         let variances = |around: &Neighbourhood| -> Vec<f64> {
-            let curvatures = terms
-                .clone()
-                .flat_map(|term| crate::newton::curvature::expected(density, term, around));
+            let curvatures =
+                terms.clone().flat_map(|term| curvature::expected(density, term, around));
             curvatures.map(|curvature| mean(curvature.variances.values())).collect()
         };
         let mut squares: Vec<f64> =

@@ -1,5 +1,5 @@
-//! `LKJ` and `MultiNormal`. Both are lowered to priors on one number at a time, each given those
-//! before it, so the engines, new levels and prior draws need nothing of their own for them.
+//! `LKJ` and `MultiNormal`. Both become priors on one number at a time, each given those before it, which is how the
+//! density, new levels and prior draws read them. The engines take a `MultiNormal`'s precision from its [`Correlated`].
 
 use super::arguments::exactly;
 use super::law::Place;
@@ -8,7 +8,7 @@ use crate::Binary::{Add, Divide, Multiply, Subtract};
 use crate::diagnostic::{Checked, error};
 use crate::family::Domain;
 use crate::syntax::{Call, Declared, Expr, ExprKind, Name, Statement};
-use crate::{Axis, Family, Law, NodeId, Shape, Unary};
+use crate::{Axis, Correlated, Family, Law, NodeId, Shape, Unary};
 use proc_macro2::Span;
 
 /// The graph grows as the cube of the size, and each correlation is a scale to be searched over.
@@ -105,6 +105,13 @@ impl Checker<'_> {
         let means = self.listed(means, "means", Domain::Real, shape, declared.len())?;
         let sds = self.listed(sds, "sds", Domain::Positive, shape, declared.len())?;
         let factor = self.cholesky_factor(correlations, declared.len())?;
+        let first = self.program.parameters.len();
+        self.program.correlated.push(Correlated {
+            parameters: (first..first + declared.len()).collect(),
+            means: means.clone(),
+            sds: sds.clone(),
+            factor: factor.concat(),
+        });
         let mut innovations = Vec::new();
         for (row, Declared { name, .. }) in declared.iter().enumerate() {
             let explained = self.inner_product(&innovations, &factor[row], span)?;

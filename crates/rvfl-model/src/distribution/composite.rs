@@ -75,6 +75,11 @@ impl Distribution {
         matches!(self.form, Form::Family(Family::Normal))
     }
 
+    /// Whether each argument is valid within an interval of its own, whatever the others are.
+    pub fn has_separate_domains(&self) -> bool {
+        matches!(self.form, Form::Family(_)) && self.support != Support::Interval
+    }
+
     pub fn has_mass_at_zero(&self) -> bool {
         matches!(self.form, Form::WithZeros(_))
     }

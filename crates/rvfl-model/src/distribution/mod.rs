@@ -22,6 +22,7 @@ mod normal;
 mod ordered;
 mod poisson;
 mod quadrature;
+mod recursion;
 mod special;
 mod student_t;
 #[cfg(test)]

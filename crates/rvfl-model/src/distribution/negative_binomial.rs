@@ -2,7 +2,7 @@
 
 use super::gamma::Gamma;
 use super::poisson::Poisson;
-use super::special::{beta_tails, ln_gamma, ln_gamma_ratio};
+use super::special::{beta_tails, ln_gamma, ln_gamma_ratio, times_log};
 use super::{Numerics, unpack};
 use crate::number::{Real, Scalar};
 use rvfl_core::random::Rng;
@@ -17,7 +17,7 @@ impl Numerics for NegativeBinomial {
         let [log_mean, shape] = unpack(arguments);
         let excess = (log_mean.exp() / shape.clone()).ln_1p();
         let constant = ln_gamma_ratio(shape.clone(), x.clone()) - ln_gamma(x.clone() + 1.0);
-        x.clone() * log_mean - (x + shape) * excess + constant
+        times_log(x.clone(), log_mean) - (x + shape) * excess + constant
     }
 
     fn tails<S: Scalar>(&self, x: S, arguments: &[S]) -> [S; 2] {

@@ -5,7 +5,8 @@ use super::{Columns, Curves, Features, Layout, Value};
 use crate::number::{Array, Elementwise, Tensor};
 use rvfl_data::UNSEEN;
 use rvfl_lang::{Binary, Unary};
-use rvfl_linalg::{Design, Matrix, Operator};
+use rvfl_linalg::{Design, Entry, Matrix, Operator, Sparse};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A value at one point, and how it moves with the chosen parameters.
@@ -90,8 +91,8 @@ impl Linear {
         columns: &'a Columns,
     ) -> impl Iterator<Item = (&'a Term, usize)> {
         self.terms.iter().filter_map(move |term| {
-            let [entries, classes] = layout.sizes[term.parameter];
-            let first = layout.range(term.parameter).start + entries * class.min(classes - 1);
+            let (first, entries) =
+                (term.first_coordinate(class, layout), layout.sizes[term.parameter][0]);
             let is_read =
                 (first..first + entries).any(|coordinate| columns.position(coordinate).is_some());
             is_read.then_some((term, first))
@@ -123,9 +124,7 @@ impl Linear {
         layout: &Layout,
         columns: &Columns,
     ) -> Design {
-        let mut design = Design::zeros(rows.len(), columns.partition);
-        self.add_design(&mut design, rows, class, &1.0.into(), layout, columns);
-        design
+        self.summed_design(rows, class..class + 1, &1.0.into(), layout, columns)
     }
 
     /// As [`Self::design`], for a sum over classes with a multiple for each entry and class.
@@ -136,30 +135,29 @@ impl Linear {
         layout: &Layout,
         columns: &Columns,
     ) -> Design {
-        let mut design = Design::zeros(rows.len(), columns.partition);
-        for class in 0..multiples.dims[1] {
-            self.add_design(&mut design, rows, class, multiples, layout, columns);
-        }
-        design
+        self.summed_design(rows, 0..multiples.dims[1], multiples, layout, columns)
     }
 
-    fn add_design(
+    fn summed_design(
         &self,
-        design: &mut Design,
         rows: &[usize],
-        class: usize,
+        classes: Range<usize>,
         multiples: &Array,
         layout: &Layout,
         columns: &Columns,
-    ) {
+    ) -> Design {
         let partition = columns.partition;
-        let multiple = |row: usize| multiples.at(row, class, 0);
-        for (term, first) in self.terms_in(class, layout, columns) {
+        let mut dense = Matrix::with_spare_column(rows.len(), partition.dense);
+        let mut sparse = Vec::new();
+        let terms = classes
+            .flat_map(|class| self.terms_in(class, layout, columns).map(move |term| (class, term)));
+        for (class, (term, first)) in terms {
+            let multiple = |row: usize| multiples.at(row, class, 0);
             if let Route::Features(features, inner) = &term.route {
                 let factors: Vec<f64> =
                     rows.iter().map(|&row| multiple(row) * term.factor.at(row, class, 0)).collect();
                 let own = first..first + layout.sizes[term.parameter][0];
-                design.dense.change_columns(&|column, slopes| {
+                dense.change_columns(&|column, slopes| {
                     let coordinate = Some(columns.coordinates[column])
                         .filter(|coordinate| own.contains(coordinate));
                     let Some(feature) = coordinate.map(|coordinate| coordinate - first) else {
@@ -178,14 +176,47 @@ impl Linear {
             for Slope { row, by, value } in term.slopes(rows, class, first, columns) {
                 let value = value * multiple(rows[row]);
                 match by.checked_sub(partition.dense) {
-                    None => design.dense[(row, by)] += value,
-                    Some(sparse) => {
-                        design.levels[row] = sparse / partition.per_level;
-                        design.own_level[(row, sparse % partition.per_level)] += value;
-                    }
+                    None => dense[(row, by)] += value,
+                    Some(column) => sparse.push((column, row, value)),
                 }
             }
         }
+        Design { dense, sparse: Sparse::new(partition.sparse, rows.len(), sparse) }
+    }
+
+    /// The transposed Jacobian of a value with these entries and classes: a row for each coordinate, and a column for
+    /// each entry, class after class.
+    pub fn jacobian(&self, [entries, classes]: [usize; 2], layout: &Layout) -> Sparse {
+        let mut slopes: Vec<Entry> = Vec::new();
+        let rows: Vec<usize> = (0..entries).collect();
+        for (class, term) in
+            (0..classes).flat_map(|class| self.terms.iter().map(move |term| (class, term)))
+        {
+            let first = term.first_coordinate(class, layout);
+            let factors: Vec<f64> = rows.iter().map(|&row| term.factor.at(row, class, 0)).collect();
+            let slope = |row: usize, entry: usize, value: f64| {
+                (first + entry, class * entries + row, value)
+            };
+            let Route::Features(features, inner) = &term.route else {
+                slopes.extend(
+                    rows.iter()
+                        .filter_map(|&row| Some(slope(row, term.route.entry(row)?, factors[row]))),
+                );
+                continue;
+            };
+            for feature in 0..features.matrix.cols() {
+                let mut values = vec![0.0; entries];
+                features.matrix.add_column(
+                    feature,
+                    &rows,
+                    &factors,
+                    inner.at(feature, class, 0),
+                    &mut values,
+                );
+                slopes.extend(rows.iter().map(|&row| slope(row, feature, values[row])));
+            }
+        }
+        Sparse::new(layout.size(), entries * classes, slopes)
     }
 
     /// As [`Self::design`] for all `rows`. Features that are the whole Jacobian are not copied,
@@ -240,6 +271,10 @@ impl Linear {
 }
 
 impl Term {
+    fn first_coordinate(&self, class: usize, layout: &Layout) -> usize {
+        let [entries, classes] = layout.sizes[self.parameter];
+        layout.range(self.parameter).start + entries * class.min(classes - 1)
+    }
     /// Its derivatives, unless it goes through features. `first` is its class's first coordinate.
     fn slopes(
         &self,

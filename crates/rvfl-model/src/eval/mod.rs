@@ -1,11 +1,13 @@
 //! Evaluates a program's nodes: as plain numbers, with Jacobians, or under autodiff.
 
 mod curves;
+mod evaluators;
 mod frame;
 mod layout;
 mod linear;
 
 pub use curves::Curves;
+pub use evaluators::Evaluators;
 pub use frame::{Features, Frame, grouping_read, headers_read, in_frame};
 pub use layout::{Columns, Layout};
 pub use linear::{Linear, Slope};
@@ -77,19 +79,28 @@ impl<'a, V: Value> Evaluator<'a, V> {
         nodes.iter().map(|&node| self.value(node)).collect()
     }
 
-    pub fn value(&mut self, node: NodeId) -> V {
-        let is_given = |node: NodeId| {
-            self.known[node].is_some()
-                || self.frame.fixed.contains_key(&node)
-                || leaves_frame(self.program, node)
-                || (self.space == Space::Model && self.program.parameter_at(node).is_some())
-        };
-        for needed in self.program.ancestors(&[node], is_given) {
-            if self.known[needed].is_none() {
-                self.known[needed] = Some(self.compute(needed));
+    pub fn value(&mut self, root: NodeId) -> V {
+        let mut pending = vec![root];
+        while let Some(&node) = pending.last() {
+            if self.known[node].is_some() {
+                pending.pop();
+            } else if let Some(operand) = self.missing_operand(node) {
+                pending.push(operand);
+            } else {
+                self.known[node] = Some(self.compute(node));
             }
         }
-        self.operand(node).clone()
+        self.operand(root).clone()
+    }
+
+    fn missing_operand(&self, node: NodeId) -> Option<NodeId> {
+        let is_given = self.frame.fixed.contains_key(&node)
+            || leaves_frame(self.program, node)
+            || (self.space == Space::Model && self.program.parameter_at(node).is_some());
+        self.program.nodes[node]
+            .op
+            .operands()
+            .find(|&operand| !is_given && self.known[operand].is_none())
     }
 
     fn operand(&self, node: NodeId) -> &V {

@@ -103,6 +103,12 @@ impl FittedMap {
         grown.map(|grown| grown.folds.of(table)).transpose()
     }
 
+    /// For a `smooth`, where each row lies among its inputs.
+    pub fn smooth_inputs(&self, table: &Table) -> Result<Option<Matrix>> {
+        let Some(Derived::Smooth(inputs, smooth)) = &self.derived else { return Ok(None) };
+        Ok(Some(smooth.positions(&inputs.apply(&self.encoder.encode(table)?))))
+    }
+
     /// The features of each row.
     pub fn matrix(&self, table: &Table, role: Role) -> Result<Matrix> {
         let features =

@@ -46,6 +46,10 @@ pub trait Tensor: Real + From<Array> {
 
     /// The entries of each part in turn. The parts have the same classes and draws.
     fn stack(parts: &[Self]) -> Self {
+        // A backend fixes the most operands that one operation may have.
+        if parts.len() > MAX_ARGUMENTS {
+            return Self::stack(&parts.chunks(MAX_ARGUMENTS).map(Self::stack).collect::<Vec<_>>());
+        }
         let arrays: Vec<Array> = parts.iter().map(Self::array).collect();
         let lengths: Vec<usize> = arrays.iter().map(|array| array.dims[0]).collect();
         Self::custom(parts, Array::stacked(&arrays), move |part, gradient| {

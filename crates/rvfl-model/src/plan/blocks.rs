@@ -8,11 +8,6 @@ use rvfl_lang::{Grouping, Op, Program};
 use rvfl_linalg::Partition;
 use std::collections::BTreeMap;
 
-/// From this many weights, a column's levels are cheaper to eliminate than to keep dense. Fewer stay
-/// dense, where the basis can be turned to follow the scales and huge offsets lose no digits.
-const MANY_LEVELS: usize = 300;
-/// A second column of levels stays dense up to this many weights, and gets its own block beyond.
-const MOST_CROSSED_LEVELS: usize = 1_000;
 /// The most products of a dense weight and a level's that a block may keep: 400 MB.
 pub(super) const MOST_CROSS_TERMS: usize = 50_000_000;
 /// Three or more classes share one block up to this many weights, since its cost is cubic in them.
@@ -27,14 +22,16 @@ pub struct Block {
     pub class: Option<usize>,
 }
 
-fn size(layout: &Layout, parameters: &[usize]) -> usize {
+pub(super) fn size(layout: &Layout, parameters: &[usize]) -> usize {
     parameters.iter().map(|&parameter| layout.range(parameter).len()).sum()
 }
 
-/// The parameters of each grouping, the one with most weights first.
-fn by_grouping(program: &Program, layout: &Layout, parameters: &[usize]) -> Vec<Vec<usize>> {
+/// The parameters whose levels are sparse columns, by grouping, the one with most weights first.
+pub(super) fn sparse(program: &Program, layout: &Layout, parameters: &[usize]) -> Vec<Vec<usize>> {
+    // A sum over levels ties them all to one another.
+    let summed = read_through(program, &program.density_terms(), |op| matches!(op, Op::Reduce(..)));
     let mut sets = BTreeMap::<Grouping, Vec<usize>>::new();
-    for &parameter in parameters {
+    for &parameter in parameters.iter().filter(|parameter| !summed.contains(parameter)) {
         if let Some(grouping) = program.parameters[parameter].shape.axis.grouping() {
             sets.entry(grouping).or_default().push(parameter);
         }
@@ -44,37 +41,13 @@ fn by_grouping(program: &Program, layout: &Layout, parameters: &[usize]) -> Vec<
     sets
 }
 
-/// Parameters of one grouping, whose levels are eliminated.
-#[derive(Default)]
-pub(super) struct Sparse {
-    parameters: Vec<usize>,
-    levels: usize,
-}
-
-/// Those of `parameters` whose levels are best eliminated.
-pub(super) fn sparse(
+/// The weights of `parameters`, for one class or all. Those of each `sparse` set come level after level.
+pub(super) fn columns(
     program: &Program,
     schema: &Schema,
     layout: &Layout,
     parameters: &[usize],
-) -> Sparse {
-    // A sum over levels ties them to one another.
-    let summed = read_through(program, &program.density_terms(), |op| matches!(op, Op::Reduce(..)));
-    let apart: Vec<usize> =
-        parameters.iter().copied().filter(|own| !summed.contains(own)).collect();
-    let largest = by_grouping(program, layout, &apart).into_iter().next();
-    let sparse = largest.filter(|set| size(layout, set) > MANY_LEVELS).and_then(|parameters| {
-        let grouping = program.parameters[parameters[0]].shape.axis.grouping()?;
-        Some(Sparse { parameters, levels: schema.level_count(grouping) })
-    });
-    sparse.unwrap_or_default()
-}
-
-/// The weights of `parameters`, for one class or all.
-pub(super) fn columns(
-    layout: &Layout,
-    parameters: &[usize],
-    sparse: &Sparse,
+    sparse: &[Vec<usize>],
     class: Option<usize>,
 ) -> Columns {
     let vectors = |parameter: &usize| {
@@ -83,13 +56,19 @@ pub(super) fn columns(
         let classes = class.map_or(0..classes, |class| class..class + 1);
         classes.map(move |class| first + class * entries..first + (class + 1) * entries)
     };
-    let dense = parameters.iter().filter(|parameter| !sparse.parameters.contains(parameter));
+    let dense =
+        parameters.iter().filter(|parameter| !sparse.iter().any(|set| set.contains(parameter)));
     let mut coordinates: Vec<usize> = dense.flat_map(vectors).flatten().collect();
-    let levels = sparse.levels;
-    let starts: Vec<usize> =
-        sparse.parameters.iter().flat_map(vectors).flat_map(|own| own.step_by(levels)).collect();
-    let partition = Partition { dense: coordinates.len(), levels, per_level: starts.len() };
-    coordinates.extend((0..levels).flat_map(|level| starts.iter().map(move |start| start + level)));
+    let dense = coordinates.len();
+    for set in sparse {
+        let grouping = program.parameters[set[0]].shape.axis.grouping();
+        let levels = grouping.map_or(1, |grouping| schema.level_count(grouping));
+        let starts: Vec<usize> =
+            set.iter().flat_map(vectors).flat_map(|range| range.step_by(levels)).collect();
+        coordinates
+            .extend((0..levels).flat_map(|level| starts.iter().map(move |start| start + level)));
+    }
+    let partition = Partition { dense, sparse: coordinates.len() - dense };
     Columns::new(coordinates, partition, layout)
 }
 
@@ -108,9 +87,11 @@ pub(super) fn for_newton(
     {
         let block = |parameters: &[usize], class| Block {
             columns: columns(
+                program,
+                schema,
                 layout,
                 parameters,
-                &sparse(program, schema, layout, parameters),
+                &sparse(program, layout, parameters),
                 class,
             ),
             parameters: parameters.to_vec(),
@@ -129,22 +110,16 @@ pub(super) fn for_newton(
     blocks
 }
 
-/// Parts large sets of levels from the other weights, where they cannot be eliminated beside them.
-fn split_levels(program: &Program, layout: &Layout, mut parameters: Vec<usize>) -> Vec<Vec<usize>> {
-    let mut apart = Vec::new();
-    for (rank, set) in by_grouping(program, layout, &parameters).into_iter().enumerate().rev() {
-        let own = size(layout, &set);
-        let is_too_large = match rank {
-            0 => own * (size(layout, &parameters) - own) > MOST_CROSS_TERMS,
-            _ => own > MOST_CROSSED_LEVELS,
-        };
-        if is_too_large {
-            parameters.retain(|parameter| !set.contains(parameter));
-            apart.push(set);
-        }
+/// Parts the levels from the dense weights, where their cross terms would not fit in memory.
+fn split_levels(program: &Program, layout: &Layout, parameters: Vec<usize>) -> Vec<Vec<usize>> {
+    let levels = sparse(program, layout, &parameters).concat();
+    let dense: Vec<usize> =
+        parameters.iter().copied().filter(|parameter| !levels.contains(parameter)).collect();
+    if size(layout, &levels) * size(layout, &dense) > MOST_CROSS_TERMS {
+        vec![levels, dense]
+    } else {
+        vec![parameters]
     }
-    apart.push(parameters);
-    apart
 }
 
 /// Gauss-Newton curvature links only the weights that meet in a predictor.

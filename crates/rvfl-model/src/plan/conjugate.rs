@@ -1,15 +1,17 @@
-//! Recognises models whose weights have an exact Gaussian posterior, from their graph alone.
+//! Recognises the linear Gaussian models whose only scales are precisions with Gamma priors: B-RVFL and ARD.
 
 use super::blocks::{self, MOST_CROSS_TERMS};
 use super::graph::degree;
-use crate::eval::{Columns, Layout};
+use super::linear::LinearModel;
+use super::priors::normal_likelihood;
+use crate::eval::Layout;
 use crate::schema::Schema;
 use rvfl_lang::{Axis, Family, Law, NodeId, Op, Program, Shape, Unary};
 
 /// The most dense weights: the closed form keeps a few square matrices of this size.
 const MAX_DENSE: usize = 12_000;
-/// With more dense weights than this for levels, ADVI's separate blocks are far faster.
-const MOST_DENSE_LEVELS: usize = 4_000;
+/// Saved statistics have the levels of at most one grouping sparse, and only if they have more weights than this.
+const MANY_LEVELS: usize = 300;
 
 /// A precision with a Gamma prior.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,12 +40,9 @@ pub struct Weight {
 /// A Normal likelihood whose mean is affine in weights with Normal or flat priors.
 #[derive(Debug, Clone)]
 pub struct Conjugate {
-    pub mean: NodeId,
+    pub linear: LinearModel,
     pub noise: Spread,
     pub weights: Vec<Weight>,
-    pub columns: Columns,
-    /// Why ADVI is the better default, if it is.
-    pub drawback: Option<String>,
 }
 
 impl Conjugate {
@@ -53,19 +52,8 @@ impl Conjugate {
         schema: &Schema,
         layout: &Layout,
     ) -> Result<Self, String> {
-        let observation = match &program.observations[..] {
-            [] => return Err("there is no likelihood".into()),
-            [only] => only,
-            _ => return Err("there are several targets".into()),
-        };
-        let Law::Family(Family::Normal, arguments) = &observation.law else {
-            return Err("the likelihood is not Normal".into());
-        };
-        if !program.factors.is_empty() {
-            return Err("the model has a `factor`".into());
-        }
-        let mean = arguments[0];
-        let noise = spread(program, arguments[1], Shape::SCALAR)
+        let [mean, sd] = normal_likelihood(program)?;
+        let noise = spread(program, sd, Shape::SCALAR)
             .ok_or("the noise is neither known nor a precision with a Gamma prior")?;
         let weights: Vec<Weight> = (0..program.parameters.len())
             .filter_map(|index| weight(program, index, noise))
@@ -91,14 +79,12 @@ impl Conjugate {
         let has_ard = weights.iter().any(|weight| {
             matches!(weight.spread, Spread::Learned(own) if program.parameters[own.parameter].shape != Shape::SCALAR)
         });
-        let sparse = if has_ard {
-            blocks::Sparse::default()
-        } else {
-            blocks::sparse(program, schema, layout, &parameters)
-        };
-        let columns = blocks::columns(layout, &parameters, &sparse, None);
+        let mut sparse = blocks::sparse(program, layout, &parameters);
+        sparse.truncate(1);
+        sparse.retain(|set| blocks::size(layout, set) > MANY_LEVELS && !has_ard);
+        let columns = blocks::columns(program, schema, layout, &parameters, &sparse, None);
         let partition = columns.partition;
-        if partition.dense > MAX_DENSE || partition.dense * partition.sparse() > MOST_CROSS_TERMS {
+        if partition.dense > MAX_DENSE || partition.dense * partition.sparse > MOST_CROSS_TERMS {
             return Err(format!(
                 "its {} weights are too many for the closed form",
                 partition.width()
@@ -108,9 +94,16 @@ impl Conjugate {
             program.parameters[layout.owner(**coordinate)].shape.axis.grouping().is_some()
         };
         let crossed = columns.coordinates[..partition.dense].iter().filter(is_level).count();
-        let drawback = (crossed > MOST_DENSE_LEVELS)
-            .then(|| format!("{crossed} crossed levels would make the closed form slow"));
-        Ok(Self { mean, noise, weights, columns, drawback })
+        let drawback = (crossed > MANY_LEVELS && !has_ard)
+            .then(|| format!("{crossed} crossed levels would be dense"));
+        let mut origin = vec![1.0; layout.size()];
+        weights.iter().for_each(|weight| origin[layout.range(weight.parameter)].fill(weight.mean));
+        let learned = matches!(noise, Spread::Learned(_)).then_some(sd);
+        Ok(Self {
+            linear: LinearModel { mean, sd, noise: learned, columns, origin, drawback },
+            noise,
+            weights,
+        })
     }
 
     pub fn weight(&self, parameter: usize) -> Option<&Weight> {

@@ -1,7 +1,7 @@
 //! Questions about a program's graph of values.
 
 use crate::distribution::Distribution;
-use rvfl_lang::{Axis, Binary, Law, NodeId, Op, Program, Unary};
+use rvfl_lang::{Axis, Binary, Law, NodeId, Op, Program, Shape, Unary};
 
 /// The arguments of a law that shift it.
 pub fn locations(law: &Law) -> Vec<NodeId> {
@@ -34,6 +34,41 @@ fn degrees(program: &Program, last: NodeId, among: &[usize]) -> Vec<u8> {
         });
     }
     degrees
+}
+
+/// The one random number in a product whose other factors are known, if the node is such a product.
+pub(super) fn scalar_factor(program: &Program, mut node: NodeId) -> Option<NodeId> {
+    let is_known = |node: NodeId| !program.nodes[node].is_random;
+    while program.nodes[node].shape != Shape::SCALAR {
+        node = match program.nodes[node].op {
+            Op::Binary(Binary::Multiply, known, rest) if is_known(known) => rest,
+            Op::Binary(Binary::Multiply | Binary::Divide, rest, known) if is_known(known) => rest,
+            _ => return None,
+        };
+    }
+    Some(node).filter(|&node| !is_known(node))
+}
+
+/// For each node, whether its form alone keeps it from being negative.
+pub(super) fn positives(program: &Program) -> Vec<bool> {
+    let mut is_positive: Vec<bool> = Vec::with_capacity(program.nodes.len());
+    for node in &program.nodes {
+        is_positive.push(match node.op {
+            Op::Number(bits) => f64::from_bits(bits) >= 0.0,
+            Op::Unary(
+                Unary::Exp | Unary::Sqrt | Unary::InverseSqrt | Unary::Sigmoid | Unary::Softplus,
+                _,
+            ) => true,
+            Op::Binary(Binary::Add | Binary::Multiply | Binary::Divide, a, b) => {
+                is_positive[a] && is_positive[b]
+            }
+            Op::Parameter(_, a) | Op::Repeat(a, ..) | Op::Binary(Binary::Power, a, _) => {
+                is_positive[a]
+            }
+            _ => false,
+        });
+    }
+    is_positive
 }
 
 /// A node as functions of one value.
@@ -89,10 +124,11 @@ pub(super) fn multipliers(program: &Program) -> Vec<bool> {
             if program.nodes[factor].is_random
                 && program.parameters_in(&[other]).iter().any(is_real_vector)
             {
-                program
-                    .parameters_in(&[factor])
-                    .into_iter()
-                    .for_each(|read| multiplies[read] = true);
+                // A vector that meets another only in the rows, as an item's slope meets a skill, is no scale of it.
+                for read in program.parameters_in(&[factor]) {
+                    multiplies[read] |= node.shape.axis != Axis::Rows
+                        || program.parameters[read].shape.axis == Axis::Scalar;
+                }
             }
         }
     }

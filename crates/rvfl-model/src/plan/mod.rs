@@ -4,17 +4,22 @@
 mod blocks;
 mod conjugate;
 mod graph;
+mod linear;
+mod priors;
 mod scales;
+mod stiffness;
 
 pub use blocks::Block;
 pub use conjugate::{Conjugate, Hyperprior, Spread};
 pub use graph::{Linked, degree, linked, locations};
+pub use linear::LinearModel;
+pub use priors::{Power, Priors, Scaled};
 pub use scales::Scale;
 
-use crate::eval::{Evaluator, Frame, Layout, Space, Value};
+use crate::eval::{Evaluator, Evaluators, Frame, Layout, Space, Value};
 use crate::schema::{Frames, Schema};
 use rvfl_core::Result;
-use rvfl_lang::{Axis, Law, NodeId, Op, Program};
+use rvfl_lang::{Axis, Family, Law, NodeId, Op, Program};
 use rvfl_linalg::Matrix;
 use std::sync::Arc;
 
@@ -33,7 +38,10 @@ pub struct Plan {
     /// The parameters that are not scales.
     pub weights: Vec<usize>,
     pub blocks: Vec<Block>,
+    pub priors: Priors,
     /// The closed form, or what rules it out.
+    pub linear: Result<LinearModel, String>,
+    /// Its fast paths for Gamma precisions, B-RVFL and ARD.
     pub conjugate: Result<Conjugate, String>,
 }
 
@@ -66,6 +74,15 @@ pub struct Predictor {
 }
 
 impl Predictor {
+    /// A parameter's unconstrained coordinates.
+    pub fn of_parameter(
+        program: &Program,
+        parameter: usize,
+        location: Option<NodeId>,
+    ) -> Option<Self> {
+        let node = program.nodes.iter().position(|node| node.op == Op::Unconstrained(parameter))?;
+        Some(Self { node, location })
+    }
     /// The parameters that it reads.
     pub fn parameters(self, program: &Program) -> Vec<usize> {
         let own =
@@ -88,10 +105,13 @@ impl Plan {
         let layout = schema.layout(&program);
         let scales::Roles { globals, locals, weights } = scales::roles(&program, &layout);
         let terms = terms(&program, &weights);
+        let priors = Priors::new(&program, &schema, &weights);
         Ok(Self {
             frames: schema.frames(&program)?,
             blocks: blocks::for_newton(&program, &schema, &layout, &terms, &weights),
+            linear: LinearModel::recognize(&program, &schema, &layout, &weights, &priors),
             conjugate: Conjugate::recognize(&program, &schema, &layout),
+            priors,
             program,
             schema,
             layout,
@@ -150,13 +170,26 @@ impl Plan {
         Evaluator::new(&self.program, frame, parameters, Space::Unconstrained)
     }
 
+    /// The same for every axis but the rows'.
+    pub fn evaluators<'a, V: Value>(&'a self, parameters: &'a [V]) -> Evaluators<'a, V> {
+        Evaluators::new(&self.program, &self.frames, None, parameters)
+    }
+
+    /// Whether a term reads any scale, or a weight that scales multiply.
+    pub fn follows_scales(&self, term: &Term) -> bool {
+        let is_multiplied = |&read: &usize| {
+            self.priors.scaled[read].as_ref().is_some_and(|prior| !prior.multipliers.is_empty())
+        };
+        term.parameters.iter().any(|read| !self.weights.contains(read) || is_multiplied(read))
+    }
+
     /// Unconstrained points, one for each column, as the model has them.
     pub fn constrain(&self, mut points: Matrix) -> Matrix {
         let parameters = self.layout.arrays(&points);
+        let mut evaluators = self.evaluators(&parameters);
         for (index, parameter) in self.program.parameters.iter().enumerate() {
             if parameter.log_jacobian.is_some() {
-                let frame = self.frames.of(parameter.shape.axis);
-                let values = self.evaluator(frame, &parameters).value(parameter.value);
+                let values = evaluators.on(parameter.shape.axis).value(parameter.value);
                 self.layout.write(index, &values, &mut points);
             }
         }
@@ -195,14 +228,17 @@ fn terms(program: &Program, weights: &[usize]) -> Vec<Term> {
             &roots,
             Vec::new(),
         );
-        let is_shifted =
-            matches!(parameter.prior, Law::Family(..)) && parameter.log_jacobian.is_none();
+        let is_shifted = match parameter.prior {
+            Law::Family(family, _) => {
+                parameter.log_jacobian.is_none() || family == Family::LogNormal
+            }
+            _ => false,
+        };
         let location =
             locations(&parameter.prior).into_iter().find(|node| is_shifted && reads_weights(node));
-        let free = program.nodes.iter().position(|node| node.op == Op::Unconstrained(index));
-        prior.predictors.extend(
-            free.filter(|_| weights.contains(&index)).map(|node| Predictor { node, location }),
-        );
+        if weights.contains(&index) {
+            prior.predictors.extend(Predictor::of_parameter(program, index, location));
+        }
         terms.push(prior);
     }
     for (index, observation) in program.observations.iter().enumerate() {

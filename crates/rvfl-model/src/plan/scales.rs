@@ -2,7 +2,7 @@
 
 use super::graph::{locations, multipliers, read_through};
 use crate::eval::Layout;
-use rvfl_lang::{Axis, Op, Program, Unary};
+use rvfl_lang::{Axis, Family, Law, Op, Program, Unary};
 use std::ops::Range;
 
 /// A vector of scales that each serve many weights is searched with the global ones up to this
@@ -18,6 +18,8 @@ pub struct Scale {
     pub multiplies: bool,
     /// Whether it is a positive number that shifts the mean, and so acts linearly, not by its log.
     pub is_linear: bool,
+    /// Whether it is an entry of an `LKJ`.
+    pub is_correlation: bool,
 }
 
 #[derive(Default)]
@@ -67,7 +69,14 @@ Op::Parameter(_, own) if matches!(program.nodes[own].op, Op::Unary(Unary::Exp, _
             is_thresholds || is_shared && layout.range(index).len() <= MOST_SHARED_SCALES;
         let is_skewed = is_positive || is_bounded && !shifts[index];
         let is_linear = is_positive && shifts[index] && !multiplies && !sets_spread[index];
-        let scale = |coordinates| Scale { parameter: index, coordinates, multiplies, is_linear };
+        let is_correlation = matches!(parameter.prior, Law::Family(Family::Correlation, _));
+        let scale = |coordinates| Scale {
+            parameter: index,
+            coordinates,
+            multiplies,
+            is_linear,
+            is_correlation,
+        };
         match is_global || sets_spread[index] || multiplies && !is_shared || is_scalar && is_skewed
         {
             false => roles.weights.push(index),

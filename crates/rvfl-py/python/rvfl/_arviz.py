@@ -137,7 +137,7 @@ def convert(fit: _core.Fit, draws: _core.JointDraws, data: _core.Data | None, th
         raise ModuleNotFoundError("to_arviz needs ArviZ: pip install 'rvfl[arviz]'") from error
 
     facts = fit.facts()
-    if not facts["trustworthy"]:
+    if not (facts["trustworthy"] or facts["unchecked"]):
         _warn([("untrustworthy", f"this fit failed its own checks, which ArviZ may not see: {facts['verdict']}")])
     groups = _Groups(fit, draws, threads)
     groups.add_posterior()

@@ -28,6 +28,7 @@ class Facts(TypedDict):
     reason: str
     converged: bool
     trustworthy: bool
+    unchecked: bool
     chains: int | None
     divergences: int | None
     verdict: str

@@ -35,6 +35,11 @@ class Fit:
         return self._facts["trustworthy"]
 
     @property
+    def unchecked(self) -> bool:
+        """Whether the fit is too large for a full check. It is then not `trustworthy`, though nothing is against it."""
+        return self._facts["unchecked"]
+
+    @property
     def converged(self) -> bool:
         """Whether the engine had settled when it stopped."""
         return self._facts["converged"]
@@ -236,7 +241,8 @@ class Fit:
         return self._inner.summary(self._threads)[0]
 
     def __repr__(self) -> str:
-        return f"<rvfl.Fit by {self.engine}{'' if self.trustworthy else ', not trustworthy'}>"
+        doubt = ", unchecked" if self.unchecked else ", not trustworthy"
+        return f"<rvfl.Fit by {self.engine}{'' if self.trustworthy else doubt}>"
 
 
 def _number_columns(prediction: _core.Prediction, facts: "_core.Facts", level: float) -> dict[str, Any]:

@@ -20,7 +20,8 @@ impl Summary {
 
     /// The table of parameters as text, with a heading row, and long vectors cut short.
     pub fn table(&self) -> Vec<Vec<String>> {
-        let has_chains = self.diagnostics.engine == Engine::Nuts;
+        let has_chains =
+            self.diagnostics.chains.is_some() || self.diagnostics.engine == Engine::Nuts;
         let headings = ["parameter", "mean", "sd", "5%", "50%", "95%", "R-hat", "ESS"];
         let mut rows = vec![
             headings[..if has_chains { 8 } else { 6 }]

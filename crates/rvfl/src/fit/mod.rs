@@ -24,7 +24,7 @@ use rvfl_core::fail;
 use rvfl_core::listed;
 use rvfl_data::{Convention, Conventions, Source, Survey, Table};
 use rvfl_infer::posterior::Posterior;
-use rvfl_infer::{Kept, Memory, Outcome};
+use rvfl_infer::{Memory, Outcome};
 use rvfl_lang::{Law, NodeId, Program};
 use rvfl_model::eval::{Space, headers_read};
 use rvfl_model::features::Role;
@@ -115,11 +115,7 @@ impl Fit {
         let input_digest = Some(read.iter().try_fold(0, add)?);
 
         let conventions = conventions(&plan, data, &survey, &constants)?.into();
-        let mut memory = outcome.memory;
-        if options.keeps_rows == Some(true) && matches!(outcome.posterior, Posterior::ClosedForm(_))
-        {
-            memory.rows = Some(Kept::unweighted(&plan, None, &survey.sample)?);
-        }
+
         let record = Record {
             posterior: outcome.posterior,
             diagnostics: outcome.diagnostics,
@@ -131,7 +127,7 @@ impl Fit {
             rows: survey.rows,
             first_rows: survey.rows,
             chosen_engine: options.settings.chosen()?.map(|(engine, _)| engine),
-            memory,
+            memory: outcome.memory,
             digest: survey.digest,
             input_digest,
             constants,

@@ -5,8 +5,7 @@ use super::batch::Batch;
 use crate::{Data, Result};
 use rvfl_core::{Context, fail};
 use rvfl_infer::Outcome;
-use rvfl_infer::closed_form::{self, Arrangement, Regression};
-use rvfl_infer::posterior::{ClosedForm, Posterior};
+use rvfl_infer::closed_form::{self, Arrangement, Solved};
 
 /// All that a closed-form fit needs from some rows, in a size that does not grow with their number.
 /// It can be sent anywhere through serde, and what any release wrote can be read.
@@ -32,7 +31,7 @@ impl Statistics {
     /// The statistics of both sets of rows, which must have been gathered on the same features.
     pub fn merge(mut self, other: &Self) -> Result<Self> {
         // Version 1 kept every level dense, and can be rearranged but not the other way.
-        if other.arrangement.partition.levels > self.arrangement.partition.levels {
+        if other.arrangement.partition.sparse > self.arrangement.partition.sparse {
             self.arrangement = other.arrangement.clone();
         }
         let [own, more] =
@@ -59,7 +58,7 @@ impl Fit {
     pub fn update_from(&self, statistics: &Statistics) -> Result<Self> {
         let mut outcome =
             self.solve(statistics, 0.0, &Context { seed: self.0.record.seed, callback: None })?;
-        outcome.memory = self.0.record.memory.clone();
+        outcome.memory.rows = self.0.record.memory.rows.clone();
         Ok(self.with_record(self.record_after(&statistics.batch, None, outcome, 0.0)))
     }
 
@@ -69,11 +68,11 @@ impl Fit {
         batch: Batch,
         context: &Context,
     ) -> Result<Statistics> {
-        let (regression, _) = self.closed_form()?;
-        let sums = regression.gather(&self.schema().labelled(data), batch.rows, context)?;
+        let summation = self.closed_form()?.summation;
+        let sums = summation.gather(&self.schema().labelled(data), batch.rows, context)?;
         Ok(Statistics {
             sums,
-            arrangement: regression.arrangement(),
+            arrangement: summation.arrangement(),
             batch,
             design: self.0.record.design,
         })
@@ -86,24 +85,28 @@ impl Fit {
         forgetting: f64,
         context: &Context,
     ) -> Result<Outcome> {
-        let (regression, closed) = self.closed_form()?;
+        let closed = self.closed_form()?;
         let own = Statistics {
             sums: closed.statistics.clone().discounted(1.0 - forgetting),
-            arrangement: regression.arrangement(),
+            arrangement: closed.summation.arrangement(),
             batch: self.own_batch(),
             design: self.0.record.design,
         };
         let all = own.merge(more)?;
-        if all.arrangement != regression.arrangement() {
+        if all.arrangement != closed.summation.arrangement() {
             fail!(Usage, "these statistics were gathered for different models or feature maps");
         }
-        let mut outcome = regression.solve(all.sums, closed.treatment, context)?;
+        let mut outcome = closed.again(all.sums, context)?;
         outcome.diagnostics.reason = self.diagnostics().reason.clone();
         Ok(outcome)
     }
 
-    fn closed_form(&self) -> Result<(Regression<'_>, &ClosedForm)> {
-        let Posterior::ClosedForm(closed) = self.posterior() else {
+    pub(crate) fn solved(&self) -> Option<Solved<'_>> {
+        Solved::new(self.plan(), self.posterior(), &self.0.record.memory)
+    }
+
+    fn closed_form(&self) -> Result<Solved<'_>> {
+        let Some(closed) = self.solved() else {
             fail!(
                 Model,
                 "only a closed-form fit has statistics that add up, and this one is from `{}`; `update` takes rows for any fit",
@@ -111,6 +114,6 @@ impl Fit {
             );
         };
         self.check_updatable()?;
-        Ok((Regression::new(self.plan())?, closed))
+        Ok(closed)
     }
 }

@@ -7,7 +7,7 @@ use rvfl_core::stats::{Running, evenly_spaced};
 use rvfl_core::{Context, fail};
 use rvfl_data::{Source, Survey, Table};
 use rvfl_infer::passes::Cluster;
-use rvfl_infer::posterior::Posterior;
+
 use rvfl_infer::{Kept, Memory, Outcome, Problem, Settings};
 
 /// Features tuned on a quarter of the rows are far fewer, and coarser, than all of them call for.
@@ -46,14 +46,14 @@ impl Fit {
                 return Err(data.head().no_rows());
             }
             let survey = Survey::new(&self.schema().labelled(data), &[], self.0.record.seed)?;
-            let outcome = match self.posterior() {
-                Posterior::ClosedForm(_) if options.settings != Settings::default() => {
+            let outcome = match self.solved() {
+                Some(_) if options.settings != Settings::default() => {
                     fail!(
                         Usage,
                         "a closed-form fit is updated in closed form, so engines and their options do not apply"
                     )
                 }
-                Posterior::ClosedForm(_) => {
+                Some(_) => {
                     let context = self.context(options);
                     let mut outcome = self.solve(
                         &self.gather(data, batch.clone(), &context)?,
@@ -66,7 +66,7 @@ impl Fit {
                         .transpose()?;
                     outcome
                 }
-                _ => self.run_engine(data, &survey, None, options)?,
+                None => self.run_engine(data, &survey, None, options)?,
             };
             let mut record = self.record_after(&batch, Some(&survey.sample), outcome, forgetting);
             let judged = data
@@ -89,7 +89,7 @@ impl Fit {
         if record.memory.rows.is_none() {
             return self.clone();
         }
-        let memory = Memory { rows: None, expansion: record.memory.expansion.clone() };
+        let memory = Memory { rows: None, ..record.memory.clone() };
         self.with_record(Record { memory, ..record.clone() })
     }
 
@@ -145,7 +145,7 @@ impl Fit {
             rows: self.schema().labelled(data),
             survey,
             context: &self.context(options),
-            is_preselected: self.0.model.choice.is_some(),
+
             earlier: &earlier,
             keeps_rows: self.will_keep_rows(options)?,
             cluster,
@@ -177,7 +177,9 @@ impl Fit {
         if forgetting > 0.0 || outcome.warnings.iter().any(is_rough) {
             all.warnings.retain(|warning| !is_rough(warning));
         }
-        outcome.diagnostics.trustworthy &= !all.warnings.iter().any(is_rough);
+        if all.warnings.iter().any(is_rough) {
+            outcome.diagnostics.fail();
+        }
         all.merge(batch);
         let mut profiles = record.profiles.clone();
         if let Some(sample) = sample {

@@ -5,7 +5,7 @@ use super::v3::Warning;
 use super::{Read, migration};
 use crate::Statistics;
 use rvfl_infer::closed_form;
-use rvfl_linalg::{Gram, Matrix, Partition};
+use rvfl_linalg::{Gram, Matrix, Partition, Sparse};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::ByteBuf;
@@ -49,7 +49,8 @@ struct Moments {
 #[derive(Serialize, Deserialize)]
 pub struct Triangle(usize, ByteBuf);
 
-/// The columns of a large set of levels, which come after the dense ones.
+/// The columns of levels, which come after the dense ones. In version 2, `within` has a square block for each level. From
+/// version 3 on, it has the row, the column and the value of each entry, and `per_level` is 1.
 #[derive(Serialize, Deserialize)]
 pub struct Levels {
     count: usize,
@@ -83,7 +84,7 @@ pub fn floats(bytes: &[u8], count: Option<usize>) -> Read<Vec<f64>> {
 }
 
 impl Sums {
-    pub fn convert(self, levels: Option<&Levels>) -> Read<closed_form::Statistics> {
+    pub fn convert(self, levels: Option<(&Levels, u32)>) -> Read<closed_form::Statistics> {
         let Moments { weight, means, scatter: Triangle(size, entries) } = self.moments;
         let entries =
             floats(&entries, size.checked_mul(size.saturating_add(1)).map(|twice| twice / 2))?;
@@ -97,13 +98,25 @@ impl Sums {
             ..Gram::new(Partition::dense(0))
         };
         gram.cross = Matrix::zeros(size, 0);
-        if let Some(Levels { count, per_level, within, cross, .. }) = levels {
+        if let Some((Levels { count, per_level, within, cross, .. }, version)) = levels {
             let sparse = count.saturating_mul(*per_level);
             let matrix = |rows: usize, bytes| {
                 floats(bytes, rows.checked_mul(sparse)).map(|own| Matrix::new(rows, sparse, own))
             };
-            gram.within_levels = matrix(*per_level, within)?;
-            gram.cross = matrix(size, cross)?;
+            gram.cross = matrix(size.max(1), cross)?;
+            let among_levels = match version {
+                ..=2 => Sparse::block_diagonal(&matrix(*per_level, within)?),
+                _ => {
+                    let numbers = floats(within, Some(within.len() / size_of::<f64>()))?;
+                    let entries = numbers
+                        .as_chunks()
+                        .0
+                        .iter()
+                        .map(|&[row, col, value]| (row as usize, col as usize, value));
+                    Sparse::square(sparse, entries.collect())
+                }
+            };
+            gram.sparse = among_levels.ok_or("the sums' sizes disagree")?;
         }
         Ok(closed_form::Statistics { gram, count: self.count, log_constant: self.log_constant })
     }
@@ -116,10 +129,16 @@ impl Serialize for Statistics {
         let moments =
             Moments { weight: gram.dense.weight(), means: gram.dense.means().to_vec(), scatter };
         let partition = self.arrangement.partition;
-        let levels = (partition.levels > 0).then(|| Levels {
-            count: partition.levels,
-            per_level: partition.per_level,
-            within: bytes(gram.within_levels.values()),
+        let levels = (partition.sparse > 0).then(|| Levels {
+            count: partition.sparse,
+            per_level: 1,
+            within: bytes(
+                &gram
+                    .sparse
+                    .entries()
+                    .flat_map(|(row, col, value)| [row as f64, col as f64, value])
+                    .collect::<Vec<_>>(),
+            ),
             cross: bytes(gram.cross.values()),
             order: self.arrangement.order.clone(),
         });
@@ -156,7 +175,7 @@ impl<'de> Deserialize<'de> for Statistics {
                 "these statistics have version {version}, and this rvfl reads up to {VERSION}; upgrade rvfl"
             )));
         }
-        let sums = sums.convert(levels.as_ref()).map_err(D::Error::custom)?;
+        let sums = sums.convert(levels.as_ref().zip(version)).map_err(D::Error::custom)?;
         let partition = sums.gram.partition().unwrap_or_default();
         let order = levels.map_or_else(|| (0..partition.width()).collect(), |levels| levels.order);
         if order.len() != partition.width() || order.iter().any(|place| *place >= order.len()) {

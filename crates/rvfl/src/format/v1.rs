@@ -204,8 +204,10 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
         Posterior::Draws(draws) => WorkingPosterior::Draws(draws.convert()?),
         Posterior::Gaussian(Gaussian { mean, statistics, .. }) => {
             let regression = Regression::new(&plan)?;
-            let statistics =
-                statistics.convert(None)?.arranged(&regression.arrangement()).ok_or(MISFIT)?;
+            let statistics = statistics
+                .convert(None)?
+                .arranged(&regression.summation().arrangement())
+                .ok_or(MISFIT)?;
             regression.restore(
                 statistics,
                 &mean,

@@ -2,6 +2,7 @@
 
 mod auto;
 mod copies;
+mod growth;
 mod presets;
 mod prior;
 mod splice;
@@ -12,6 +13,7 @@ use crate::fit::Trained;
 use crate::{Baseline, Data, Error, Fit, Options, Parts, Result};
 use presets::PRESETS;
 use rvfl_core::fail;
+use rvfl_data::Table;
 
 use rvfl_infer::{Memory, Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
@@ -88,14 +90,33 @@ impl Resolved {
         })
     }
 
-    /// Learns the schema from `data`, lowers the program on it, and runs `engine`.
+    /// As [`Self::fit_once`], and again while a smooth is too stiff.
     fn fit(
+        mut self,
+        data: &Data,
+        mut begun: Begun,
+        options: &Options,
+        engine: impl Fn(&Problem) -> Result<Outcome>,
+    ) -> Result<Fit> {
+        let written = self.program.clone();
+        loop {
+            let (fit, sample) =
+                self.clone().fit_once(data, std::mem::take(&mut begun), options, &engine)?;
+            match growth::grown(&written, &fit, &sample)? {
+                Some(program) => self.program = program.into(),
+                None => return Ok(fit),
+            }
+        }
+    }
+
+    /// Learns the schema from `data`, lowers the program on it, and runs `engine`. Also returns a sample of the rows.
+    fn fit_once(
         self,
         data: &Data,
         begun: Begun,
         options: &Options,
-        engine: impl FnOnce(&Problem) -> Result<Outcome>,
-    ) -> Result<Fit> {
+        engine: impl Fn(&Problem) -> Result<Outcome>,
+    ) -> Result<(Fit, Table)> {
         let context = &options.context;
         let mut training = Training::survey(&self.program, data, context)?;
         training.complete(begun.first, context)?;
@@ -116,7 +137,7 @@ impl Resolved {
             rows: plan.schema.labelled(data),
             survey: &survey,
             context,
-            is_preselected: self.choice.is_some(),
+
             earlier: &Memory::default(),
             keeps_rows: options.keeps_rows.unwrap_or(false),
             cluster: None,
@@ -127,7 +148,11 @@ impl Resolved {
             ..0,
             warnings.into_iter().chain(degeneracies.into_iter().filter(|_| has_learnt)),
         );
-        Fit::new(self, plan, Trained { data, survey, constants, held_out }, outcome, options)
+        let sample = survey.sample.clone();
+        Ok((
+            Fit::new(self, plan, Trained { data, survey, constants, held_out }, outcome, options)?,
+            sample,
+        ))
     }
 
     fn preset(name: &str) -> Result<Self> {

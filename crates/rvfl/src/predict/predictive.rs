@@ -106,12 +106,23 @@ impl Predictive {
         let Some(distribution) = self.distribution.as_ref().filter(|_| is_likelihood) else {
             return self.arguments.is_finite();
         };
-        self.arguments.columns().all(|arguments| {
+        let is_valid = |arguments: &[f64]| {
             let [typical, width] = distribution.bulk(arguments);
             let typical = if distribution.is_discrete() { typical.round() } else { typical };
             typical.is_finite()
                 && width.is_finite()
                 && !distribution.log_density(typical, arguments).is_nan()
+        };
+        if !distribution.has_separate_domains() {
+            return self.arguments.columns().all(is_valid);
+        }
+        // The total order puts any NaN at one end too.
+        (0..self.arguments.rows()).all(|argument| {
+            let order = |a: &&[f64], b: &&[f64]| a[argument].total_cmp(&b[argument]);
+            [self.arguments.columns().min_by(order), self.arguments.columns().max_by(order)]
+                .into_iter()
+                .flatten()
+                .all(is_valid)
         })
     }
 
@@ -333,6 +344,11 @@ impl Predictive {
         let count = self.arguments.cols();
         if inner.has_mass_at_zero() && self.tail(inner, 0.0, 0, count) >= probability {
             return 0.0;
+        }
+        if self.probabilities.is_none()
+            && let Some(x) = inner.quantile_by_recursion(&self.arguments, probability)
+        {
+            return self.scale.restore(x.max(lower).min(upper));
         }
         let [typical, width] = match self.probabilities {
             None => inner.bulk(self.arguments.col(0)),

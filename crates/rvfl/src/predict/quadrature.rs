@@ -269,7 +269,7 @@ impl Gaussians {
                 .into_iter()
                 .any(|own| program.is_row_total(own))
             && !(0..frame.len).any(|row| frame.has_new_level(row))
-            && blocks(fit.posterior()).iter().all(|block| block.columns.partition.levels == 0);
+            && blocks(fit.posterior()).iter().all(|block| block.columns.partition.sparse == 0);
         is_exact.then_some(())?;
         let at_points = Evaluator::new(program, frame, &self.parameters, Space::Model).value(node);
         let at_points = Matrix::from_fn(entries, self.probabilities.len(), |entry, point| {
@@ -284,7 +284,7 @@ impl Gaussians {
         for (block, variances) in blocks(fit.posterior()).iter().zip(&self.variances) {
             let design =
                 jacobian.design(&(0..entries).collect::<Vec<_>>(), class, layout, &block.columns);
-            let white = block.root.whiten(design).dense;
+            let white = block.root.whiten_dense(design);
             for (column, variance) in
                 white.columns().zip(variances.view().apply(&self.probabilities))
             {
@@ -316,13 +316,13 @@ impl Gaussians {
         let mut variances = Matrix::zeros(table.len(), points);
         for (block, own) in blocks(fit.posterior()).iter().zip(&self.variances) {
             if jacobian.reads(class, layout, &block.columns) {
-                let white = block.root.whiten(jacobian.clone().into_design(
-                    table.len(),
-                    class,
-                    layout,
-                    &block.columns,
-                ));
-                add_scaled(variances.values_mut(), 1.0, white.squared().times(own).values());
+                let design =
+                    jacobian.clone().into_design(table.len(), class, layout, &block.columns);
+                add_scaled(
+                    variances.values_mut(),
+                    1.0,
+                    block.root.row_variances(design, own).values(),
+                );
             }
         }
         // In the closed form, a new level's prior is Gaussian too.

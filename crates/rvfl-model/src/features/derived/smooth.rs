@@ -184,6 +184,20 @@ impl Shape {
 }
 
 impl Smooth {
+    /// The wiggly features that a map asks for.
+    pub fn nodes(map: &FeatureMap) -> usize {
+        map.options.nodes.unwrap_or(NODES[usize::from(map.terms.len() > 1)])
+    }
+
+    /// The inputs in the units of its penalty: standardised, or as a phase.
+    pub fn positions(&self, inputs: &Matrix) -> Matrix {
+        match &self.shape {
+            Shape::Cyclic { period, .. } => Matrix::column(
+                inputs.values().iter().map(|input| input.rem_euclid(*period)).collect(),
+            ),
+            Shape::ThinPlate { centre, scale, .. } => standardized(inputs, centre, scale),
+        }
+    }
     pub(super) fn fit(map: &FeatureMap, inputs: &Matrix, weights: &[f64]) -> Result<Self> {
         if map.options.period.is_some() && inputs.cols() != 1 {
             fail!(
@@ -193,7 +207,7 @@ impl Smooth {
                 inputs.cols()
             );
         }
-        let nodes = map.options.nodes.unwrap_or(NODES[usize::from(inputs.cols() > 1)]);
+        let nodes = Self::nodes(map);
         let penalized = match map.options.period {
             Some(period) => Some(Self::cyclic(period, nodes.div_ceil(2))),
             None => Self::thin_plate(inputs, weights, nodes),

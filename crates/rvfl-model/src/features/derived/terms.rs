@@ -276,7 +276,7 @@ impl Terms {
         }
     }
 
-    pub(super) fn apply(&self, encoded: &Matrix) -> Matrix {
+    pub(crate) fn apply(&self, encoded: &Matrix) -> Matrix {
         let fixed =
             self.leaves.iter().map(|leaf| (leaf.node, self.leaf_values(leaf, encoded))).collect();
         let frame = Frame { len: encoded.rows(), fixed, ..Frame::default() };

@@ -1,7 +1,7 @@
 //! The named arrays that hold a fit's numbers.
 
 use crate::format::{MISFIT, Read};
-use rvfl_linalg::{Gram, Matrix, Moments};
+use rvfl_linalg::{Entry, Gram, Matrix, Moments, Sparse, SparseLower};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::collections::BTreeMap;
@@ -21,13 +21,17 @@ struct Array {
     data: ByteBuf,
 }
 
-/// Even an array without entries has no side longer than this.
+/// Even an array without entries has no side longer than this, or than its bytes.
 const LONGEST_SIDE: usize = 1 << 24;
+
+fn is_single(values: &[f64]) -> bool {
+    values.iter().all(|&value| f64::from(value as f32) == value)
+}
 
 impl Arrays {
     pub fn put(&mut self, name: impl Into<String>, matrix: &Matrix) {
         let lower = matrix.is_lower_triangular();
-        let is_single = matrix.values().iter().all(|&value| f64::from(value as f32) == value);
+        let is_single = is_single(matrix.values());
         let bytes_each = if is_single { 4 } else { 8 };
         let mut data = Vec::with_capacity(matrix.values().len() * bytes_each);
         for (col, entries) in matrix.columns().enumerate() {
@@ -51,11 +55,82 @@ impl Arrays {
         self.put(name, &Matrix::column(indices.iter().map(|&index| index as f64).collect()));
     }
 
-    /// As `PREFIX.means`, `.scatter`, `.within` and `.cross`. Its weight is for the manifest.
+    /// As `PREFIX.places`, with the row and the column of each entry, and `.values`.
+    pub fn put_sparse(&mut self, prefix: &str, entries: impl Iterator<Item = Entry>) {
+        let (places, values): (Vec<[f64; 2]>, Vec<f64>) =
+            entries.map(|(row, col, value)| ([row as f64, col as f64], value)).unzip();
+        self.put(format!("{prefix}.places"), &Matrix::new(2, values.len(), places.concat()));
+        self.put_column(format!("{prefix}.values"), &values);
+    }
+
+    fn take_sparse(&mut self, prefix: &str, size: usize) -> Read<Sparse> {
+        let places = self.take_indices(&format!("{prefix}.places"))?;
+        let values = self.take_column(&format!("{prefix}.values"))?;
+        let entries =
+            places.as_chunks().0.iter().zip(&values).map(|(&[row, col], &value)| (row, col, value));
+        Ok(Sparse::square(size, entries.collect())
+            .filter(|_| places.len() == 2 * values.len())
+            .ok_or(MISFIT)?)
+    }
+
+    /// As a sparse matrix, and `PREFIX.order`.
+    pub fn put_factor(
+        &mut self,
+        prefix: &str,
+        order: &[usize],
+        entries: impl Iterator<Item = Entry>,
+    ) {
+        self.put_indices(format!("{prefix}.order"), order);
+        self.put_sparse(prefix, entries);
+    }
+
+    pub fn take_factor(&mut self, prefix: &str) -> Read<SparseLower> {
+        let order = self.take_indices(&format!("{prefix}.order"))?;
+        let lower = self.take_sparse(prefix, order.len())?;
+        Ok(SparseLower::from_parts(order, &lower).ok_or(MISFIT)?)
+    }
+
+    /// The rows that single precision holds exactly go in `NAME.single`, and the others in `.double`. `.double_rows` says
+    /// where those belong.
+    pub fn put_by_rows(&mut self, name: &str, matrix: &Matrix) {
+        let (single, double): (Vec<usize>, Vec<usize>) =
+            (0..matrix.rows()).partition(|&row| is_single(&matrix.row(row)));
+        self.put(format!("{name}.single"), &matrix.pick_rows(&single));
+        self.put(format!("{name}.double"), &matrix.pick_rows(&double));
+        self.put_indices(format!("{name}.double_rows"), &double);
+    }
+
+    pub fn take_by_rows(&mut self, name: &str) -> Read<Matrix> {
+        let (single, double) =
+            (self.take(&format!("{name}.single"))?, self.take(&format!("{name}.double"))?);
+        let double_rows = self.take_indices(&format!("{name}.double_rows"))?;
+        let count = single.rows() + double.rows();
+        let is_sound = single.cols() == double.cols()
+            && double_rows.len() == double.rows()
+            && double_rows.is_sorted_by(|a, b| a < b)
+            && double_rows.iter().all(|row| *row < count);
+        let source = |row: usize| {
+            double_rows
+                .binary_search(&row)
+                .map_or_else(|before| row - before, |position| single.rows() + position)
+        };
+        Ok(is_sound
+            .then(|| {
+                Matrix::stacked(&[&single, &double])
+                    .pick_rows(&(0..count).map(source).collect::<Vec<_>>())
+            })
+            .ok_or(MISFIT)?)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.keys().cloned().collect()
+    }
+
+    /// As `PREFIX.means`, `.scatter`, `.cross` and the sparse `.levels`. Its weight is for the manifest.
     pub fn put_gram(&mut self, prefix: &str, gram: &Gram) {
         self.put_column(format!("{prefix}.means"), gram.dense.means());
         self.put(format!("{prefix}.scatter"), gram.dense.scatter());
-        self.put(format!("{prefix}.within"), &gram.within_levels);
+        self.put_sparse(&format!("{prefix}.levels"), gram.sparse.entries());
         self.put(format!("{prefix}.cross"), &gram.cross);
     }
 
@@ -66,10 +141,11 @@ impl Arrays {
     pub fn take_gram(&mut self, prefix: &str, weight: f64) -> Read<Gram> {
         let means = self.take_column(&format!("{prefix}.means"))?;
         let dense = Moments::from_parts(weight, means, self.take(&format!("{prefix}.scatter"))?);
+        let cross = self.take(&format!("{prefix}.cross"))?;
         Ok(Gram {
             dense: dense.ok_or(MISFIT)?,
-            within_levels: self.take(&format!("{prefix}.within"))?,
-            cross: self.take(&format!("{prefix}.cross"))?,
+            sparse: self.take_sparse(&format!("{prefix}.levels"), cross.cols())?,
+            cross,
         })
     }
 
@@ -77,10 +153,11 @@ impl Arrays {
         let Array { shape: [rows, cols], lower, bytes_each, data } =
             self.0.remove(name).ok_or(format!("it has no array `{name}`"))?;
         let misshapen = || Err(format!("the entries of `{name}` do not fill its shape").into());
-        if rows.max(cols) > LONGEST_SIDE || lower && rows != cols {
+        if rows.max(cols) > LONGEST_SIDE.max(data.len()) || lower && rows != cols {
             return misshapen();
         }
-        let count = if lower { rows * (rows + 1) / 2 } else { rows * cols };
+        let count =
+            if lower { rows.saturating_mul(rows + 1) / 2 } else { rows.saturating_mul(cols) };
         let values: Vec<f64> = match bytes_each {
             4 => data.as_chunks().0.iter().map(|&own| f64::from(f32::from_le_bytes(own))).collect(),
             8 => data.as_chunks().0.iter().map(|&own| f64::from_le_bytes(own)).collect(),

@@ -25,6 +25,7 @@ use crate::{Engine, Fit, InputSummary, Transition};
 use names::Named;
 use rvfl_core::stats::Running;
 use rvfl_infer::Memory;
+use rvfl_infer::closed_form::Summation;
 use rvfl_lang::Registry;
 use rvfl_linalg::Matrix;
 use rvfl_model::number::Array;
@@ -45,6 +46,8 @@ struct Manifest {
     common: Common,
     warnings: Vec<Warning>,
     expansion: Option<expansion::Expansion>,
+    /// For a closed form whose posterior has none.
+    statistics: Option<posterior::Sums>,
     /// For each map, each input's name and share.
     relevance: Vec<Vec<(String, Option<f64>)>>,
     /// By column: the count, the mean and the variance of its being missing and of its numbers, and whether those increase.
@@ -105,6 +108,8 @@ struct Diagnostics {
     reason: String,
     converged: bool,
     trustworthy: bool,
+    #[serde(default)]
+    unchecked: bool,
     iterations: usize,
     log_evidence: Option<f64>,
     elbo: Option<f64>,
@@ -150,6 +155,11 @@ impl Body {
                 .expansion
                 .as_ref()
                 .map(|expansion| expansion::Expansion::new(fit.plan(), expansion, &mut arrays)),
+            statistics: record.memory.statistics.as_ref().zip(fit.solved()).map(
+                |(statistics, solved)| {
+                    posterior::Sums::new(statistics, &solved.summation, &mut arrays)
+                },
+            ),
             relevance: fit.input_summaries().iter().map(shares).collect(),
             profiles: record.profiles.0.iter().map(profile).collect(),
         };
@@ -163,6 +173,10 @@ pub fn read(bytes: &[u8], registry: &Registry) -> Read<Fit> {
     record.warnings = manifest.warnings.into_iter().map(Warning::convert).collect();
     record.memory.expansion =
         manifest.expansion.map(|expansion| expansion.convert(&plan, &mut arrays)).transpose()?;
+    if let Some(sums) = manifest.statistics {
+        let model = plan.linear.as_ref().map_err(|_| MISFIT)?;
+        record.memory.statistics = Some(sums.convert(&Summation::new(&plan, model), &mut arrays)?);
+    }
     let inputs = |shares: Vec<_>| {
         shares.into_iter().map(|(name, relevance)| InputSummary { name, relevance }).collect()
     };
@@ -278,7 +292,7 @@ impl Common {
             chosen_engine: self.chosen_engine.as_deref().map(Engine::from_word).transpose()?,
             memory: Memory {
                 rows: self.kept.map(|kept| kept.convert(arrays)).transpose()?,
-                expansion: None,
+                ..Memory::default()
             },
             digest: self.digest,
             input_digest: self.input_digest,
@@ -304,6 +318,7 @@ impl Diagnostics {
             reason: own.reason.clone(),
             converged: own.converged,
             trustworthy: own.trustworthy,
+            unchecked: own.unchecked,
             iterations: own.iterations,
             log_evidence: own.log_evidence,
             elbo: own.elbo,
@@ -319,6 +334,7 @@ impl Diagnostics {
         new.reason = self.reason;
         new.converged = self.converged;
         new.trustworthy = self.trustworthy;
+        new.unchecked = self.unchecked;
         new.iterations = self.iterations;
         new.trace = arrays.take_column("trace")?;
         new.log_evidence = self.log_evidence;

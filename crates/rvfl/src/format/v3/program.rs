@@ -18,6 +18,9 @@ pub struct Program {
     observations: Vec<Observation>,
     /// Each factor's node and statement.
     factors: Vec<(usize, String)>,
+    /// The parameters, means, sds and Cholesky factor of each `MultiNormal`. Version 2 has none.
+    #[serde(default)]
+    correlated: Vec<[Vec<usize>; 4]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -135,6 +138,12 @@ impl Program {
             lets: program.lets.clone(),
             observations: program.observations.iter().map(observation).collect(),
             factors: program.factors.iter().map(|own| (own.value, own.statement.clone())).collect(),
+            correlated: program
+                .correlated
+                .iter()
+                .cloned()
+                .map(|prior| [prior.parameters, prior.means, prior.sds, prior.factor])
+                .collect(),
         }
     }
 
@@ -181,6 +190,16 @@ impl Program {
                 .factors
                 .into_iter()
                 .map(|(value, statement)| lang::Factor { value, statement })
+                .collect(),
+            correlated: self
+                .correlated
+                .into_iter()
+                .map(|[parameters, means, sds, factor]| lang::Correlated {
+                    parameters,
+                    means,
+                    sds,
+                    factor,
+                })
                 .collect(),
         };
         let ops = self.nodes.into_iter().map(Node::convert).collect::<Read<_>>()?;

@@ -1,11 +1,11 @@
 //! Integrates over the learned precisions. The evidence is exact at any of them, so their posterior
 //! takes only a few dimensions of importance sampling, and the weights' is a mixture of Gaussians.
 
+use super::Statistics;
 use super::evidence::{Shortcut, Unknowns};
-use super::statistics::Statistics;
 use super::system::{Precisions, Solution};
 use super::{Regression, Treatment};
-use crate::importance;
+use crate::importance::{self, Effort};
 use crate::posterior::{
     ClosedForm, GaussianBlock, PREDICTIVE_DRAWS, UNCERTAIN_PRECISION, sampled_count,
 };
@@ -64,7 +64,7 @@ impl Statistics {
         let dense = partition.dense;
         OVERHEAD
             + dense * dense * (dense / 10 + 40)
-            + partition.sparse() * (PER_LEVEL + dense * dense)
+            + partition.sparse * (PER_LEVEL + dense * dense)
     }
 }
 
@@ -162,7 +162,12 @@ impl Marginal<'_> {
         };
         let (mut weighted, mut has_failed) = (None, false);
         if budget >= LEAST_EVALUATIONS {
-            weighted = importance::sample(&log_ratio, [sds.len(); 2], budget, LEAST_WORTH, rng)?;
+            weighted = importance::sample(
+                &log_ratio,
+                [sds.len(); 2],
+                Effort::within(budget, LEAST_WORTH),
+                rng,
+            )?;
             has_failed = weighted.is_none();
         }
         let mut draws = match weighted {
@@ -262,7 +267,7 @@ impl Regression<'_> {
 
     /// How many draws of the precisions a posterior keeps.
     pub fn precision_draw_count(&self) -> usize {
-        (sampled_count(self.conjugate.columns.coordinates.len()) / 2).max(PREDICTIVE_DRAWS)
+        (sampled_count(self.conjugate.linear.columns.coordinates.len()) / 2).max(PREDICTIVE_DRAWS)
     }
 
     /// A warning if the weights at the best precisions are far from those averaged over `precisions`.

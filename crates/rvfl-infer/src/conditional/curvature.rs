@@ -25,6 +25,8 @@ pub struct Neighbourhood {
 pub struct Curvature {
     /// Minus the second derivative, row weights included.
     pub values: Array,
+    /// The first derivative; it is not found for a Categorical.
+    pub slopes: Array,
     /// The predictor's variance over the draws; 1 while there are none.
     pub variances: Array,
     /// For a Categorical, the classes' mean probabilities.
@@ -48,7 +50,7 @@ pub fn expected(density: &Density, term: &Term, around: &Neighbourhood) -> Vec<C
     let offsets: Option<Vec<Array>> = at_draws.as_mut().map(|at_draws| {
         term.predictors
             .iter()
-            .map(|own| own.residual(at_draws) - own.residual(&mut at_centre))
+            .map(|own| own.residual(at_draws).zip(&own.residual(&mut at_centre), difference))
             .collect()
     });
     let quadrature = Quadrature {
@@ -79,12 +81,16 @@ pub fn expected(density: &Density, term: &Term, around: &Neighbourhood) -> Vec<C
         Some(variances) => variances.iter().map(Array::sqrt).collect(),
         None => quadrature.natural_sds(),
     };
-    let of_predictor = |own| Curvature {
-        values: quadrature.measure(own, &sds).0,
-        variances: variances_of(own),
-        probabilities: None,
+    let of_predictor = |own| {
+        let [values, slopes, _] = quadrature.measure(own, &sds);
+        Curvature { values, slopes, variances: variances_of(own), probabilities: None }
     };
     (0..sds.len()).map(of_predictor).collect()
+}
+
+/// Zero for the infinite predictor of an outcome that is certain.
+fn difference(drawn: f64, centre: f64) -> f64 {
+    if drawn == centre { 0.0 } else { drawn - centre }
 }
 
 /// A term as a function of its predictors.
@@ -96,8 +102,8 @@ struct Quadrature<'a> {
 }
 
 impl Quadrature<'_> {
-    /// The curvature in one predictor, and the mean squared slope, when each is Normal with its sds.
-    fn measure(&self, own: usize, sds: &[Array]) -> (Array, Array) {
+    /// The curvature in one predictor, its mean slope and its mean squared slope, when each is Normal with its sds.
+    fn measure(&self, own: usize, sds: &[Array]) -> [Array; 3] {
         // Any other predictors take each sign in turn, which is exact to second order.
         let signs: &[f64] = if sds.len() == 1 { &[0.0] } else { &[-1.0, 1.0] };
         let nodes = [-NODES[0], NODES[0], -NODES[1], NODES[1]];
@@ -142,7 +148,10 @@ impl Quadrature<'_> {
                 .find(|value| value.is_normal() && *value > 0.0)
                 .unwrap_or(0.0)
         });
-        (curvatures, squares)
+        let means = Array::from_fn(dims, |entry, class, _| {
+            (0..4).map(|node| PROBABILITIES[node / 2] * slope(entry, class, node)).sum()
+        });
+        [curvatures, means, squares]
     }
 
     /// Before there are draws: a spread over which one entry's log density changes by a fraction.
@@ -154,7 +163,7 @@ impl Quadrature<'_> {
         let mut sds: Vec<Array> = self.centres.iter().map(tiny).collect();
         let weight = if self.term.is_by_row() { mean(self.density.weights.values()) } else { 1.0 };
         for own in (0..sds.len()).cycle().take(4 * sds.len()) {
-            let (curvatures, squares) = self.measure(own, &sds);
+            let [curvatures, _, squares] = self.measure(own, &sds);
             let information = mean(curvatures.values()).max(mean(squares.values())) / weight;
             if information.is_normal() {
                 sds[own] = Array::from(0.5 / information.sqrt());
@@ -193,7 +202,12 @@ fn of_softmax(logits: &Array, weights: &Array, variances: Array) -> Curvature {
         }
     }
     let array = |matrix: Matrix| Array::new([rows, classes, 1], matrix.into_values());
-    Curvature { values: array(values), variances, probabilities: Some(array(probabilities)) }
+    Curvature {
+        values: array(values),
+        slopes: 0.0.into(),
+        variances,
+        probabilities: Some(array(probabilities)),
+    }
 }
 
 /// The sum of the terms' leverages or, while there are no draws, of their curvatures.
@@ -204,4 +218,22 @@ pub fn information<'a>(
 ) -> f64 {
     let curvatures = terms.flat_map(|term| expected(density, term, around));
     curvatures.map(|curvature| curvature.leverages().values().iter().sum::<f64>()).sum()
+}
+
+/// The slope of the log of these terms' [`information`] by one scale's coordinate; zero where that means nothing.
+pub fn exponent(density: &Density, terms: &[&Term], around: &Neighbourhood, scale: usize) -> f64 {
+    const STEP: f64 = 0.2;
+    /// A precision goes as the square of a scale. Far outside these, the difference is an accident.
+    const PLAUSIBLE: std::ops::Range<f64> = 1e-3..8.0;
+    let [ahead, behind] = [STEP, -STEP].map(|step| {
+        let mut moved = around.clone();
+        moved.centre[scale] += step;
+        moved
+            .draws
+            .iter_mut()
+            .for_each(|draws| draws.change_columns(&|_, draw| draw[scale] += step));
+        information(density, terms.iter().copied(), &moved)
+    });
+    let exponent = (ahead / behind).ln() / (2.0 * STEP);
+    if PLAUSIBLE.contains(&exponent.abs()) { exponent } else { 0.0 }
 }

@@ -1,6 +1,7 @@
-//! The weights' precision as a sum over terms of J'WJ, and a square root of its inverse: the
+//! The weights' precision J'WJ + Q at the centre, and a square root of its inverse: the
 //! covariance half of a natural-gradient step (Opper and Archambeau 2009; Khan and Lin 2017).
 
+use super::Parts;
 use super::curvature::{self, Curvature, Neighbourhood};
 use crate::density::Density;
 use crate::memory::Quadratic;
@@ -8,10 +9,11 @@ use rayon::prelude::*;
 use rvfl_core::random::scramble;
 use rvfl_core::stats::mean;
 use rvfl_core::{Result, fail, pass};
-use rvfl_linalg::{Design, Gram, Precision, Ridge, Root, add_scaled};
-use rvfl_model::eval::Linear;
+use rvfl_linalg::{Analysis, Design, Entry, Gram, Precision, Ridge, Root, add_scaled};
+use rvfl_model::eval::{Columns, Linear};
 use rvfl_model::number::Array;
-use rvfl_model::plan::{Block, Plan, Term};
+use rvfl_model::plan::{Block, Plan};
+use std::sync::Arc;
 
 /// Multiply-adds that a Gram matrix may always take, about a hundredth of a second.
 const FREE_WORK: usize = 1 << 30;
@@ -28,59 +30,67 @@ pub struct Accuracy {
     pub precision: Precision,
 }
 
-/// What a term that is not a sum over rows adds to a block's precision.
-pub enum Part {
-    Diagonal(Vec<f64>),
-    /// Rows to be squared, with their weights.
-    Rows(Design, Vec<f64>),
-}
-
 /// The Gaussian of one of the plan's blocks.
 pub struct BlockGaussian {
     pub root: Root,
     /// Of the root.
     pub log_determinant: f64,
-    /// Each with its term's position.
-    pub parts: Vec<(usize, Part)>,
+    /// Of the precision among the sparse weights.
+    pub analysis: Arc<Analysis>,
+    pub variances: Vec<f64>,
+    /// With any damping.
+    pub rows: RowSums,
     /// A weight that nothing determined, and that was given some curvature to go on with.
     pub undetermined: Option<usize>,
-    /// Whether the Gram matrix left out rows.
-    pub is_sampled: bool,
+
     /// Whether single precision would do for products with the weights.
     pub suits_single_products: bool,
     /// Whether it would do for the Gram matrix, whose errors are squared.
     pub suits_single_gram: bool,
 }
 
-/// One predictor of one term, ready to be squared.
-struct Source<'a> {
-    position: usize,
-    term: &'a Term,
+/// One predictor of a sum over rows, ready to be squared.
+struct Source {
     parameters: Vec<usize>,
     jacobian: Linear,
     curvature: Curvature,
 }
 
-/// The Gaussian of each block.
-pub fn factor(
-    density: &Density,
-    around: &Neighbourhood,
-    accuracy: Accuracy,
-) -> Result<Vec<BlockGaussian>> {
-    let plan = density.plan;
-    let sources = sources(density, around, |_| true);
-    let of_block = |(index, block): (usize, &Block)| {
-        let mut sums = Sums::new(plan, block, &sources, around, accuracy);
-        if let Some(Quadratic { expansion, .. }) = density.earlier.as_deref() {
-            sums.grams.push(expansion.grams[index].clone());
-            sums.diagonal
-                .iter_mut()
-                .zip(&block.columns.coordinates)
-                .for_each(|(entry, &i)| *entry += expansion.diagonal[i]);
-        }
-        sums.solve(plan, block, &around.centre)
-    };
-    plan.blocks.par_iter().enumerate().map(of_block).collect::<Vec<_>>().into_iter().collect()
+/// The weights' Gaussian at one value of the scales.
+pub struct Conditional {
+    pub gaussians: Vec<BlockGaussian>,
+    pub parts: Parts,
+    /// Where the parts were expanded.
+    pub centre: Vec<f64>,
+}
+
+impl Conditional {
+    pub fn new(density: &Density, around: &Neighbourhood, accuracy: Accuracy) -> Result<Self> {
+        let plan = density.plan;
+        let sources = sources(density, around);
+        let parts =
+            Parts::new(plan, &around.centre, &|term| curvature::expected(density, term, around));
+        let of_block = |(index, block): (usize, &Block)| {
+            let mut sums = RowSums::new(plan, block, &sources, around, accuracy);
+            if let Some(Quadratic { expansion, .. }) = density.earlier.as_deref() {
+                sums.grams.push(expansion.grams[index].clone());
+                let diagonal = sums.diagonal.iter_mut().zip(&block.columns.coordinates);
+                diagonal.for_each(|(entry, &i)| *entry += expansion.diagonal[i]);
+            }
+            sums.solve(plan, &parts, &around.centre)
+        };
+        let gaussians: Vec<_> = plan.blocks.par_iter().enumerate().map(of_block).collect();
+        Ok(Self {
+            gaussians: gaussians.into_iter().collect::<Result<_>>()?,
+            parts,
+            centre: around.centre.clone(),
+        })
+    }
+
+    /// A weight that nothing determines.
+    pub fn undetermined(&self) -> Option<usize> {
+        self.gaussians.iter().find_map(|gaussian| gaussian.undetermined)
+    }
 }
 
 /// The part of the precision that comes from the rows at hand: a Gram matrix for each block, and a diagonal over
@@ -91,17 +101,16 @@ pub fn of_rows(
     accuracy: Accuracy,
 ) -> (Vec<Gram>, Vec<f64>) {
     let plan = density.plan;
-    let sources = sources(density, around, Term::is_by_row);
+    let sources = sources(density, around);
     let sums =
-        plan.blocks.par_iter().map(|block| Sums::new(plan, block, &sources, around, accuracy));
+        plan.blocks.par_iter().map(|block| RowSums::new(plan, block, &sources, around, accuracy));
     let mut grams = Vec::new();
     let mut diagonal = vec![0.0; plan.size()];
-    for (block, sums) in plan.blocks.iter().zip(sums.collect::<Vec<_>>()) {
-        let mut total = Gram::new(block.columns.partition);
+    for sums in sums.collect::<Vec<_>>() {
+        let mut total = Gram::new(sums.columns.partition);
         sums.grams.iter().for_each(|gram| total.add_gram(gram));
         grams.push(total);
-        block
-            .columns
+        sums.columns
             .coordinates
             .iter()
             .zip(sums.diagonal)
@@ -110,27 +119,19 @@ pub fn of_rows(
     (grams, diagonal)
 }
 
-fn sources<'a>(
-    density: &Density<'a>,
-    around: &Neighbourhood,
-    is_counted: fn(&Term) -> bool,
-) -> Vec<Source<'a>> {
+fn sources(density: &Density, around: &Neighbourhood) -> Vec<Source> {
     let plan = density.plan;
-    let parameters =
-        Linear::parameters(&plan.layout, &around.centre, |own| plan.weights.contains(&own));
+    let parameters = Linear::parameters(&plan.layout, &around.centre, |parameter| {
+        plan.weights.contains(&parameter)
+    });
     let mut sources = Vec::new();
-    for (position, term) in plan.terms.iter().enumerate() {
-        if term.predictors.is_empty() || !is_counted(term) {
-            continue;
-        }
+    for term in plan.terms.iter().filter(|term| term.is_by_row() && !term.predictors.is_empty()) {
         let mut evaluator = density.evaluator(term, &parameters);
         for (predictor, curvature) in
             term.predictors.iter().zip(curvature::expected(density, term, around))
         {
             let jacobian = predictor.residual(&mut evaluator);
             sources.push(Source {
-                position,
-                term,
                 parameters: predictor.parameters(&plan.program),
                 jacobian,
                 curvature,
@@ -150,16 +151,27 @@ pub fn suits_single_gram<'a>(grams: impl IntoIterator<Item = &'a Gram>, variance
     error < TOLERATED_ERROR
 }
 
-/// A block's precision before it is factored.
-struct Sums {
+/// What the rows add to a block's precision.
+#[derive(Clone)]
+pub struct RowSums {
+    pub columns: Columns,
     /// Apart, so that each is centred on its own means.
-    grams: Vec<Gram>,
-    diagonal: Vec<f64>,
-    parts: Vec<(usize, Part)>,
-    is_sampled: bool,
+    pub grams: Vec<Gram>,
+    pub diagonal: Vec<f64>,
+    /// Whether the Gram matrices left out rows.
+    pub is_sampled: bool,
 }
 
-impl Sums {
+impl RowSums {
+    pub fn of(columns: &Columns, grams: Vec<Gram>) -> Self {
+        Self {
+            columns: columns.clone(),
+            grams,
+            diagonal: vec![0.0; columns.partition.width()],
+            is_sampled: false,
+        }
+    }
+
     fn new(
         plan: &Plan,
         block: &Block,
@@ -168,18 +180,11 @@ impl Sums {
         accuracy: Accuracy,
     ) -> Self {
         let partition = block.columns.partition;
-        let mut sums = Self {
-            grams: Vec::new(),
-            diagonal: vec![0.0; partition.width()],
-            parts: Vec::new(),
-            is_sampled: false,
-        };
-        for source in sources
-            .iter()
-            .filter(|source| source.parameters.iter().any(|own| block.parameters.contains(own)))
-        {
+        let mut sums = Self::of(&block.columns, Vec::new());
+        let is_read =
+            |source: &&Source| source.parameters.iter().any(|read| block.parameters.contains(read));
+        for source in sources.iter().filter(is_read) {
             let mut gram: Option<Gram> = None;
-            let mut diagonal = vec![0.0; partition.width()];
             let [entries, classes, _] = source.curvature.values.dims;
             for class in block.class.filter(|_| classes > 1).map_or(0..classes, |own| own..own + 1)
             {
@@ -187,7 +192,7 @@ impl Sums {
                 let slopes = source.jacobian.diagonal(class, &plan.layout, &block.columns);
                 if let Some(slopes) = slopes.filter(|_| source.across_classes(block).is_none()) {
                     slopes.iter().for_each(|slope| {
-                        diagonal[slope.by] += weights[slope.row] * slope.value.powi(2)
+                        sums.diagonal[slope.by] += weights[slope.row] * slope.value.powi(2)
                     });
                     continue;
                 }
@@ -202,34 +207,48 @@ impl Sums {
                     );
                     Ok(gram)
                 };
-                let block_rows = pass::gram_block_rows(partition.dense).max(partition.sparse());
+                let block_rows = pass::gram_block_rows(partition.dense).max(partition.sparse);
                 pass::sum_into(&mut gram, pass::ranges(rows.len(), block_rows), over)
                     .expect("no block fails");
-                if !source.term.is_by_row() {
-                    sums.parts.push((
-                        source.position,
-                        Part::Rows(source.design(&rows, class, plan, block), weights),
-                    ));
-                }
             }
-            add_scaled(&mut sums.diagonal, 1.0, &diagonal);
             sums.grams.extend(gram);
-            sums.parts.extend(
-                (!source.term.is_by_row()).then_some((source.position, Part::Diagonal(diagonal))),
-            );
         }
         sums
     }
 
-    fn solve(mut self, plan: &Plan, block: &Block, centre: &[f64]) -> Result<BlockGaussian> {
-        let coordinates = &block.columns.coordinates;
-        let mut squares = self.diagonal.clone();
-        self.grams.iter().for_each(|gram| add_scaled(&mut squares, 1.0, &gram.diagonal()));
-        let grams: Vec<_> = self.grams.iter().map(|gram| (1.0, gram)).collect();
+    /// An entry by the model's coordinates as one by the block's columns, if it lies among them.
+    pub fn within(&self, (row, col, value): Entry) -> Option<Entry> {
+        Some((self.columns.position(row)?, self.columns.position(col)?, value))
+    }
+
+    /// Adds the parts, and factors the sum.
+    pub fn solve(mut self, plan: &Plan, parts: &Parts, centre: &[f64]) -> Result<BlockGaussian> {
+        let partition = self.columns.partition;
+        let mut of_parts = vec![0.0; partition.width()];
+        let mut coupled = Vec::new();
+        for part in &parts.0 {
+            let entries: Vec<Entry> = part
+                .precision_at_centre()
+                .into_iter()
+                .filter_map(|entry| self.within(entry))
+                .collect();
+            match entries.iter().all(|(row, col, _)| row == col) {
+                true => entries.into_iter().for_each(|(row, _, value)| of_parts[row] += value),
+                false => coupled.extend(entries),
+            }
+        }
+        let coupled = (!coupled.is_empty()).then(|| Gram::of_entries(partition, coupled));
+        let grams: Vec<_> = self.grams.iter().chain(&coupled).map(|gram| (1.0, gram)).collect();
+        let mut squares = of_parts.clone();
+        add_scaled(&mut squares, 1.0, &self.diagonal);
+        grams.iter().for_each(|(_, gram)| add_scaled(&mut squares, 1.0, &gram.diagonal()));
+        let coordinates = &self.columns.coordinates;
         let mut undetermined = None;
         // Levenberg's damping, if the matrix is singular without it.
         for damping in [1e-6, 1e-3, 0.0] {
-            let ridge = match Ridge::solve(&grams, &self.diagonal, block.columns.partition, 0) {
+            let mut diagonal = of_parts.clone();
+            add_scaled(&mut diagonal, 1.0, &self.diagonal);
+            let ridge = match Ridge::solve(&grams, &diagonal, partition, 0) {
                 Ok(ridge) => ridge,
                 Err(position) => {
                     undetermined.get_or_insert(coordinates[position]);
@@ -246,11 +265,12 @@ impl Sums {
             return Ok(BlockGaussian {
                 log_determinant: -0.5 * ridge.log_determinant,
                 root: ridge.root,
-                parts: self.parts,
+                analysis: ridge.analysis,
                 undetermined,
-                is_sampled: self.is_sampled,
                 suits_single_products: products_error < TOLERATED_ERROR,
                 suits_single_gram: suits_single_gram(&self.grams, &variances),
+                variances,
+                rows: self,
             });
         }
         let name = plan.coordinate_name(undetermined.unwrap_or_default());
@@ -261,7 +281,7 @@ impl Sums {
     }
 }
 
-impl Source<'_> {
+impl Source {
     /// The classes' probabilities, if they compete within the block.
     fn across_classes(&self, block: &Block) -> Option<&Array> {
         self.curvature.probabilities.as_ref().filter(|_| block.class.is_none())
@@ -298,7 +318,8 @@ impl Source<'_> {
         };
         let partition = block.columns.partition;
         let free_rows = FREE_WORK / partition.dense.max(1).pow(2);
-        if curvatures.len() <= free_rows || partition.levels > 0 || !self.term.is_by_row() {
+        // Where levels outnumber the features, few rows say the same thing.
+        if curvatures.len() <= free_rows || partition.sparse > partition.dense {
             return (0..curvatures.len()).map(|row| (row, weight(row))).unzip();
         }
         // Variances from a few draws are noisy, so they are pulled towards their mean.
@@ -308,7 +329,7 @@ impl Source<'_> {
             .map(|row| curvatures[row] * 0.5 * (variance(row) + typical))
             .collect();
         let total: f64 = scores.iter().sum();
-        let width = partition.dense as f64;
+        let width = partition.width() as f64;
         let determined =
             if around.draws.is_some() { total.clamp(width / 16.0, width) } else { width / 2.0 };
         let wanted = (accuracy.oversampling * determined).max(free_rows as f64);

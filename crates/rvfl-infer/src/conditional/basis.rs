@@ -1,8 +1,7 @@
 //! The linear map from white coordinates to the weights, block by block.
 
-use crate::density::Density;
-use crate::newton::precision::BlockGaussian;
-use rvfl_linalg::{Matrix, Operator, View};
+use super::precision::BlockGaussian;
+use rvfl_linalg::{Matrix, Operator, Precision, View};
 use rvfl_model::number::{Array, Tensor};
 use std::sync::Arc;
 
@@ -17,14 +16,15 @@ pub(super) struct Blocks {
 }
 
 impl Basis {
-    pub fn new(density: &Density, gaussians: &[BlockGaussian]) -> Self {
-        let blocks = density.plan.blocks.iter().zip(gaussians).map(|(block, gaussian)| {
+    /// The model has `size` coordinates.
+    pub fn new(size: usize, gaussians: &[BlockGaussian], precision: Precision) -> Self {
+        let block = |gaussian: &BlockGaussian| {
             (
-                block.columns.coordinates.clone(),
-                Box::new(gaussian.root.operator(density.precision)) as _,
+                gaussian.rows.columns.coordinates.clone(),
+                Box::new(gaussian.root.operator(precision)) as _,
             )
-        });
-        Self(Arc::new(Blocks { size: density.plan.size(), blocks: blocks.collect() }))
+        };
+        Self(Arc::new(Blocks { size, blocks: gaussians.iter().map(block).collect() }))
     }
 
     /// Copies of `centre` whose weights are moved by these white amounts.
@@ -35,11 +35,6 @@ impl Basis {
     /// The weights' covariance times each column, which has every coordinate.
     pub fn times_covariance(&self, columns: &Matrix) -> Matrix {
         self.0.apply(self.0.apply_transposed(columns.view()).view())
-    }
-
-    /// A gradient by all coordinates, as one by the white amounts.
-    pub fn whiten(&self, gradient: Vec<f64>) -> Vec<f64> {
-        self.0.apply_transposed(Matrix::column(gradient).view()).into_values()
     }
 }
 

@@ -1,0 +1,135 @@
+//! The mode of the scales' marginal, and Laplace's approximation there.
+
+use super::CHEAP;
+use super::density::Marginal;
+use crate::conditional::loosening;
+use rvfl_core::optimize::{Maximum, Search, maximize};
+use rvfl_core::stats::largest;
+use rvfl_core::{Context, Result, Stage, fail};
+use rvfl_linalg::{Eigen, Matrix, dot};
+
+/// In an unconstrained coordinate: an sd changes sevenfold.
+const STRIDE: f64 = 2.0;
+const MOST_STRIDES: usize = 100;
+const EVALUATIONS: usize = 300;
+/// A search stops when it could gain less than this, which leaves it 0.14 sd from the mode.
+const LEAST_GAIN: f64 = 0.01;
+
+/// As changes from the centre.
+pub fn find(marginal: &Marginal, context: &Context) -> Result<Vec<f64>> {
+    /// In the log of the weights' prior sds.
+    const LEAP: f64 = 3.5;
+    /// In the log density.
+    const CLEAR_GAIN: f64 = 0.5;
+    let mut best = climb(marginal, vec![0.0; marginal.scales.len()], context)?;
+    if !best.value.is_finite() {
+        fail!(Numerical, "the weights' precision is singular");
+    }
+    // Features can fit a smooth function and much noise, or with far larger weights a rough one and little.
+    if marginal.work() < CHEAP && marginal.plan.schema.width() > 0 {
+        let exponents = marginal.exponents();
+        let mut start = best.point.clone();
+        for (scale, change) in start.iter_mut().enumerate() {
+            *change += Some(LEAP / loosening(&exponents, scale))
+                .filter(|leap| leap.is_finite())
+                .unwrap_or(0.0);
+        }
+        let rougher = refine(marginal, start, context)?;
+        if rougher.value > best.value + CLEAR_GAIN {
+            best = rougher;
+        }
+    }
+    Ok(best.point)
+}
+
+/// The priors' typical values may be many powers of ten from the data's, where gradients are no guide. So each scale
+/// first strides for as long as that helps.
+fn climb(marginal: &Marginal, mut changes: Vec<f64>, context: &Context) -> Result<Maximum> {
+    let globals = &marginal.plan.globals;
+    let scales: Vec<usize> =
+        (0..globals.len()).filter(|&scale| !globals[scale].is_correlation).collect();
+    let mut value = marginal.value(&changes).max(f64::NEG_INFINITY);
+    let mut unmoved = 0;
+    for &scale in scales.iter().cycle().take(MOST_STRIDES * scales.len()) {
+        context.report(Stage::Search, 0, EVALUATIONS)?;
+        let better = [STRIDE, -STRIDE].into_iter().find_map(|stride| {
+            let mut trial = changes.clone();
+            trial[scale] += stride;
+            Some((marginal.value(&trial), trial)).filter(|(found, _)| *found > value)
+        });
+        unmoved = if better.is_some() { 0 } else { unmoved + 1 };
+        (value, changes) = better.unwrap_or((value, changes));
+        if unmoved == scales.len() {
+            break;
+        }
+    }
+    refine(marginal, changes, context)
+}
+
+/// By L-BFGS, in units of the sd that each scale would have if the weights were known.
+fn refine(marginal: &Marginal, start: Vec<f64>, context: &Context) -> Result<Maximum> {
+    let units = marginal.least_sds();
+    let scaled = |values: &[f64]| -> Vec<f64> {
+        values.iter().zip(&units).map(|(value, unit)| value * unit).collect()
+    };
+    let mut evaluations = 0;
+    let mut objective = |point: &[f64]| {
+        evaluations += 1;
+        context.report(Stage::Search, evaluations, EVALUATIONS)?;
+        let found = marginal.gradients(&Matrix::column(scaled(point)));
+        Ok((found.values[0], scaled(found.gradients.values())))
+    };
+    let longest_step = STRIDE * largest(units.iter().map(|unit| unit.recip()));
+    let start = start.iter().zip(&units).map(|(change, unit)| change / unit).collect();
+    let found = maximize(
+        &mut objective,
+        start,
+        &Search { evaluations: EVALUATIONS, tolerance: LEAST_GAIN, longest_step },
+    )?;
+    Ok(Maximum { point: scaled(&found.point), ..found })
+}
+
+/// The Gaussian with the marginal's curvature at its centre.
+pub struct Laplace {
+    /// Of the covariance.
+    pub root: Matrix,
+    pub sds: Vec<f64>,
+    /// For each scale, its variance given the others over its whole variance.
+    pub unexplained: Vec<f64>,
+}
+
+impl Laplace {
+    pub fn new(marginal: &Marginal) -> Result<Self> {
+        /// The gradients are exact, so a short difference of them has three digits.
+        const STEP: f64 = 1e-3;
+        /// A flatter marginal than this is a plateau, whose width the curvature does not tell.
+        const LARGEST_SD: f64 = 2.0;
+        let count = marginal.scales.len();
+        if count == 0 {
+            return Ok(Self { root: Matrix::default(), sds: Vec::new(), unexplained: Vec::new() });
+        }
+        let steps =
+            Matrix::from_fn(count, count + 1, |scale, moved| STEP * f64::from(scale == moved));
+        let gradients = marginal.gradients(&steps).gradients;
+        let fall = |i: usize, j: usize| (gradients[(i, count)] - gradients[(i, j)]) / STEP;
+        let Some(curvature) =
+            Eigen::new(&Matrix::from_fn(count, count, |i, j| 0.5 * (fall(i, j) + fall(j, i))))
+        else {
+            fail!(Numerical, "the weights' precision is singular near the scales' mode")
+        };
+        let bounded = |value: f64| value.abs().max(LARGEST_SD.powi(-2));
+        let [of_covariance, of_precision] =
+            [-1, 1].map(|power| curvature.root(&|value| bounded(value).powi(power)));
+        let variances: Vec<f64> =
+            of_covariance.columns().map(|column| dot(column, column)).collect();
+        Ok(Self {
+            unexplained: of_precision
+                .columns()
+                .zip(&variances)
+                .map(|(column, variance)| (dot(column, column) * variance).recip())
+                .collect(),
+            sds: variances.into_iter().map(f64::sqrt).collect(),
+            root: of_covariance.t().to_matrix(),
+        })
+    }
+}

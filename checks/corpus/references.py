@@ -57,7 +57,7 @@ def by_sampling(case: Case) -> tuple[str, dict[str, Array]]:
             num_warmup=1_000,
             num_samples=DRAWS,
             num_chains=CHAINS,
-            chain_method="sequential",
+            chain_method="vectorized",
             progress_bar=False,
         )
         run.run(jax.random.key(0))

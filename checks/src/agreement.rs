@@ -9,8 +9,8 @@ const TOLERANCES: [f64; 4] = [0.1, 0.1, 0.2, 0.2];
 /// The share of a vector's entries that must be within them.
 const SHARE: f64 = 0.95;
 /// A mean or a quantile that is off by this many sds, or an sd by this factor, is grossly wrong.
-const GROSS_SHIFT: f64 = 0.5;
-const GROSS_RATIO: f64 = 1.5;
+const GROSS_SHIFT: f64 = 0.3;
+const GROSS_RATIO: f64 = 1.3;
 
 /// One number's posterior.
 pub struct Marginal {
@@ -113,7 +113,7 @@ mod tests {
     #[test]
     fn each_statistic_can_fail_alone() {
         assert!(judged([0.11, 0.89, -1.81, 1.39]).is_right());
-        for values in [[0.13, 1.0, -1.6, 1.6], [0.0, 0.87, -1.6, 1.6], [0.0, 1.0, -1.3, 1.6]] {
+        for values in [[0.13, 1.0, -1.6, 1.6], [0.0, 0.87, -1.6, 1.6], [0.0, 1.0, -1.32, 1.6]] {
             assert!(!judged(values).is_right() && !judged(values).is_gross);
         }
         assert!(judged([0.0, 0.6, -1.6, 1.6]).is_gross);

@@ -140,9 +140,9 @@ pub fn run(seeds: u64, only: &[String], tally: &mut Tally) -> Result<()> {
          far off with no warning, and {by_nuts} went on to NUTS. The median takes {:.3} s.",
         median(all.iter().map(|trial| trial.seconds).collect())
     );
-    tally.require(100 * right >= 95 * fits, "95% of fits are right");
+    tally.require(100 * right >= 97 * fits, "97% of fits are right");
     tally.require(silent == 0, "no fit is far off without a warning");
-    tally.require(100 * false_alarms <= 5 * right, "at most 5% of right fits are warned of");
+    tally.require(100 * false_alarms <= 3 * right, "at most 3% of right fits are warned of");
     tally.require(4 * by_nuts <= fits, "three quarters of fits need no NUTS");
     Ok(())
 }

@@ -13,11 +13,12 @@ const SEARCH: Search = Search { evaluations: 2_000, tolerance: 1e-10, longest_st
 /// A mode this many posterior sds from the bulk is a spike, not a summary of it.
 const FAR_FROM_BULK: f64 = 15.0;
 
-/// The mode, in the transport's standard coordinates, with the first `held` of them kept at 0.
+/// The mode, in the transport's standard coordinates, with the `held` ones kept as at the `start`.
 pub fn mode(
     density: &Density,
     transport: &Transport,
-    held: usize,
+    start: Vec<f64>,
+    held: &[usize],
     context: &Context,
 ) -> Result<Maximum> {
     let mut density = density.clone();
@@ -30,26 +31,34 @@ pub fn mode(
             transport.log_density(&density, standard)
         });
         let mut gradient = found.gradients.into_values();
-        gradient[..held].fill(0.0);
+        held.iter().for_each(|&coordinate| gradient[coordinate] = 0.0);
         Ok((found.values[0], gradient))
     };
-    maximize(&mut objective, vec![0.0; transport.size()], &SEARCH)
+    maximize(&mut objective, start, &SEARCH)
 }
 
 pub fn fit(problem: &Problem) -> Result<Outcome> {
     let Problem { plan, context, .. } = *problem;
     let modes = newton::start_exactly(problem, &mut context.rng("map"))?;
     let (density, transport) = (&modes.newton.density, &modes.best);
-    let mode = mode(density, transport, 0, context)?;
+    let first = mode(density, transport, vec![0.0; transport.size()], &[], context)?;
+    // A scale that runs off stalls the search in rounding errors, so the rest is then sought without it.
+    let runaways: Vec<usize> = (0..transport.scale_count())
+        .filter(|&scale| first.point[scale].abs() > FAR_FROM_BULK)
+        .collect();
+    let mode = if runaways.is_empty() {
+        first
+    } else {
+        mode(density, transport, first.point, &runaways, context)?
+    };
     let point = transport.points(Matrix::column(mode.point.clone()));
     if !mode.value.is_finite() {
         return Err(density.blame(&point, "at the start of the search for the mode"));
     }
-    let mut scales = plan.scale_coordinates().into_iter().zip(&mode.point);
-    let failure = match scales.find(|(_, standard)| standard.abs() > FAR_FROM_BULK) {
-        Some((scale, _)) => {
-            Some(Finding::DegenerateMode { parameter: plan.coordinate_name(scale) })
-        }
+    let failure = match runaways.first() {
+        Some(&scale) => Some(Finding::DegenerateMode {
+            parameter: plan.coordinate_name(plan.scale_coordinates()[scale]),
+        }),
         None => unbounded(density, transport, &mode)
             .or((!mode.converged).then_some(Finding::ModeUnsettled)),
     };

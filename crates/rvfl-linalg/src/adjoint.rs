@@ -1,7 +1,7 @@
 //! Reverse-mode differentiation of a sparse Cholesky factorisation (Smith 1995). It stays on the factor's pattern. For the
 //! log determinant it is Takahashi's recursion, and gives the inverse's entries there.
 
-use crate::{Lower, Matrix, SparseLower, dot};
+use crate::{Lower, Matrix, SparseLower};
 
 impl SparseLower {
     /// The diagonal of the matrix's inverse.
@@ -28,7 +28,10 @@ impl SparseLower {
         );
 
         let [left, white] = [&left, white].map(|columns| columns.t().to_matrix());
-        let by_factor = |row: usize, col: usize| -dot(left.col(row), white.col(col));
+        // There is seldom more than one column, which a call to a kernel would cost more than.
+        let by_factor = |row: usize, col: usize| {
+            -left.col(row).iter().zip(white.col(col)).map(|(a, b)| a * b).sum::<f64>()
+        };
         let mut through_rest = Vec::new();
         for col in (0..first_full).rev() {
             let (range, pivot) = (pattern.below(col), self.pivot(col));

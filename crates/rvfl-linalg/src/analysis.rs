@@ -7,9 +7,11 @@ use crate::{Entry, Matrix, Partition, Sparse, SparseLower};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::LltError;
 use faer::sparse::SparseColMatRef;
+use faer::sparse::linalg::SupernodalThreshold;
 use faer::sparse::linalg::cholesky::supernodal::{SupernodalLltRef, SymbolicSupernodalCholesky};
 use faer::sparse::linalg::cholesky::{
-    SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering, factorize_symbolic_cholesky,
+    CholeskySymbolicParams, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering,
+    factorize_symbolic_cholesky,
 };
 use faer::{Par, Side};
 use std::sync::Arc;
@@ -30,9 +32,18 @@ pub struct Analysis {
 impl Analysis {
     /// Of a symmetric matrix's upper triangle, which must have the whole diagonal. Its values are not read.
     pub fn new(upper: Sparse) -> Self {
-        let (ordering, defaults) = (SymmetricOrdering::Amd, Default::default());
-        let symbolic =
-            factorize_symbolic_cholesky(upper.0.symbolic(), Side::Upper, ordering, defaults);
+        /// Dense kernels pay from a quarter of the fill-in that faer asks for by default, since features make full columns.
+        const SUPERNODAL: SupernodalThreshold = SupernodalThreshold(0.25);
+        let parameters = CholeskySymbolicParams {
+            supernodal_flop_ratio_threshold: SUPERNODAL,
+            ..Default::default()
+        };
+        let symbolic = factorize_symbolic_cholesky(
+            upper.0.symbolic(),
+            Side::Upper,
+            SymmetricOrdering::Amd,
+            parameters,
+        );
         let symbolic = symbolic.expect(HAS_MEMORY);
         let order = symbolic.perm().expect("AMD gives an order").arrays().0.to_vec();
         let pattern = match symbolic.raw() {

@@ -276,6 +276,8 @@ fn assert_cold_starts_reach(engine: Engine, source: &str, data: &Data, shift: f6
         let found = averaged(Options::new().init(Init::Cold).optimizer(optimizer), &|cold| {
             let trace = &cold.diagnostics().trace;
             assert!(cold.warnings().is_empty(), "{optimizer:?}: {:?}", cold.warnings());
+            // The guide itself must be right where the posterior is in its family.
+            assert!(engine != Engine::ClosedForm || cold.diagnostics().correction.is_none());
             assert!(trace[0] < trace[trace.len() - 1] - 20.0, "{optimizer:?} had nothing to climb");
         });
         for (found, expected) in found.iter().zip(&expected) {

@@ -173,7 +173,9 @@ fn effects_average_the_mean_over_the_rows() {
         "data g, t; a[g] ~ Normal(0, 2); b ~ Normal(0, 2); observe y ~ Bernoulli(logit = a[g] + b * t);",
         &data,
     );
-    let (times, slopes) = (data.numbers("t").unwrap(), fit.draws("b").unwrap());
+    let (times, mut slopes) = (data.numbers("t").unwrap(), fit.draws("b").unwrap());
+    // Predictions use this many.
+    slopes.truncate(1_200);
     let average = |level: &str| {
         let draws = fit.draws(&format!("a[{level}]")).unwrap();
         let chances = draws

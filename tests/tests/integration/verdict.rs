@@ -148,7 +148,8 @@ fn a_group_sds_lower_tail_is_exact() {
     for fit in trusted(&Model::parse(source).unwrap(), &table(["batch", "cask", "y"], &rows)) {
         has_moments(&fit, "between", mean, sd);
         let lowest = parameter(&fit, "between").q05.unwrap();
-        near(expectation(&|u| ((lowest - u) / 0.075 + 0.5).clamp(0.0, 1.0)), 0.05, 0.02); assert_eq!(fit.diagnostics().engine, Engine::ClosedForm);
+        near(expectation(&|u| ((lowest - u) / 0.075 + 0.5).clamp(0.0, 1.0)), 0.05, 0.02);
+        assert_eq!(fit.diagnostics().engine, Engine::ClosedForm);
     }
 }
 

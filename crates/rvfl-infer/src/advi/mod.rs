@@ -103,7 +103,8 @@ fn first_guide(
     // often a spike where a scale has collapsed, which the ascent never leaves.
     let mean = match options.init {
         Init::Map => {
-            map::mode(&newton.density, transport, transport.scale_count(), problem.context)?.point
+            let scales: Vec<usize> = (0..transport.scale_count()).collect();
+            map::mode(&newton.density, transport, vec![0.0; size], &scales, problem.context)?.point
         }
         Init::Auto | Init::Cold => vec![0.0; size],
     };

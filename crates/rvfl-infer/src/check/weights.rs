@@ -93,7 +93,10 @@ pub(super) fn by_weights(
         Effort::within(budget, LEAST_WORTH),
         rng,
     )?;
-    let Some(weighted) = weighted else {
+    // Where every coordinate adapts, so few that chains are cheap, unsettled weights are not worth the risk.
+    let Some(weighted) =
+        weighted.filter(|weighted| adapted < plan.size() || weighted.has_settled())
+    else {
         return Ok(None);
     };
 

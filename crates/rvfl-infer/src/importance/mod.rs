@@ -7,10 +7,10 @@
 mod proposal;
 
 use proposal::Proposal;
-use rand::RngExt;
+
 use rand::seq::SliceRandom;
 use rvfl_core::random::{Rng, noise};
-use rvfl_core::stats::{LN_SQRT_TAU, log_sum_exp, softmax};
+use rvfl_core::stats::{LN_SQRT_TAU, arg_max, log_sum_exp, softmax};
 use rvfl_core::{Result, psis};
 use rvfl_linalg::{Matrix, dot};
 
@@ -47,6 +47,8 @@ impl Effort {
 
 pub struct Weighted {
     pub draws: Matrix,
+    /// How many of their leading coordinates a proposal gave.
+    adapted: usize,
     /// Pareto-smoothed; they sum to 1.
     pub probabilities: Vec<f64>,
     pub pareto_k: Option<f64>,
@@ -62,6 +64,7 @@ impl Weighted {
         softmax(&mut log_weights);
         (log_evidence > 0.5 * f64::MIN).then_some(Self {
             draws,
+            adapted: 0,
             probabilities: log_weights,
             pareto_k,
             log_evidence,
@@ -83,6 +86,13 @@ impl Weighted {
         self.pareto_k.filter(|shape| *shape < limit)
     }
 
+    /// Whether the proposal reaches all that matters. Weights with an infinite variance hint at a tail that it has yet to
+    /// find, unless they are nearly even.
+    pub fn has_settled(&self) -> bool {
+        const NEARLY_EVEN: f64 = 0.6;
+        self.pareto_k.is_none_or(|shape| shape < GOOD_K) || self.efficiency() > NEARLY_EVEN
+    }
+
     /// Weights this even can have any tail shape, since their tail is too short to matter.
     fn has_light_tail(&self) -> bool {
         const HARMLESS_WEIGHT: f64 = 0.003;
@@ -91,17 +101,29 @@ impl Weighted {
             || self.probabilities.iter().all(|own| *own < HARMLESS_WEIGHT)
     }
 
-    /// Equally likely draws in a random order, by systematic resampling.
+    /// Equally likely draws in a random order. A scale's sd hangs on a few far draws, so each tail of each adapted
+    /// coordinate is resampled systematically, from its far end.
     pub fn resample(&self, count: usize, rng: &mut Rng) -> Matrix {
-        let mut picked = Vec::with_capacity(count);
-        let mut reached: f64 = rng.random();
-        for (draw, probability) in self.probabilities.iter().enumerate() {
-            reached += probability * count as f64;
-            picked.resize((reached as usize).min(count), draw);
+        let mut tails = vec![Vec::new(); 1 + 2 * self.adapted];
+        for (index, draw) in self.draws.columns().enumerate() {
+            let furthest =
+                (0..self.adapted).max_by(|&a, &b| draw[a].abs().total_cmp(&draw[b].abs()));
+            let tail = furthest.map_or(0, |axis| 1 + 2 * axis + usize::from(draw[axis] > 0.0));
+            tails[tail].push((furthest.map_or(0.0, |axis| draw[axis].abs()), index));
         }
-        picked.resize(count, picked[0]);
+        let mut picked = Vec::with_capacity(count);
+        for mut tail in tails {
+            tail.sort_by(|a, b| b.0.total_cmp(&a.0));
+            let mut reached = picked.len() as f64 + 0.5;
+            for (_, draw) in tail {
+                reached += self.probabilities[draw] * count as f64;
+                picked.resize(reached as usize, draw);
+            }
+        }
+        // Rounding each tail may leave a few too many, or too few.
         picked.shuffle(rng);
-        self.draws.pick_cols(&picked)
+        picked.push(arg_max(&self.probabilities));
+        self.draws.pick_cols(&picked.into_iter().cycle().take(count).collect::<Vec<_>>())
     }
 }
 
@@ -121,17 +143,19 @@ pub fn sample(
         left -= count;
         let worth = round.effective_size();
         let is_last = left < count;
-        if is_last || worth > 0.7 * effort.enough && round.has_light_tail() {
+        if is_last || worth > 0.7 * effort.enough && round.has_light_tail() && round.has_settled() {
             return Ok(Some(round).filter(|own| worth >= effort.least && own.has_light_tail()));
         }
         let leading = |draws: &Matrix| draws.view().rows(0..adapted).to_matrix();
         let seeds = leading(&round.resample(PILOT, rng));
         proposal = Proposal::fit(&leading(&round.draws), &round.probabilities, worth, &seeds)
             .unwrap_or(proposal);
-        let is_settled =
-            round.efficiency() > 0.3 && round.pareto_k.is_none_or(|shape| shape < GOOD_K);
         let enough = (effort.enough / round.efficiency()) as usize;
-        count = if is_settled { enough } else { enough.min(2 * count) };
+        count = if round.has_settled() && round.efficiency() > 0.3 {
+            enough
+        } else {
+            enough.min(2 * count)
+        };
         // What would be left could not pay for a larger round.
         if 2 * count > left {
             count = left.min(count.max(enough));
@@ -153,7 +177,8 @@ fn round(
     for (log_weight, (draw, log_proposal)) in log_weights.iter_mut().zip(proposed) {
         *log_weight -= log_proposal + 0.5 * dot(draw, draw) + draw.len() as f64 * LN_SQRT_TAU;
     }
-    Ok(Weighted::new(draws, log_weights))
+    Ok(Weighted::new(draws, log_weights)
+        .map(|weighted| Weighted { adapted: leading.rows(), ..weighted }))
 }
 
 #[cfg(test)]

@@ -52,11 +52,15 @@ fn climb(marginal: &Marginal, mut changes: Vec<f64>, context: &Context) -> Resul
     let mut unmoved = 0;
     for &scale in scales.iter().cycle().take(MOST_STRIDES * scales.len()) {
         context.report(Stage::Search, 0, EVALUATIONS)?;
-        let better = [STRIDE, -STRIDE].into_iter().find_map(|stride| {
-            let mut trial = changes.clone();
-            trial[scale] += stride;
-            Some((marginal.value(&trial), trial)).filter(|(found, _)| *found > value)
-        });
+        // Scales that are far apart may leave the precision singular to within rounding, for many strides around.
+        let lengths = 1..=if value.is_finite() { 1 } else { MOST_STRIDES };
+        let better = lengths
+            .flat_map(|length| [STRIDE, -STRIDE].map(|stride| stride * length as f64))
+            .find_map(|stride| {
+                let mut trial = changes.clone();
+                trial[scale] += stride;
+                Some((marginal.value(&trial), trial)).filter(|(found, _)| *found > value)
+            });
         unmoved = if better.is_some() { 0 } else { unmoved + 1 };
         (value, changes) = better.unwrap_or((value, changes));
         if unmoved == scales.len() {

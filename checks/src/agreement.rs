@@ -1,5 +1,6 @@
 //! Whether a posterior agrees with a reference, beyond the Monte Carlo error of both.
 
+use crate::tally::mean;
 use anyhow::Result;
 use rvfl::{Data, Fit, ParameterSummary};
 
@@ -16,7 +17,7 @@ const GROSS_RATIO: f64 = 1.3;
 pub struct Marginal {
     /// Each of the [`STATISTICS`].
     pub values: [f64; 4],
-    /// Their Monte Carlo errors, which only a reference gives.
+    /// Their Monte Carlo errors, where they are known.
     pub errors: [f64; 4],
     /// How many independent draws they are worth; infinite for an approximation that is not sampled.
     pub size: f64,
@@ -33,7 +34,15 @@ impl Marginal {
 
     pub fn of_parameter(fit: &Fit, own: &ParameterSummary) -> Self {
         let size = own.effective_size.or(fit.diagnostics().effective_size());
-        Self::new([Some(own.mean), own.sd, own.q05, own.q95], size)
+        let mut marginal = Self::new([Some(own.mean), own.sd, own.q05, own.q95], size);
+        // Under a heavy tail, one draw can set an sd. Its error follows from the draws' kurtosis.
+        if let (Some(size), Some(sd), Ok(draws)) = (size, own.sd, fit.draws(&own.name)) {
+            let kurtosis = mean(
+                &draws.iter().map(|draw| ((draw - own.mean) / sd).powi(4)).collect::<Vec<_>>(),
+            );
+            marginal.errors[1] = sd * ((kurtosis - 1.0) / (4.0 * size)).sqrt();
+        }
+        marginal
     }
 
     /// A `let`'s, at each row.
@@ -51,6 +60,7 @@ impl Marginal {
     fn gaps(&self, reference: &Self) -> [f64; 4] {
         std::array::from_fn(|own| {
             let error = reference.errors[own] * (1.0 + reference.size / self.size).sqrt();
+            let error = error.max(self.errors[own]);
             let gap = (self.values[own] - reference.values[own]).abs() - 2.0 * error;
             if gap.is_nan() { f64::INFINITY } else { gap.max(0.0) / reference.values[1] }
         })

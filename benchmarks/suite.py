@@ -10,10 +10,10 @@ import json
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean, geometric_mean, median
 from typing import Any
 
 import catboost
@@ -24,6 +24,10 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 # Shorter fits are mostly reading and starting up, which a second thread cannot help.
 LONG_FIT_SECONDS = 2.0
+CATBOOST_GRID: list[dict[str, Any]] = [
+    {},
+    *({"depth": depth, "learning_rate": rate} for depth in (4, 6, 8) for rate in (0.02, 0.1)),
+]
 
 
 @dataclass
@@ -31,6 +35,7 @@ class Result:
     loss: float
     cpu_seconds: float
     model: str = ""
+    has_classes: bool = False
     coverage: float | None = None
     megabytes: float | None = None
     speed_up: float | None = None
@@ -58,11 +63,20 @@ def text_inputs(table: pd.DataFrame) -> list[str]:
     return list(table.iloc[:, :-1].select_dtypes(exclude="number").columns)
 
 
-def by_catboost(train: pd.DataFrame, test: pd.DataFrame) -> Result:
+def by_catboost(train: pd.DataFrame, test: pd.DataFrame, **settings: Any) -> Result:
     text = text_inputs(train)
     kind = catboost.CatBoostClassifier if has_classes(train) else catboost.CatBoostRegressor
-    model = kind(thread_count=1, cat_features=text, verbose=False, allow_writing_files=False)
+    model = kind(thread_count=1, cat_features=text, verbose=False, allow_writing_files=False, **settings)
     return peer(model, *(part.astype(dict.fromkeys(text, str)) for part in (train, test)))
+
+
+def by_tuned_catboost(train: pd.DataFrame, test: pd.DataFrame) -> Result:
+    """With the best of `CATBOOST_GRID` on a random fifth of the training rows. The time includes the search."""
+    held = train.sample(frac=0.2, random_state=0)
+    trials = [by_catboost(train.drop(held.index), held, **settings) for settings in CATBOOST_GRID]
+    best = min(range(len(trials)), key=lambda trial: trials[trial].loss)
+    result = by_catboost(train, test, **CATBOOST_GRID[best])
+    return replace(result, cpu_seconds=result.cpu_seconds + sum(trial.cpu_seconds for trial in trials))
 
 
 def by_lightgbm(train: pd.DataFrame, test: pd.DataFrame) -> Result:
@@ -73,13 +87,15 @@ def by_lightgbm(train: pd.DataFrame, test: pd.DataFrame) -> Result:
     return peer(kind(n_jobs=1, verbose=-1), *parts)
 
 
-def by_rvfl(program: Path, limit: float, train: pd.DataFrame, test: pd.DataFrame, *, scaling: bool) -> Result | None:
+def by_rvfl(
+    program: Path, limit: float, options: list[str], train: pd.DataFrame, test: pd.DataFrame, *, scaling: bool
+) -> Result | None:
     """The time is the whole command's. With `scaling`, a long fit is run again on two threads."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         train.to_csv(folder / "train.csv", index=False)
         test.to_csv(folder / "test.csv", index=False)
-        arguments = ["fit", "train.csv", "--target", str(train.columns[-1]), "--out", "fit", "--json"]
+        arguments = ["fit", "train.csv", "--target", str(train.columns[-1]), "--out", "fit", "--json", *options]
         try:
             fit = command.run(program, arguments, folder, threads=1, limit=limit)
         except command.UnfinishedError:
@@ -92,7 +108,7 @@ def by_rvfl(program: Path, limit: float, train: pd.DataFrame, test: pd.DataFrame
             model=summary["model"],
             coverage=scores.get("coverage"),
             megabytes=(folder / "fit").stat().st_size / 1e6,
-            warnings=summary["warnings"],
+            warnings=summary["warnings"] + ["unchecked"] * summary.get("unchecked", False),
         )
         if scaling and fit.seconds > LONG_FIT_SECONDS:
             result.speed_up = fit.seconds / command.run(program, arguments, folder, threads=2).seconds
@@ -117,6 +133,7 @@ def over_folds(method: Method, table: pd.DataFrame, folds: int) -> Result | None
         loss=fmean(result.loss for result in results),
         cpu_seconds=fmean(result.cpu_seconds for result in results),
         model="/".join(dict.fromkeys(result.model for result in results)),
+        has_classes=has_classes(table),
         coverage=mean(result.coverage for result in results),
         megabytes=mean(result.megabytes for result in results),
         speed_up=mean(result.speed_up for result in results),
@@ -135,16 +152,19 @@ def print_row(table: str, method: str, result: Result | None) -> None:
 
 
 def print_ratios(results: dict[str, dict[str, Result | None]]) -> None:
-    print("\nrvfl over each other method, in the geometric mean of the tables that both finished\n")
-    print("| method | tables | loss | CPU time |\n|---|---:|---:|---:|")
-    ours = results.get("rvfl", {})
+    print("\nEach method over default CatBoost, on the tables that both finished\n")
+    print("| method | tables | median loss | worst | CPU time: geometric mean | worst |\n|---|---|---:|---:|---:|---:|")
+    base = results.get("catboost", {})
     for method, theirs in results.items():
-        pairs = [(own, other) for table, own in ours.items() if own and (other := theirs.get(table))]
-        if method != "rvfl" and pairs:
-            loss = geometric_mean(own.loss / other.loss for own, other in pairs)
-            seconds = geometric_mean(own.cpu_seconds / other.cpu_seconds for own, other in pairs)
-            print(f"| {method} | {len(pairs)} | {loss:.3f} | {seconds:.2f} |")
-    speed_ups = [result.speed_up for result in ours.values() if result and result.speed_up]
+        pairs = [(own, other) for table, own in theirs.items() if own and (other := base.get(table))]
+        for kind in ("numbers", "classes") if method != "catboost" else ():
+            chosen = [(own, other) for own, other in pairs if other.has_classes == (kind == "classes")]
+            if chosen:
+                losses = [own.loss / other.loss for own, other in chosen]
+                times = [own.cpu_seconds / other.cpu_seconds for own, other in chosen]
+                figures = [median(losses), max(losses), geometric_mean(times), max(times)]
+                print(f"| {method} | {len(chosen)} of {kind} | {' | '.join(f'{figure:.3f}' for figure in figures)} |")
+    speed_ups = [result.speed_up for result in results.get("rvfl", {}).values() if result and result.speed_up]
     if speed_ups:
         print(f"\nTwo threads against one: {geometric_mean(speed_ups):.2f}, and {min(speed_ups):.2f} at worst")
 
@@ -157,16 +177,18 @@ def main() -> None:
     parser.add_argument("--limit", type=float, default=120, help="seconds after which a fit counts as unfinished")
     parser.add_argument("--folds", type=int, choices=range(1, 6), default=1, help="how many fifths to hold out")
     parser.add_argument("--tables", nargs="+", help="only these")
-    parser.add_argument("--methods", nargs="+", default=["rvfl", "other", "catboost", "lightgbm"])
+    parser.add_argument(
+        "--methods", nargs="+", default=["rvfl", "other", "catboost", "lightgbm"], help="or quick, best, tuned-catboost"
+    )
     parser.add_argument("--scaling", action="store_true", help="also time long fits on two threads")
     parser.add_argument("--results", type=Path, help="a JSON file of earlier results to add to")
     arguments = parser.parse_args()
-    methods: dict[str, Method] = {
-        "rvfl": partial(by_rvfl, arguments.program, arguments.limit, scaling=arguments.scaling)
-    }
+    ours = partial(by_rvfl, arguments.program, arguments.limit)
+    methods: dict[str, Method] = {"rvfl": partial(ours, [], scaling=arguments.scaling)}
+    methods |= {effort: partial(ours, ["--effort", effort], scaling=False) for effort in ("quick", "best")}
     if arguments.other:
-        methods["other"] = partial(by_rvfl, arguments.other, arguments.limit, scaling=False)
-    methods |= {"catboost": by_catboost, "lightgbm": by_lightgbm}
+        methods["other"] = partial(by_rvfl, arguments.other, arguments.limit, [], scaling=False)
+    methods |= {"catboost": by_catboost, "tuned-catboost": by_tuned_catboost, "lightgbm": by_lightgbm}
 
     kept = arguments.results
     earlier = json.loads(kept.read_text()) if kept and kept.exists() else {}

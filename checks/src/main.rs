@@ -6,6 +6,7 @@ mod calibration;
 mod classic;
 mod corpus;
 mod datasets;
+mod doubt;
 mod files;
 mod hard;
 mod junk;
@@ -51,6 +52,15 @@ enum Command {
         #[arg(long, value_delimiter = ',')]
         only: Vec<String>,
     },
+    /// The default's intervals for the function and for a treatment's effect, on generated truths
+    Doubt {
+        /// Tables for each truth; effects get ten times as many
+        #[arg(long, default_value_t = 20)]
+        tables: u64,
+        /// Only the truths whose names contain one of these
+        #[arg(long, value_delimiter = ',')]
+        only: Vec<String>,
+    },
     /// Textbook analyses against R's estimates
     Classic {
         /// The folder of data sets
@@ -92,6 +102,7 @@ fn main() -> anyhow::Result<()> {
         }
         Command::Corpus { seeds, only } => corpus::run(seeds, &only, &mut tally)?,
         Command::Calibration { runs, only } => calibration::run(runs, &only, &mut tally)?,
+        Command::Doubt { tables, only } => doubt::run(tables, &only, &mut tally)?,
         Command::Hard { data, seeds } => hard::run(&data, seeds, &mut tally)?,
         Command::Junk { data, seeds, only } => junk::run(&data, seeds, &only, &mut tally)?,
         Command::Classic { data } => classic::run(&data, &mut tally)?,

@@ -201,6 +201,9 @@ pub struct Predicting {
     /// Predict this `let` instead of the target, without noise
     #[arg(long, value_name = "NAME")]
     pub value: Option<String>,
+    /// Predict the target's mean, without noise; for classes, each probability with its interval
+    #[arg(long, conflicts_with = "value")]
+    pub function: bool,
     /// Add these quantiles, as in 0.05,0.95
     #[arg(long, value_name = "P,…", value_delimiter = ',', value_parser = probability)]
     pub quantiles: Vec<f64>,
@@ -273,9 +276,15 @@ pub struct Fitting {
     /// How to find the posterior
     #[arg(long, default_value = "auto")]
     pub engine: Engine,
-    /// A column of frequency weights
+    /// How much time `rvfl(x)` trades for accuracy
+    #[arg(long, default_value = "normal")]
+    pub effort: Effort,
+    /// A column of row weights
     #[arg(long, value_name = "COLUMN")]
     pub weights: Option<String>,
+    /// What the weights are [default: frequencies, wherever they could be counts]
+    #[arg(long, value_name = "KIND", requires = "weights")]
+    pub weight_kind: Option<WeightKind>,
     /// Columns to keep out of the inputs
     #[arg(long, value_name = "COLUMN,…")]
     pub ignore: Vec<String>,
@@ -390,6 +399,19 @@ pub enum Engine {
     Map,
     Advi,
     Nuts,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Effort {
+    Quick,
+    Normal,
+    Best,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum WeightKind {
+    Frequency,
+    Sampling,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,6 +1,8 @@
 //! Turns arguments into the library's data, model and options.
 
-use crate::arguments::{Applied, Engine, Fitting, Guide, Init, Optimizer, Reading};
+use crate::arguments::{
+    Applied, Effort, Engine, Fitting, Guide, Init, Optimizer, Reading, WeightKind,
+};
 use crate::output::note;
 use anyhow::Result;
 use rvfl::{Baseline, Data, Error, Finding, Fit, Model, Options, Reader};
@@ -69,6 +71,11 @@ impl Fitting {
         print_notes(&data);
         data = self.target.iter().try_fold(data, |data, name| data.target(name))?;
         data = self.weights.iter().try_fold(data, |data, name| data.weights(name))?;
+        let kind = self.weight_kind.map(|kind| match kind {
+            WeightKind::Frequency => rvfl::WeightKind::Frequency,
+            WeightKind::Sampling => rvfl::WeightKind::Sampling,
+        });
+        data = kind.into_iter().fold(data, Data::weight_kind);
         let ignored: Vec<&str> =
             self.ignore.iter().flat_map(|names| column_names(&data, names)).collect();
         describe(&data)?;
@@ -102,6 +109,11 @@ impl Fitting {
         };
         let mut options = Options::new()
             .seed(self.seed)
+            .effort(match self.effort {
+                Effort::Quick => rvfl::Effort::Quick,
+                Effort::Normal => rvfl::Effort::Normal,
+                Effort::Best => rvfl::Effort::Best,
+            })
             .guide(match advi.guide {
                 Guide::Auto => rvfl::Guide::Auto,
                 Guide::MeanField => rvfl::Guide::MeanField,

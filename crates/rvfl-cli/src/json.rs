@@ -77,12 +77,11 @@ pub fn named_scores(scores: &Scores) -> Vec<(&'static str, Option<f64>)> {
         ("log_likelihood", scores.log_likelihood),
         ("coverage", scores.coverage),
     ];
+    let of_classes = [("accuracy", scores.accuracy), ("auc", scores.auc), ("brier", scores.brier)];
     match (scores.accuracy, scores.rmse) {
         (None, _) => of_numbers.to_vec(),
-        (Some(_), None) => {
-            vec![("accuracy", scores.accuracy), ("log_likelihood", scores.log_likelihood)]
-        }
-        (Some(_), Some(_)) => [&of_numbers[..], &[("accuracy", scores.accuracy)]].concat(),
+        (Some(_), None) => [&of_classes[..], &[("log_likelihood", scores.log_likelihood)]].concat(),
+        (Some(_), Some(_)) => [&of_numbers[..], &of_classes].concat(),
     }
 }
 

@@ -550,3 +550,47 @@ fn a_failed_write_is_named_and_changes_nothing() {
     );
     assert_eq!(folder.json("summary a.fit")["rows"], 306);
 }
+
+#[test]
+fn the_function_has_narrower_intervals_than_the_target_and_so_have_probabilities() {
+    let folder = Folder::new();
+    let width = |csv: String| {
+        let cells: Vec<f64> =
+            csv.lines().nth(1).unwrap().split(',').map(|cell| cell.parse().unwrap()).collect();
+        cells[4] - cells[3]
+    };
+    folder.run("fit kiln.csv --target strength --effort quick --out a.fit");
+    assert!(
+        width(folder.run("predict a.fit kiln-new.csv --function"))
+            < width(folder.run("predict a.fit kiln-new.csv"))
+    );
+    folder.run("fit kiln.csv --target clay --effort quick --weights hours --weight-kind sampling --out b.fit");
+    let written = folder.run("predict b.fit kiln-new.csv --function");
+    let heading: Vec<&str> = written.lines().next().unwrap().split(',').collect();
+    assert_eq!(
+        [heading[1], heading[2]],
+        ["lower", "upper"].map(|end| format!("{}_{end}", heading[0]))
+    );
+    assert!(folder.run("score b.fit kiln-new.csv").contains("brier"));
+}
+
+#[test]
+fn a_report_on_the_training_table_has_held_out_figures() {
+    let folder = Folder::new();
+    let summary: Value = serde_json::from_str(
+        &folder.run("fit kiln.csv --target strength --model gaussian --out a.fit --json"),
+    )
+    .unwrap();
+    let rmse = |table: &str| {
+        folder.run(&format!("report a.fit {table} --out a.html"));
+        let page = String::from_utf8(folder.read("a.html")).unwrap();
+        let figure = page.split("<dt>rmse</dt><dd>").nth(1).unwrap().split('<').next().unwrap();
+        (figure.parse::<f64>().unwrap(), page.contains("held out"))
+    };
+    let (figure, is_held_out) = rmse("kiln.csv");
+    assert!(
+        is_held_out
+            && (figure / summary["held_out"]["features"].as_f64().unwrap() - 1.0).abs() < 1e-3
+    );
+    assert!(!rmse("kiln-new.csv").1);
+}

@@ -46,11 +46,24 @@ impl Progress {
     }
 }
 
+/// How much time `rvfl(x)` trades for accuracy.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Effort {
+    /// A fraction of the time, for a first look.
+    Quick,
+    /// The default.
+    #[default]
+    Normal,
+    /// Up to ten times as long.
+    Best,
+}
+
 type Callback = dyn Fn(Progress) -> ControlFlow<()> + Send + Sync;
 
 #[derive(Clone, Default)]
 pub struct Context {
     pub seed: u64,
+    pub effort: Effort,
     pub callback: Option<Arc<Callback>>,
 }
 

@@ -16,7 +16,7 @@ mod text;
 mod warning;
 
 pub use cause::Cause;
-pub use context::{Context, Progress, Stage};
+pub use context::{Context, Effort, Progress, Stage};
 pub use error::{Error, ErrorKind, Result, io_error, missing_part};
 pub use figure::figure;
 pub use message::Message;

@@ -155,3 +155,9 @@ impl Running {
         if self.most > self.least { self.most - self.least } else { 1.0 }
     }
 }
+
+/// What weights must be divided by to sum to their effective number (Kish 1965).
+pub fn weight_unit(weights: &[f64]) -> f64 {
+    let total: f64 = weights.iter().sum();
+    weights.iter().map(|weight| weight * (weight / total)).sum()
+}

@@ -175,7 +175,15 @@ impl Data {
         Ok(self)
     }
 
-    /// Names a column of frequency weights: a row of weight 2 counts as two such rows.
+    /// Says what the [weights](Self::weights) mean. By default they are frequencies wherever they could be counts.
+    /// Where they could not, presets take them as sampling weights, and other models fail.
+    #[must_use]
+    pub fn weight_kind(mut self, kind: WeightKind) -> Self {
+        self.roles.weight_kind = Some(kind);
+        self
+    }
+
+    /// Names a column of row weights. As frequencies, a row of weight 2 counts as two such rows.
     pub fn weights(mut self, name: &str) -> Result<Self> {
         self.roles.weights = Some(self.head.column(name)?.name.clone());
         Ok(self)
@@ -319,10 +327,21 @@ impl Source for Data {
     }
 }
 
+/// What a row's weight means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WeightKind {
+    /// How many such rows there were.
+    Frequency,
+    /// How much of a population, or of a loss, the row stands for. Such weights are rescaled to their effective
+    /// number of rows.
+    Sampling,
+}
+
 /// The columns that are not inputs.
 #[derive(Debug, Clone, Default)]
 pub struct Roles {
     pub target: Option<String>,
     pub weights: Option<String>,
+    pub weight_kind: Option<WeightKind>,
     pub ignored: Vec<String>,
 }

@@ -4,6 +4,7 @@ use crate::Table;
 use indexmap::IndexMap;
 use rvfl_core::Result;
 use rvfl_core::random::scramble;
+use rvfl_core::stats::{mean, weight_unit};
 use std::collections::HashSet;
 
 /// Where this share of the distinct rows is told apart by the inputs alone or the target alone,
@@ -21,6 +22,8 @@ pub struct Repeats {
     pub firsts: Vec<usize>,
     /// The total weight over the number of distinct rows.
     pub mean_weight: f64,
+    /// The total weight over the distinct rows' effective number.
+    pub weight_unit: f64,
     /// Whether a repeat would be a copy, and not a second observation.
     pub are_copies: bool,
     /// Whether that is so, and the target is continuous.
@@ -50,7 +53,12 @@ impl Repeats {
             entry.or_insert(row);
             position
         };
-        let groups = (0..table.len()).map(group).collect();
+        let groups: Vec<usize> = (0..table.len()).map(group).collect();
+        let mut totals = vec![0.0; firsts.len()];
+        groups
+            .iter()
+            .zip(table.row_weights(weights)?)
+            .for_each(|(&group, weight)| totals[group] += weight);
 
         let [inputs, targets] =
             [of_inputs, of_target].map(|hashes| hashes.into_iter().collect::<HashSet<_>>().len());
@@ -61,7 +69,8 @@ impl Repeats {
         };
         Ok(Self {
             groups,
-            mean_weight: table.row_weights(weights)?.iter().sum::<f64>() / firsts.len() as f64,
+            mean_weight: mean(&totals),
+            weight_unit: weight_unit(&totals),
             firsts: firsts.into_values().collect(),
             are_copies,
             is_continuous: are_copies && targets > 2 && numbers.is_some_and(is_fine),

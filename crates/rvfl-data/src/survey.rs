@@ -202,6 +202,15 @@ impl Survey {
         Ok(Self { columns, rows, unlabelled, digest, sample: Table::joined(&sample) })
     }
 
+    /// As if every row's weight were divided by `unit`.
+    pub fn rescale(&mut self, unit: f64) {
+        for column in &mut self.columns {
+            column.numbers = column.numbers.discounted(unit.recip());
+            column.missing /= unit;
+            column.labels.values_mut().for_each(|weight| *weight /= unit);
+        }
+    }
+
     pub fn column(&self, name: &str) -> Result<&ColumnSurvey> {
         Ok(&self.columns[self.sample.position(name)?])
     }

@@ -42,14 +42,16 @@ pub fn fit(problem: &Problem) -> Result<Outcome> {
     let modes = newton::start_exactly(problem, &mut context.rng("map"))?;
     let (density, transport) = (&modes.newton.density, &modes.best);
     let first = mode(density, transport, vec![0.0; transport.size()], &[], context)?;
-    // A scale that runs off stalls the search in rounding errors, so the rest is then sought without it.
+    // A scale that runs off stalls the search in rounding errors, so the rest is then sought with it held at the edge.
     let runaways: Vec<usize> = (0..transport.scale_count())
         .filter(|&scale| first.point[scale].abs() > FAR_FROM_BULK)
         .collect();
+    let mut edge = vec![0.0; transport.size()];
+    runaways.iter().for_each(|&scale| edge[scale] = FAR_FROM_BULK.copysign(first.point[scale]));
     let mode = if runaways.is_empty() {
         first
     } else {
-        mode(density, transport, first.point, &runaways, context)?
+        mode(density, transport, edge, &runaways, context)?
     };
     let point = transport.points(Matrix::column(mode.point.clone()));
     if !mode.value.is_finite() {

@@ -60,7 +60,7 @@ fn with_start(target: &str, source: &str, test: impl Fn(&Density, Transport)) {
         std::sync::Arc::new(rvfl_lang::check_text(source, "test", &Default::default()).unwrap());
     let context = Context::default();
     let mut training = Training::survey(&program, &data, &context).unwrap();
-    training.complete(None, &context).unwrap();
+    training.complete(None, |_| panic!("no map is tuned"), &context).unwrap();
     let plan = Plan::new(program.clone(), training.schema).unwrap();
     let rng = &mut context.rng("test");
     let mut newton =

@@ -1,6 +1,6 @@
 //! Tables, from Arrow streams and from files.
 
-use crate::errors::{DataError, guarded};
+use crate::errors::{DataError, UsageError, guarded};
 use crate::work::{Job, here, on_rows};
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatch, RecordBatchReader};
@@ -56,6 +56,23 @@ impl Data {
 
     fn select(&self, py: Python<'_>, rows: Vec<usize>) -> PyResult<Self> {
         Ok(Self { rows: rows.len(), inner: here(py, || self.inner.select(rows))? })
+    }
+
+    fn with_weight_kind(&self, kind: Option<&str>) -> PyResult<Self> {
+        let kind = match kind {
+            None => None,
+            Some("frequency") => Some(rvfl::WeightKind::Frequency),
+            Some("sampling") => Some(rvfl::WeightKind::Sampling),
+            Some(other) => {
+                return Err(UsageError::new_err(format!(
+                    "weight_kind must be frequency or sampling, not `{other}`"
+                )));
+            }
+        };
+        Ok(Self {
+            inner: kind.into_iter().fold(self.inner.clone(), rvfl::Data::weight_kind),
+            rows: self.rows,
+        })
     }
 
     fn with_roles(

@@ -68,6 +68,8 @@ struct Scores {
     log_likelihood: Option<f64>,
     coverage: Option<f64>,
     accuracy: Option<f64>,
+    auc: Option<f64>,
+    brier: Option<f64>,
 }
 
 #[derive(IntoPyObject)]
@@ -222,6 +224,33 @@ impl Fit {
         Ok(Prediction { inner: inner.into(), threads })
     }
 
+    fn predict_mean(&self, py: Python<'_>, data: &Data, threads: usize) -> PyResult<Prediction> {
+        let fit = self.0.clone();
+        Ok(Prediction {
+            inner: data.run(py, threads, move |data| fit.predict_mean(data))?.into(),
+            threads,
+        })
+    }
+
+    /// The two ends for each class in turn, row after row.
+    fn probability_intervals<'py>(
+        &self,
+        py: Python<'py>,
+        data: &Data,
+        level: f64,
+        threads: usize,
+    ) -> PyResult<Vector<'py>> {
+        let fit = self.0.clone();
+        let intervals =
+            data.run(py, threads, move |data| fit.probability_intervals(data, level))?;
+        let ends: Vec<f64> = intervals
+            .iter()
+            .flatten()
+            .flat_map(|interval| [interval.lower, interval.upper])
+            .collect();
+        Ok(ends.into_pyarray(py))
+    }
+
     /// The points, the sds and the warnings for a matrix whose columns are `x0`, `x1` and so on, in one call.
     fn predict_matrix<'py>(
         &self,
@@ -279,9 +308,21 @@ impl Fit {
             log_likelihood,
             coverage,
             accuracy,
+            auc,
+            brier,
             ..
         } = data.run(py, threads, move |data| fit.score(data, level))?;
-        Ok(Scores { rows, rmse, r2, explained_variance, log_likelihood, coverage, accuracy })
+        Ok(Scores {
+            rows,
+            rmse,
+            r2,
+            explained_variance,
+            log_likelihood,
+            coverage,
+            accuracy,
+            auc,
+            brier,
+        })
     }
 
     fn leave_one_out(&self, py: Python<'_>, data: &Data, threads: usize) -> PyResult<LeaveOneOut> {

@@ -5,12 +5,13 @@ use crate::errors::{UsageError, guarded};
 use crate::fit::Fit;
 use crate::work::Job;
 use pyo3::prelude::*;
-use rvfl::{Engine, Options};
+use rvfl::{Effort, Engine, Options};
 
 /// From the attributes of `rvfl._settings.Settings`.
 #[derive(FromPyObject)]
 pub struct Settings<'py> {
     engine: String,
+    effort: String,
     seed: u64,
     forgetting: f64,
     chains: Option<usize>,
@@ -34,7 +35,17 @@ impl<'py> Settings<'py> {
             );
             return Err(UsageError::new_err(message));
         }
-        let mut options = Options::new().seed(self.seed).forgetting(self.forgetting);
+        let effort = match self.effort.as_str() {
+            "quick" => Effort::Quick,
+            "normal" => Effort::Normal,
+            "best" => Effort::Best,
+            other => {
+                return Err(UsageError::new_err(format!(
+                    "the effort must be quick, normal or best, not `{other}`"
+                )));
+            }
+        };
+        let mut options = Options::new().effort(effort).seed(self.seed).forgetting(self.forgetting);
         options = engine.into_iter().fold(options, Options::engine);
         options = self.keep_rows.into_iter().fold(options, Options::keep_rows);
         options = self.chains.into_iter().fold(options, Options::chains);

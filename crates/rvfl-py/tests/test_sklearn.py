@@ -5,18 +5,18 @@ import pytest
 import rvfl
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
+from sklearn.metrics import brier_score_loss, recall_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-WEIGHTS = "features are centred on rows and tuned on folds of them, so a repeated row is not just a heavier one"
+WEIGHTS = "features are centred near rows and tuned on folds of them, so a repeated row is not just a heavier one"
 
 
 def expected_failures(estimator):
-    return (
-        {} if isinstance(estimator, rvfl.RVFLFeatures) else {"check_sample_weight_equivalence_on_dense_data": WEIGHTS}
-    )
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return {} if isinstance(estimator, rvfl.RVFLFeatures) else dict.fromkeys(checks, WEIGHTS)
 
 
 @pytest.mark.filterwarnings("ignore::rvfl.RvflWarning")
@@ -81,3 +81,37 @@ def test_a_classifier_keeps_its_labels_and_learns_online(frame):
     model = rvfl.RVFLClassifier().partial_fit(X[:100], y[:100]).partial_fit(X[100:], y[100:])
     assert model.classes_.tolist() == [5, 10, 15] and model.score(X, y) > 0.8
     np.testing.assert_array_equal(model.classes_[model.predict_proba(X).argmax(axis=1)], model.predict(X))
+
+
+def test_a_one_hot_pipeline_gives_sparse_input(frame):
+    X = frame[["site"]].assign(side=frame.b > 0)
+    sparse, dense = (make_pipeline(OneHotEncoder(sparse_output=kind), rvfl.RVFLRegressor()) for kind in (True, False))
+    np.testing.assert_array_equal(sparse.fit(X, frame.y).predict(X), dense.fit(X, frame.y).predict(X))
+
+
+def test_class_weights_scores_and_intervals_for_a_probability(make_frame):
+    frame, new = make_frame(600), make_frame(600, 1)
+    (X, y), (X_new, y_new) = ((rows[["a", "b"]], rows.y > 1.7) for rows in (frame, new))
+    plain, balanced = (rvfl.RVFLClassifier(class_weight=weights).fit(X, y) for weights in (None, "balanced"))
+    assert recall_score(y_new, balanced.predict(X_new)) > recall_score(y_new, plain.predict(X_new)) + 0.2
+    chances = plain.predict_proba(X_new)[:, 1]
+    assert roc_auc_score(y_new, balanced.predict_proba(X_new)[:, 1]) > roc_auc_score(y_new, chances) - 0.02
+
+    scores = plain.fit_.score(X_new.assign(y=y_new.astype(str)))
+    assert scores["auc"] == pytest.approx(roc_auc_score(y_new, chances))
+    assert scores["brier"] == pytest.approx(brier_score_loss(y_new, chances))
+
+    ends = plain.predict_proba_interval(X_new)
+    assert ends.shape == (600, 2, 2) and np.mean((ends[:, 1, 0] < chances) & (chances < ends[:, 1, 1])) > 0.95
+    np.testing.assert_allclose(ends[:, 0], 1 - ends[:, 1, ::-1])
+    np.testing.assert_allclose(plain.fit_.predict(X_new, function=True).p_True_upper, ends[:, 1, 1])
+
+
+def test_effort_and_the_kind_of_weights(frame):
+    X, weights = frame[["a", "b"]], np.full(len(frame), 0.01)
+    quick = rvfl.RVFLRegressor(effort="quick", weight_kind="sampling").fit(X, frame.y, weights)
+    assert quick.score(X, frame.y) > 0.6
+    assert (quick.fit_.predict(X, function=True).sd < quick.fit_.predict(X).sd).all()
+    for wrong in ({"effort": "most"}, {"weight_kind": "heavy"}):
+        with pytest.raises(rvfl.UsageError, match=next(iter(wrong))):
+            rvfl.RVFLRegressor(**wrong).fit(X, frame.y)

@@ -261,7 +261,7 @@ impl FoldScores {
         for fold in results {
             for (name, tally) in &fold.by_target {
                 by_target.entry(name).or_default().push(Fold {
-                    tally: *tally,
+                    tally: tally.clone(),
                     by_target: Vec::new(),
                     ..fold.clone()
                 });
@@ -274,7 +274,7 @@ impl FoldScores {
                 .collect(),
             mean: results
                 .iter()
-                .map(|fold| fold.tally)
+                .map(|fold| &fold.tally)
                 .fold(Tally::default(), Tally::merged)
                 .scores(),
             sd: spread(&folds),
@@ -316,5 +316,7 @@ fn spread(folds: &[Scores]) -> Scores {
         log_likelihood: of(|fold| fold.log_likelihood),
         coverage: of(|fold| fold.coverage),
         accuracy: of(|fold| fold.accuracy),
+        auc: of(|fold| fold.auc),
+        brier: of(|fold| fold.brier),
     }
 }

@@ -5,10 +5,15 @@ use crate::predict::{Subject, check_probability};
 use crate::{Data, Finding, Fit, Interval, Result, Warning};
 use rvfl_core::fail;
 use rvfl_core::listed;
-use rvfl_core::stats::{evenly_spaced, mean, quantile, sd, sorted};
+use rvfl_core::stats::{evenly_spaced, mean, sd, sorted};
 use rvfl_data::{Column, Levels, Table, Values};
 use rvfl_linalg::{Matrix, add_scaled};
 use rvfl_model::features::Role;
+
+const USUAL_ROWS: usize = 20_000;
+/// Rows times values: a few seconds' work.
+const MOST_PREDICTIONS: usize = 220_000;
+const LEAST_ROWS: usize = 20;
 
 /// How to find the effect of a column. The defaults suit a table that is to be read.
 ///
@@ -26,7 +31,7 @@ use rvfl_model::features::Role;
 pub struct Effects {
     level: f64,
     points: usize,
-    rows: usize,
+    rows: Option<usize>,
     draws: usize,
 }
 
@@ -74,16 +79,14 @@ pub struct Estimate {
 
 impl Estimate {
     fn new(draws: impl Iterator<Item = f64>, level: f64) -> Self {
-        let draws = sorted(draws.collect());
-        let [lower, upper] =
-            [0.5 - 0.5 * level, 0.5 + 0.5 * level].map(|share| quantile(&draws, share));
-        Self { mean: mean(&draws), sd: sd(&draws), interval: Interval { lower, upper } }
+        let draws: Vec<f64> = draws.collect();
+        Self { mean: mean(&draws), sd: sd(&draws), interval: Interval::of_draws(draws, level) }
     }
 }
 
 impl Default for Effects {
     fn default() -> Self {
-        Self { level: 0.9, points: 11, rows: 20_000, draws: usize::MAX }
+        Self { level: 0.9, points: 11, rows: None, draws: usize::MAX }
     }
 }
 
@@ -106,9 +109,9 @@ impl Effects {
         self
     }
 
-    /// The most rows to average over, evenly spaced; 20,000 by default.
+    /// The most rows to average over, evenly spaced. By default that is 20,000, or fewer for a column with many values.
     pub fn rows(mut self, rows: usize) -> Self {
-        self.rows = rows;
+        self.rows = Some(rows);
         self
     }
 
@@ -123,7 +126,7 @@ impl Effects {
     /// any `reference` that the model gives.
     pub fn of(&self, column: &str, fit: &Fit, data: &Data) -> Result<ColumnEffects> {
         check_probability("level", self.level)?;
-        if !(2..=10_000).contains(&self.points) || self.rows == 0 || self.draws == 0 {
+        if !(2..=10_000).contains(&self.points) || self.rows == Some(0) || self.draws == 0 {
             fail!(Usage, "effects need from 2 to 10000 points, and at least one row and one draw");
         }
         let target = fit.only_target()?;
@@ -137,7 +140,9 @@ impl Effects {
             );
         }
         let grid = self.grid(fit, &all.columns[position], &all)?;
-        let table = all.take(evenly_spaced(all.len(), self.rows));
+        let affordable = (MOST_PREDICTIONS / grid.values.len().max(1)).max(LEAST_ROWS);
+        let table =
+            all.take(evenly_spaced(all.len(), self.rows.unwrap_or(affordable.min(USUAL_ROWS))));
         let weights = table.row_weights(fit.schema().labelled(data).weights)?;
         let total: f64 = weights.iter().sum();
         if total == 0.0 || grid.values.is_empty() {
@@ -160,7 +165,7 @@ impl Effects {
                     &parameters,
                     &set.take(rows),
                     Subject::Mean(target),
-                    Role::New,
+                    Role::Function,
                     |own, _| own.arguments.clone(),
                 )?;
                 for (own, weight) in means.iter().zip(weights) {

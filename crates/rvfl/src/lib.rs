@@ -53,10 +53,10 @@ pub use predict::{
     DrawnFunction, Interval, JointDraws, LeaveOneOut, Moments, Prediction, RowPredictor, Scores,
 };
 pub use rvfl_core::{
-    Cause, Discrepancy, Error, ErrorKind, Finding, Message, Progress, Result, Stage, Statistic,
-    Unfamiliarity, Unusable, Warning, WarningKind,
+    Cause, Discrepancy, Effort, Error, ErrorKind, Finding, Message, Progress, Result, Stage,
+    Statistic, Unfamiliarity, Unusable, Warning, WarningKind,
 };
-pub use rvfl_data::{Data, DateOrder, Reader};
+pub use rvfl_data::{Data, DateOrder, Reader, WeightKind};
 pub use rvfl_infer::baseline::Baseline;
 pub use rvfl_infer::{Diagnostics, Engine, Guide, Init, Optimizer, Transition};
 pub use rvfl_model::features::HeldOutError;

@@ -1,6 +1,6 @@
 //! How to fit: the engine, the seed, each engine's settings and progress.
 
-use rvfl_core::{Context, Progress};
+use rvfl_core::{Context, Effort, Progress};
 use rvfl_infer::{Engine, Guide, Init, Optimizer, Settings};
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -33,6 +33,12 @@ impl Options {
     /// Seeds the features and the engine; 0 by default.
     pub fn seed(mut self, seed: u64) -> Self {
         self.context.seed = seed;
+        self
+    }
+
+    /// How much time `rvfl(x)` trades for accuracy.
+    pub fn effort(mut self, effort: Effort) -> Self {
+        self.context.effort = effort;
         self
     }
 

@@ -28,7 +28,7 @@ fn tuning_finds_the_inputs_that_matter() {
 fn a_prior_means_the_same_at_any_number_of_nodes() {
     let data = surface(100, 0);
     for nodes in [30, 1_000] {
-        let model = Model::parse(&format!("let h = rvfl(x, nodes = {nodes}); b[h] ~ Normal(0, 2); observe y ~ Normal(dot(h, b), 1e-6);")).unwrap();
+        let model = Model::parse(&format!("let h = rvfl(x, nodes = {nodes}, tune = false); b[h] ~ Normal(0, 2); observe y ~ Normal(dot(h, b), 1e-6);")).unwrap();
         let rows = model.prior_predictive(&data, 500, &Default::default()).unwrap();
         let squared_gaps: f64 = rows
             .windows(2)
@@ -36,6 +36,12 @@ fn a_prior_means_the_same_at_any_number_of_nodes() {
             .sum();
         near((squared_gaps / (2.0 * 99.0 * 500.0)).sqrt(), 2.0, 0.2);
     }
+}
+
+#[test]
+fn a_tuned_maps_weights_have_an_sd_near_one() {
+    let fit = fit(&conjugate("rvfl(x)", "gamma"), &surface(400, 0));
+    near(parameter(&fit, "gamma").mean.ln(), 0.0, 0.5);
 }
 
 #[test]

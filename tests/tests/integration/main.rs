@@ -4,6 +4,7 @@ mod advi;
 mod cases;
 mod closed_form;
 mod defaults;
+mod doubt;
 mod errors;
 mod families;
 mod features;

@@ -229,8 +229,12 @@ fn assert_right(fit: &Fit, name: &str, sd: f64, [mean, lower, upper]: [Option<f6
 #[test]
 fn groups_of_few_levels_keep_their_tails_in_a_large_poll() {
     for fit in of_case("poll") {
-        assert_right(&fit, "sd_school", 0.47, [None, None, Some(1.17)]);
-        assert_right(&fit, "sd_region", 0.44, [Some(0.73), None, None]);
+        // These sds hang on a few far draws: 20,000 of our NUTS give 0.52 and 0.55.
+        let [school, region] = ["sd_school", "sd_region"].map(|name| parameter(&fit, name));
+        near(school.q95.unwrap(), 1.17, 0.3 * 0.47);
+        near(region.mean, 0.73, 0.15 * 0.44);
+        near((school.sd.unwrap() / 0.47).ln(), 0.0, 1.3_f64.ln());
+        near((region.sd.unwrap() / 0.44).ln(), 0.0, 1.3_f64.ln());
     }
 }
 

@@ -67,17 +67,44 @@ fn numbers(fit: &Fit) -> Vec<(String, Vec<f64>)> {
     arrays.as_map().unwrap().iter().chain([manifest]).map(of_part).collect()
 }
 
-/// How many rows have all their inputs in the arrays, in either precision.
+/// How many rows have all their inputs anywhere in the file, in either precision: as they are, or standardised.
 fn rows_found(fit: &Fit, rows: &[[f64; 3]]) -> usize {
-    let arrays = numbers(fit)
+    let held: std::collections::HashSet<u32> = numbers(fit)
         .into_iter()
-        .filter(|(name, _)| name != "manifest")
-        .flat_map(|(_, numbers)| numbers);
-    let held: std::collections::HashSet<u32> =
-        arrays.map(|number| (number as f32).to_bits()).collect();
-    rows.iter()
-        .filter(|row| row.iter().all(|&value| held.contains(&(value as f32).to_bits())))
-        .count()
+        .flat_map(|(_, numbers)| numbers)
+        .map(|number| (number as f32).to_bits())
+        .collect();
+    let moments = [0, 1, 2].map(|input| {
+        let average = |of: &dyn Fn(f64) -> f64| {
+            rows.iter().map(|row| of(row[input])).sum::<f64>() / rows.len() as f64
+        };
+        let mean = average(&|value| value);
+        (mean, average(&|value| (value - mean).powi(2)).sqrt())
+    });
+    let is_held = |row: &[f64; 3], moments: [(f64, f64); 3]| {
+        row.iter()
+            .zip(moments)
+            .all(|(value, (mean, sd))| held.contains(&(((value - mean) / sd) as f32).to_bits()))
+    };
+    rows.iter().filter(|row| is_held(row, [(0.0, 1.0); 3]) || is_held(row, moments)).count()
+}
+
+/// A cone or a bump has its tip at its centre, so a node that is centred on a row is highest there.
+#[test]
+fn no_node_is_centred_on_a_row() {
+    let rows = planted(0);
+    let source = "let h = rvfl(x, tune = false, nodes = 200); w[h] ~ Normal(0, 1); observe standardize(y) ~ Normal(dot(h, w), 1);";
+    let fit = fit(source, &table_for("gaussian", &rows));
+    let features = |step: f64| {
+        let moved = rows.iter().map(|&[a, b, c]| [a + 30.0 * step, b + step, c + step]);
+        fit.features("h", &Data::from_rows(INPUTS, moved).unwrap()).unwrap().concat()
+    };
+    let [before, here, after] = [-1e-4, 0.0, 1e-4].map(features);
+    let tips = (0..here.len()).filter(|&i| {
+        here[i] > before[i].max(after[i])
+            && (before[i] - after[i]).abs() < 0.01 * (here[i] - after[i])
+    });
+    assert_eq!(tips.count(), 0);
 }
 
 #[test]

@@ -235,7 +235,7 @@ fn an_update_says_when_the_earlier_rows_were_summarised_too_roughly() {
             surface_rows(400, seed).into_iter().map(|[a, b, c, _]| [a, b, c, f64::from(a > b)]);
         table(["a", "b", "c", "y"], &rows.collect::<Vec<_>>())
     };
-    assert!(is_rough(&preset("binary", &separable(0)).update(&separable(1)).unwrap()));
+    assert!(is_rough(&fit("let h = classic_rvfl(x, nodes = 20); s ~ LogNormal(1, 1); w[h] ~ Normal(0, s); observe y ~ Bernoulli(logit = dot(h, w));", &separable(0)).update(&separable(1)).unwrap()));
 
     let counts = |rate: f64| {
         let mut random = Simulator::new(0);

@@ -25,18 +25,23 @@ pub fn predict(predicting: &Predicting) -> Result<()> {
     data.for_each_block(|block| {
         let mut columns = Vec::new();
         for (fit, prefix) in &subjects {
-            let prediction = value
-                .as_ref()
-                .map_or_else(|| fit.predict(block), |name| fit.predict_value(name, block))?;
+            let is_function = predicting.function && fit.predicts_numbers();
+            let prediction = match value {
+                Some(name) => fit.predict_value(name, block)?,
+                None if is_function => fit.predict_mean(block)?,
+                None => fit.predict(block)?,
+            };
             warnings.extend(prediction.warnings());
             why_empty = why_empty.take().or_else(|| prediction.absent_moments());
             let mut own = Vec::new();
-            let has_classes = value.is_none() && !fit.classes().is_empty();
+            let has_classes = value.is_none() && !is_function && !fit.classes().is_empty();
             let has_numbers = !has_classes || fit.predicts_numbers();
             if has_numbers {
                 own.extend(number_columns(fit, &prediction, predicting.level)?);
             }
-            if has_classes {
+            if has_classes && predicting.function {
+                own.extend(probability_columns(fit, &prediction, block, predicting.level)?);
+            } else if has_classes {
                 own.extend(class_columns(fit, &prediction)?);
             }
             // Among several targets, a class just goes without them.
@@ -112,4 +117,28 @@ fn class_columns(fit: &Fit, prediction: &Prediction) -> Result<Vec<(String, Cell
         .into_iter()
         .chain(fit.classes().iter().enumerate().map(column))
         .collect())
+}
+
+fn probability_columns(
+    fit: &Fit,
+    prediction: &Prediction,
+    data: &Data,
+    level: f64,
+) -> Result<Vec<(String, Cells)>> {
+    let (probabilities, intervals) =
+        (prediction.probabilities()?, fit.probability_intervals(data, level)?);
+    let of_class = |(class, label): (usize, &String)| {
+        [
+            (format!("p_{label}"), Cells::numbers(probabilities.iter().map(|row| row[class]))),
+            (
+                format!("p_{label}_lower"),
+                Cells::numbers(intervals.iter().map(|row| row[class].lower)),
+            ),
+            (
+                format!("p_{label}_upper"),
+                Cells::numbers(intervals.iter().map(|row| row[class].upper)),
+            ),
+        ]
+    };
+    Ok(fit.classes().iter().enumerate().flat_map(of_class).collect())
 }

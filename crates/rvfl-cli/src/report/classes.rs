@@ -58,7 +58,7 @@ pub fn panels(fit: &Fit, data: &Data, target: &str) -> Result<Vec<Panel>> {
             Mark::Line(points.clone(), 0),
             Mark::Dots(points, 0),
         ];
-        let note = "Honest probabilities lie on the diagonal. Training rows flatter a fit.";
+        let note = "Honest probabilities lie on the diagonal.";
         panels.push(Panel::new("Reliability", note).plot(&Plot {
             across: "predicted probability",
             up: "share that came true",

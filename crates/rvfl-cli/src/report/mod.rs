@@ -129,6 +129,10 @@ fn by_weight(weights: &[f64], most: usize) -> Vec<usize> {
 pub fn render(fit: &Fit, data: &Data) -> Result<String> {
     let summary = fit.summary();
     let mut findings = Findings { warnings: summary.warnings.clone(), ..Findings::default() };
+    // On its training rows a fit flatters itself, so each is left out in turn.
+    let left_out = fit.leaving_out().ok().filter(|_| fit.was_trained_on(data).unwrap_or(false));
+    let is_left_out = left_out.is_some();
+    let fit = left_out.as_ref().unwrap_or(fit);
     if fit.target().is_some() {
         let found = fit.score_each(data, LEVEL)?;
         // This says why no target could be scored.
@@ -175,7 +179,6 @@ pub fn render(fit: &Fit, data: &Data) -> Result<String> {
         parameters => table,
         intervals => parameters::intervals(&summary, &variables),
         priors => parameters::priors(fit, &summary, &variables)?,
-        weights,
-        warnings, scores, checks, effects,
+        weights, is_left_out, warnings, scores, checks, effects,
     })?)
 }

@@ -96,10 +96,7 @@ pub fn priors(fit: &Fit, summary: &Summary, variables: &[Variable]) -> Result<Ve
 
 /// The summary's table without hidden nodes' weights, and a line on each vector of those.
 pub fn table(summary: &Summary, variables: &[Variable]) -> (Vec<Vec<String>>, Vec<String>) {
-    let (weights, others): (Vec<_>, Vec<_>) =
-        variables.iter().partition(|own| own.kind == VariableKind::Weights);
-    let mut listed = summary.clone();
-    listed.parameters = others.into_iter().flat_map(|own| entries(summary, own)).cloned().collect();
+    let weights = variables.iter().filter(|own| own.kind == VariableKind::Weights);
     let line = |variable: &Variable| {
         let all = entries(summary, variable);
         let mut sizes: Vec<f64> =
@@ -116,7 +113,7 @@ pub fn table(summary: &Summary, variables: &[Variable]) -> (Vec<Vec<String>>, Ve
         }
         line + "."
     };
-    (listed.table(), weights.into_iter().map(line).collect())
+    (summary.table(), weights.map(line).collect())
 }
 
 /// Only where it tells something: of an engine that had not settled, or of a network's growth.

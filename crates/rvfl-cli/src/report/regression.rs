@@ -63,7 +63,7 @@ fn calibration(
         Mark::Line(points.clone(), 0),
         Mark::Dots(points, 0),
     ];
-    let note = "Below the diagonal, intervals are too narrow. Training rows flatter a fit.";
+    let note = "Below the diagonal, intervals are too narrow.";
     Panel::new("Calibration", note).plot(&Plot {
         across: "interval's level",
         up: "share of rows inside",

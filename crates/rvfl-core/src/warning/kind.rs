@@ -85,6 +85,10 @@ kinds! {
     UndefinedDraws "undefined-draws",
     /// An update without the earlier rows stood in for them only roughly.
     RoughUpdate "rough-update",
+    /// Row weights that cannot be counts were taken as sampling weights.
+    SamplingWeights "sampling-weights",
+    /// A few targets lie far beyond all the others.
+    WildTargets "wild-targets",
     /// Anything else.
     Other "other",
 }

@@ -78,6 +78,10 @@ pub enum Finding {
     Identifier { column: String },
     /// Rows are copied or weighted beyond chance.
     CopiedRows { mean_weight: f64, has_weights: bool, is_rescaled: bool },
+    /// Weights that cannot be counts were rescaled to their effective number of rows.
+    SamplingWeights { column: String, effective_rows: f64 },
+    /// The target is far beyond all its other values in these places.
+    WildTargets { target: String, places: Vec<String> },
     /// The target has one value.
     ConstantTarget { target: String },
     /// The target repeats an input, perhaps in other units or under other labels.
@@ -212,6 +216,8 @@ impl Finding {
             Self::InputLeftOut { .. } => Kind::InputLeftOut,
             Self::Identifier { .. } => Kind::Identifier,
             Self::CopiedRows { .. } => Kind::CopiedRows,
+            Self::SamplingWeights { .. } => Kind::SamplingWeights,
+            Self::WildTargets { .. } => Kind::WildTargets,
             Self::ConstantTarget { .. }
             | Self::TargetCopiesInput { .. }
             | Self::DuplicateInput { .. }
@@ -243,6 +249,7 @@ impl Finding {
         match self {
             Self::InputLeftOut { column, .. }
             | Self::Identifier { column }
+            | Self::SamplingWeights { column, .. }
             | Self::DuplicateInput { column, .. }
             | Self::MissingShareMoved { column, .. }
             | Self::CentreMoved { column, .. }
@@ -251,6 +258,7 @@ impl Finding {
             | Self::UnfamiliarUpdate { column, .. } => Some(column),
             Self::ConstantTarget { target }
             | Self::TargetCopiesInput { target, .. }
+            | Self::WildTargets { target, .. }
             | Self::LoneClasses { target, .. } => Some(target),
             Self::MissingTargets { targets: columns, .. } | Self::Unfamiliar { columns, .. } => {
                 columns.first().map(String::as_str)

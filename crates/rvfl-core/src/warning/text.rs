@@ -107,6 +107,10 @@ impl Display for Finding {
                 };
                 write!(f, "with their {cause}, the distinct rows count {} times on average, which chance does not explain for a continuous target; {effect}", figure(*mean_weight, None))
             }
+            Self::SamplingWeights { column, effective_rows } =>
+                write!(f, "the weights in `{column}` cannot be counts of rows, so they were taken as sampling weights, worth {effective_rows:.0} rows in all; --weight-kind says which they are"),
+            Self::WildTargets { target, places } =>
+                write!(f, "`{target}` is far beyond all its other values in {}; the fit takes that for a slip, and discounts it", places.join(" and ")),
             Self::ConstantTarget { target } =>
                 write!(f, "the target `{target}` is constant, so the table says nothing of what moves it or of its noise; is it the right column?"),
             Self::TargetCopiesInput { target, column } =>
@@ -120,7 +124,7 @@ impl Display for Finding {
             Self::Unfamiliar { how, columns, rows, place, value } => {
                 let (fault, effect) = match how {
                     Unfamiliarity::Far => ("is far outside its training range", "predictions there are extrapolations"),
-                    Unfamiliarity::Missing => ("is missing", "its training average stands in, and intervals do not allow for that"),
+                    Unfamiliarity::Missing => ("is missing", "its training average stands in"),
                     Unfamiliarity::NewLabel => ("has a label that training never saw", "it counts as none of the known labels in particular"),
                     Unfamiliarity::NewLevel => ("has a level that training never saw", "its parameters are drawn from their prior"),
                 };

@@ -6,7 +6,7 @@ use crate::posterior::Posterior;
 use crate::{Diagnostics, Engine, Outcome};
 use rvfl_core::{Context, Result};
 use rvfl_linalg::Matrix;
-use rvfl_model::features::{self, Response, scn};
+use rvfl_model::features::{self, Fitter, Response, scn};
 use rvfl_model::schema::Training;
 
 /// A way to fit output weights without a posterior.
@@ -31,7 +31,12 @@ impl Baseline {
 }
 
 /// Fits the baseline's only feature map and its weights; classes are fitted as 0 and 1.
-pub fn fit(baseline: Baseline, training: &mut Training, context: &Context) -> Result<Outcome> {
+pub fn fit(
+    baseline: Baseline,
+    training: &mut Training,
+    tuned: Fitter,
+    context: &Context,
+) -> Result<Outcome> {
     let program = training.program;
     let table = training.labelled().table()?;
     training.survey.sample = table.clone();
@@ -43,7 +48,7 @@ pub fn fit(baseline: Baseline, training: &mut Training, context: &Context) -> Re
             f64::from(observed[row] == class as f64)
         }),
     };
-    let response = Response::plain(targets, table.row_weights(schema.weights.as_deref())?);
+    let response = Response::plain(targets, schema.row_weights(&table, schema.weights.as_deref())?);
     let (request, warnings) = training.request(0, context)?;
     let mut diagnostics = Diagnostics {
         converged: true,
@@ -56,7 +61,7 @@ pub fn fit(baseline: Baseline, training: &mut Training, context: &Context) -> Re
             ("the network's own least squares".into(), grown.errors.len(), grown.errors);
         (grown.map, grown.weights)
     } else {
-        let map = features::fit(&request)?.map;
+        let map = features::fit(&request, tuned)?.map;
         let (weights, exponent) =
             penalized::fit(baseline, &map, &table, &response, &mut context.rng("baseline"))?;
         diagnostics.reason =

@@ -1,5 +1,6 @@
 //! The likeliest reason for a guide's fault, from the model's structure.
 
+use super::Warps;
 use super::verdict::Fault;
 use rvfl_core::Statistic;
 use rvfl_core::stats::sd;
@@ -35,15 +36,20 @@ pub(super) fn likely(plan: &Plan, fault: &Fault, is_textbook: bool) -> &'static 
     }
 }
 
-/// The coordinate of an sd of level effects that these unconstrained draws leave uncertain.
-pub(super) fn funnel(plan: &Plan, draws: &Matrix) -> Option<usize> {
+/// The coordinate of an sd of level effects that these unconstrained draws leave uncertain, or that needed one of the
+/// `warps`. That shows the effects to be far from Gaussian, as where each has a few binary rows.
+pub(super) fn funnel(plan: &Plan, draws: &Matrix, warps: &Warps) -> Option<usize> {
     /// An sd is this unsure when fewer than a dozen levels' worth of data bear on it. The likelihood
     /// then often stays level all the way to zero.
     const UNSURE: f64 = 0.2;
     let by_level = || plan.terms.iter().filter(|term| term.axis.grouping().is_some());
+    let is_warped =
+        |own: usize| warps.changed().any(|scale| plan.globals[scale].coordinates.start == own);
     let scales = plan.globals.iter().filter(|scale| {
         scale.multiplies && by_level().next().is_some()
             || by_level().any(|term| term.parameters.contains(&scale.parameter))
     });
-    scales.map(|scale| scale.coordinates.start).find(|&own| sd(&draws.row(own)) > UNSURE)
+    scales
+        .map(|scale| scale.coordinates.start)
+        .find(|&own| sd(&draws.row(own)) > UNSURE || is_warped(own))
 }

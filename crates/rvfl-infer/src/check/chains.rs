@@ -66,7 +66,7 @@ pub(super) fn by_chains(
         _ if !has_mixed => Some(Doubt::Unconfirmed),
         _ if may_be_lost || !reference.is_worth(TO_CHECK.size) => Some(Doubt::Unchecked),
         Some(fault) if fault.size() > 1.0 => Some(Doubt::Fault(fault)),
-        _ => cause::funnel(density.plan, &ours).map(Doubt::Funnel),
+        _ => cause::funnel(density.plan, &ours, &warps).map(Doubt::Funnel),
     };
     Ok((warps, doubt))
 }

@@ -2,7 +2,7 @@
 
 use crate::density::Density;
 use rayon::prelude::*;
-use rvfl_core::stats::{mean, median, quantile, sd, sorted};
+use rvfl_core::stats::{mean, quantile, sd, sorted};
 use rvfl_core::{Discrepancy, Statistic};
 use rvfl_linalg::Matrix;
 use rvfl_model::number::Array;
@@ -107,30 +107,33 @@ impl Fault {
     }
 }
 
-/// For each random value that the rows read, each statistic's median gap over some rows.
+/// For each random value that the rows read, each statistic's gap in the worst tenth of some rows.
 fn function_gaps(density: &Density, points: [&Matrix; 2], chance: f64) -> Vec<Gap> {
+    /// Chance alone leaves this quantile under two standard errors.
+    const WORST_TENTH: f64 = 0.9;
     let plan = density.plan;
 
     let mut nodes = plan.program.row_terms();
     nodes.retain(|&node| plan.program.nodes[node].is_random);
     let [ours, theirs] = points
         .map(|points| plan.evaluator(&density.frame, &plan.layout.arrays(points)).values(&nodes));
-    let medians = |(ours, theirs): (&Array, &Array)| {
+    let of_value = |(ours, theirs): (&Array, &Array)| {
         let [rows, classes, _] = ours.dims;
         // Each row stands for one of the classes.
         let of_row =
             |row| gaps(ours.draws(row, row % classes), theirs.draws(row, row % classes), chance);
         let mut by_row: Vec<[Gap; 4]> = (0..rows).into_par_iter().map(of_row).collect();
         by_row.retain(|gaps| !gaps[0].error.is_nan());
-        let middle = |own: usize| {
-            let of =
-                |part: fn(&Gap) -> f64| median(by_row.iter().map(|all| part(&all[own])).collect());
-            let error = of(|gap| gap.error.abs()).copysign(of(|gap| gap.error));
-            Gap { statistic: STATISTICS[own], error, proven: of(|gap| gap.proven) }
+        let high = |own: usize| {
+            let of = |part: fn(&Gap) -> f64, share| {
+                quantile(&sorted(by_row.iter().map(|all| part(&all[own])).collect()), share)
+            };
+            let error = of(|gap| gap.error.abs(), WORST_TENTH).copysign(of(|gap| gap.error, 0.5));
+            Gap { statistic: STATISTICS[own], error, proven: of(|gap| gap.proven, WORST_TENTH) }
         };
-        (rows > 1 && !by_row.is_empty()).then(|| [0, 1, 2, 3].map(middle))
+        (rows > 1 && !by_row.is_empty()).then(|| [0, 1, 2, 3].map(high))
     };
-    ours.iter().zip(&theirs).filter_map(medians).flatten().collect()
+    ours.iter().zip(&theirs).filter_map(of_value).flatten().collect()
 }
 
 /// What is most wrong with the guide's `points`, if chance does not explain it all. The two sets of

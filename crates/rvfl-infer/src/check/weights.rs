@@ -93,7 +93,7 @@ pub(super) fn by_weights(
         Effort::within(budget, LEAST_WORTH),
         rng,
     )?;
-    // Where every coordinate adapts, so few that chains are cheap, unsettled weights are not worth the risk.
+    // Where a mixture in every coordinate still fits badly, the posterior is curved, and its far end may be out of reach.
     let Some(weighted) =
         weighted.filter(|weighted| adapted < plan.size() || weighted.has_settled())
     else {

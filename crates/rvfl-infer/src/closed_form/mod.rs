@@ -29,10 +29,9 @@ pub(crate) fn try_fit(problem: &Problem) -> Result<Result<Outcome, String>> {
         _ if !problem.earlier.is_empty() || problem.cluster.is_some() => {
             return Ok(Err("it adds to a fit without a closed form".into()));
         }
-        (Ok(conjugate), _) if conjugate.linear.drawback.is_none() => conjugate::fit(
-            problem,
-            if plan.has_tuned_map() { Treatment::Summarised } else { Treatment::Integrated },
-        )?,
+        (Ok(conjugate), _) if conjugate.linear.drawback.is_none() => {
+            conjugate::fit(problem, Treatment::Integrated)?
+        }
         (_, Err(obstacle)) => return Ok(Err(obstacle.clone())),
         (_, Ok(model)) if let Some(drawback) = &model.drawback => return Ok(Err(drawback.clone())),
         (_, Ok(model)) => match marginal::fit(problem, model) {

@@ -86,11 +86,15 @@ impl Weighted {
         self.pareto_k.filter(|shape| *shape < limit)
     }
 
-    /// Whether the proposal reaches all that matters. Weights with an infinite variance hint at a tail that it has yet to
+    /// Whether the proposal reaches all that matters. Weights with a long tail hint at a region that it has yet to
     /// find, unless they are nearly even.
     pub fn has_settled(&self) -> bool {
-        const NEARLY_EVEN: f64 = 0.6;
-        self.pareto_k.is_none_or(|shape| shape < GOOD_K) || self.efficiency() > NEARLY_EVEN
+        /// The proposal's heavy tails alone leave about 0.75.
+        const NEARLY_EVEN: f64 = 0.7;
+        /// Where those tails cover every coordinate, they bound the weights unless something is missed.
+        const BOUNDED_K: f64 = 0.25;
+        let limit = if self.adapted == self.draws.rows() { BOUNDED_K } else { GOOD_K };
+        self.pareto_k.is_none_or(|shape| shape < limit) || self.efficiency() > NEARLY_EVEN
     }
 
     /// Weights this even can have any tail shape, since their tail is too short to matter.

@@ -88,7 +88,6 @@ fn is_network(plan: &Plan) -> bool {
         .maps
         .iter()
         .any(|map| matches!(map.kind, MapKind::Tuned | MapKind::Classic | MapKind::Configured))
-        && !plan.has_mixture()
         && !program.row_terms().into_iter().any(|node| search::is_curved(program, node, &all))
 }
 

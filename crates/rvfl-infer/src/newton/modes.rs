@@ -9,9 +9,10 @@ use rvfl_core::random::Rng;
 use rvfl_core::random::{matched_noise, stream};
 use rvfl_core::stats::{arg_max, largest, mean, sd};
 use rvfl_core::{Context, Error, Finding, Result, Warning};
-use rvfl_lang::{Axis, MapKind};
+use rvfl_lang::Axis;
 use rvfl_linalg::Matrix;
-use rvfl_model::plan::Term;
+use rvfl_model::number::Array;
+use rvfl_model::plan::{Site, Term};
 use std::cell::LazyCell;
 
 /// Each takes Newton steps of its own.
@@ -118,25 +119,21 @@ impl<'a> Newton<'a> {
         Ok(())
     }
 
-    /// The better of `first` and a climb from far larger weights. Features that were not tuned can fit
+    /// The better of `first` and a climb from far larger weights. Random features can fit
     /// a smooth function and much noise, or with huge weights a rough one and little.
     fn or_rougher(&mut self, first: Transport, context: &Context) -> Result<Transport> {
         /// In the log of the weights' scale; the probes of `leave_local_mode` reach 2.5.
         const LEAP: f64 = 3.5;
+        /// A fall in the log prior that no likelihood is expected to make up.
+        const RULED_OUT: f64 = 20.0;
         let plan = self.density.plan;
-        let is_untuned = |term: &&Term| match term.axis {
-            Axis::Features(map) => {
-                matches!(plan.program.maps[map].kind, MapKind::Classic | MapKind::Tuned)
-                    && !plan.schema.maps[map].is_tuned
-            }
-            _ => false,
-        };
+        let is_random = |term: &&Term| matches!(term.axis, Axis::Features(map) if !plan.program.maps[map].kind.is_design());
         let mut rougher = first.clone();
         for (index, scale) in plan.globals.iter().enumerate() {
             if plan
                 .terms
                 .iter()
-                .filter(is_untuned)
+                .filter(is_random)
                 .any(|term| term.parameters.contains(&scale.parameter))
             {
                 rougher.offset[index] += Some(LEAP / first.loosening(index))
@@ -144,7 +141,13 @@ impl<'a> Newton<'a> {
                     .unwrap_or(0.0);
             }
         }
-        if rougher.offset == first.offset || !self.density.is_cheap() {
+        let is_of_scale = |term: &Term| {
+            plan.globals.iter().any(|scale| term.site == Site::Prior(scale.parameter))
+        };
+        let [here, there] = [&first, &rougher].map(|transport| {
+            self.density.sum(&Array::column(transport.origin()), is_of_scale).values()[0]
+        });
+        if rougher.offset == first.offset || there < here - RULED_OUT || !self.density.is_cheap() {
             return Ok(first);
         }
         let second = match self.climb_from(rougher.origin(), None, context) {

@@ -68,7 +68,7 @@ pub struct ClosedForm {
     pub precision_draws: Option<Matrix>,
 }
 
-/// Below this sd of every log precision, averaging over them changes no weight's sd by more than 3%.
+/// Below this sd of every log precision, averaging over them changes no prediction's sd by more than 3%.
 pub(crate) const UNCERTAIN_PRECISION: f64 = 0.35;
 
 pub(crate) fn is_uncertain(precision_draws: &Matrix) -> bool {

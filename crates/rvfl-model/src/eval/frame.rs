@@ -50,6 +50,7 @@ pub enum EntryMap {
 #[derive(Debug, Clone, Default)]
 pub struct Frame {
     pub len: usize,
+    pub role: Role,
     /// Row-wise nodes that depend on no parameter.
     pub fixed: BTreeMap<NodeId, Array>,
     /// Each row's level.
@@ -139,7 +140,7 @@ impl Frame {
         precision: Option<Precision>,
     ) -> Result<Self> {
         let mut frame =
-            Self { len: table.len(), thresholds: schema.thresholds(), ..Self::default() };
+            Self { len: table.len(), role, thresholds: schema.thresholds(), ..Self::default() };
         for id in in_frame(program, roots, space) {
             let node = &program.nodes[id];
             if let Some(grouping) = grouping_read(program, id)

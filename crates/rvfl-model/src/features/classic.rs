@@ -29,8 +29,7 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
         (Scope::Auto, Some(response)) => response,
     };
     let (encoded, mut response) = (encoder.encode(&request.survey.sample)?, response.clone());
-    response.discount_outliers(&at_scope(DEFAULT_SCOPE).apply(&encoded, None));
-    let evidences =
-        SCOPES.map(|scope| response.evidence_for(&at_scope(scope).apply(&encoded, None)));
+    response.discount_outliers(&at_scope(DEFAULT_SCOPE).apply(&encoded));
+    let evidences = SCOPES.map(|scope| response.evidence_for(&at_scope(scope).apply(&encoded)));
     Ok(FittedMap { is_tuned: true, ..at_scope(SCOPES[rvfl_core::stats::arg_max(&evidences)]) })
 }

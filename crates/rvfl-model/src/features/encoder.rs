@@ -2,13 +2,14 @@
 
 use super::warp::Warp;
 use rvfl_core::Result;
+use rvfl_core::random::scramble;
 use rvfl_data::{ColumnSurvey, Levels, Table, UNSEEN};
 use rvfl_linalg::Matrix;
 use std::ops::Range;
 
 /// How encoded columns are scaled.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Scaling {
+pub enum Scaling {
     None,
     Standard,
     /// The training range becomes this low end up to 1.
@@ -38,6 +39,11 @@ pub enum Coding {
     Position { levels: Levels },
     /// The slot of each level, and of a missing label. A label without one gets every slot's fill.
     Labels { levels: Levels, slots: Vec<Option<usize>>, missing: Option<usize> },
+    /// Zero for a number like those in training. It is 1 for a missing one, unless training `had_missing` too, and tends to
+    /// 1 as one goes past where the other inputs are `held`.
+    UnknownNumber { had_missing: bool, held: Option<[f64; 2]> },
+    /// Zero for these labels. Any other gets a unit vector of its own.
+    UnknownLabel { had_missing: bool, levels: Levels },
 }
 
 /// One encoded column: (value − shift) / scale, with `fill` for an unknown value.
@@ -55,7 +61,7 @@ pub fn near([least, most]: [f64; 2]) -> [f64; 2] {
 }
 
 impl Slot {
-    pub(super) fn new(mean: f64, sd: f64, [least, most]: [f64; 2], scaling: Scaling) -> Self {
+    pub fn new(mean: f64, sd: f64, [least, most]: [f64; 2], scaling: Scaling) -> Self {
         let (shift, scale) = match scaling {
             Scaling::None => (0.0, 1.0),
             _ if most <= least || sd == 0.0 => (mean, 1.0),
@@ -75,7 +81,7 @@ impl Slot {
 
 impl Input {
     /// A number as it is, or one slot for each label.
-    pub(super) fn plain(column: &ColumnSurvey, scaling: Scaling) -> Result<Self> {
+    pub fn plain(column: &ColumnSurvey, scaling: Scaling) -> Result<Self> {
         if column.is_text {
             Self::labels(column, scaling)
         } else {
@@ -83,7 +89,7 @@ impl Input {
         }
     }
 
-    pub(super) fn number(column: &ColumnSurvey, scaling: Scaling) -> Self {
+    pub fn number(column: &ColumnSurvey, scaling: Scaling) -> Self {
         let (numbers, range) = (&column.numbers, [column.numbers.least, column.numbers.most]);
         Self {
             name: column.name.clone(),
@@ -93,7 +99,7 @@ impl Input {
     }
 
     /// A number column's labels must have been surveyed.
-    pub(super) fn labels(column: &ColumnSurvey, scaling: Scaling) -> Result<Self> {
+    pub fn labels(column: &ColumnSurvey, scaling: Scaling) -> Result<Self> {
         let name = column.name.clone();
         let (levels, total) = (column.levels()?, column.labels.values().sum::<f64>());
         let slot = |label: &String| {
@@ -125,7 +131,7 @@ impl Input {
         }
     }
 
-    pub(super) fn cycle(name: &str, period: f64, step: f64) -> Self {
+    pub fn cycle(name: &str, period: f64, step: f64) -> Self {
         let slot = Slot { fill: 0.0, shift: 0.0, scale: std::f64::consts::FRAC_1_SQRT_2 };
         Self { name: name.to_owned(), coding: Coding::Cycle { period, step }, slots: vec![slot; 2] }
     }
@@ -140,6 +146,33 @@ impl Input {
                     let phase =
                         |value: f64| std::f64::consts::TAU * (rounded(value) / period).fract();
                     encoded.extend(numbers.iter().map(|&value| slot.encode(wave(phase(value)))));
+                }
+            }
+            &Coding::UnknownNumber { had_missing, held } => {
+                let [low, high] = held.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
+                let strangeness = |&value: &f64| match value.is_nan() {
+                    true => f64::from(!had_missing),
+                    false => self.slots[0].encode((value - high).max(low - value).max(0.0)).tanh(),
+                };
+                encoded.extend(table.numbers(&self.name)?.iter().map(strangeness));
+            }
+            Coding::UnknownLabel { had_missing, levels } => {
+                let values = &table.column(&self.name)?.values;
+                let (levels, hashes) = (levels.indices(values), values.hashes());
+                let is_unknown =
+                    |row: usize| levels[row] == UNSEEN && !(*had_missing && values.is_missing(row));
+                for (index, slot) in self.slots.iter().enumerate() {
+                    let sign = |row: usize| {
+                        if scramble(hashes[row] ^ index as u64).is_multiple_of(2) {
+                            1.0
+                        } else {
+                            -1.0
+                        }
+                    };
+                    encoded.extend(
+                        (0..table.len())
+                            .map(|row| if is_unknown(row) { slot.encode(sign(row)) } else { 0.0 }),
+                    );
                 }
             }
             Coding::Position { levels } => {
@@ -192,7 +225,8 @@ impl Input {
             }
             Coding::Labels { levels, slots, .. } => levels.len() == slots.len(),
             Coding::Cycle { .. } => self.slots.len() == 2,
-            Coding::Position { .. } => self.slots.len() == 1,
+            Coding::Position { .. } | Coding::UnknownNumber { .. } => self.slots.len() == 1,
+            Coding::UnknownLabel { .. } => true,
         }
     }
 }

@@ -11,10 +11,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// Whether rows are being fitted or predicted, which decides what grown nodes give them.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Role {
     Training,
+    /// For a new target, whose noise already holds the grown nodes' usual error.
+    #[default]
     New,
+    /// For the function, which has no noise to hold it.
+    Function,
 }
 
 /// The features are the grown nodes or the derived ones, then the basis: its nodes, the direct links and the bias.
@@ -98,9 +102,10 @@ impl FittedMap {
         Ok(features)
     }
 
-    fn folds(&self, table: &Table, role: Role) -> Result<Option<Vec<usize>>> {
+    /// Only training rows have any.
+    fn folds(&self, table: &Table, role: Role) -> Result<Vec<usize>> {
         let grown = self.grown.as_ref().filter(|_| role == Role::Training);
-        grown.map(|grown| grown.folds.of(table)).transpose()
+        grown.map_or(Ok(Vec::new()), |grown| grown.folds.of(table))
     }
 
     /// For a `smooth`, where each row lies among its inputs.
@@ -111,8 +116,7 @@ impl FittedMap {
 
     /// The features of each row.
     pub fn matrix(&self, table: &Table, role: Role) -> Result<Matrix> {
-        let features =
-            self.apply(&self.encoder.encode(table)?, self.folds(table, role)?.as_deref());
+        let features = self.apply_as(&self.encoder.encode(table)?, role, &self.folds(table, role)?);
         self.checked(features, table, 0)
     }
 
@@ -127,8 +131,9 @@ impl FittedMap {
         let encoded = self.encoder.encode(table)?;
         let folds = self.folds(table, role)?;
         let block = |rows: Range<usize>| {
-            let folds = folds.as_ref().map(|folds| &folds[rows.clone()]);
-            let features = self.apply(&encoded.view().rows(rows.clone()).to_matrix(), folds);
+            let folds = folds.get(rows.clone()).unwrap_or_default();
+            let features =
+                self.apply_as(&encoded.view().rows(rows.clone()).to_matrix(), role, folds);
             Ok(Blocked::new(self.checked(features, table, rows.start)?, precision))
         };
         let ranges: Vec<_> =
@@ -145,11 +150,17 @@ impl FittedMap {
         Features { kept: self.kept.as_ref().map(|(kept, _)| kept.clone()), ..Features::of(matrix) }
     }
 
-    /// Training rows come with their `folds`.
-    pub fn apply(&self, encoded: &Matrix, folds: Option<&[usize]>) -> Matrix {
+    /// For new rows.
+    pub fn apply(&self, encoded: &Matrix) -> Matrix {
+        self.apply_as(encoded, Role::New, &[])
+    }
+
+    fn apply_as(&self, encoded: &Matrix, role: Role, folds: &[usize]) -> Matrix {
         let basis = self.basis.apply(encoded, Precision::Double);
         match (&self.grown, &self.derived) {
-            (Some(grown), _) => Matrix::beside(grown.apply(encoded, folds).view(), basis.view()),
+            (Some(grown), _) => {
+                Matrix::beside(grown.apply(encoded, role, folds).view(), basis.view())
+            }
             (_, Some(derived)) => Matrix::beside(derived.apply(encoded).view(), basis.view()),
             _ => basis,
         }

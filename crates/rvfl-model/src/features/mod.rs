@@ -4,28 +4,32 @@ mod classic;
 mod derived;
 mod draw;
 mod encoder;
+mod held_out;
+mod loss;
 mod map;
 mod nodes;
 mod pilot;
 mod response;
 pub mod scn;
 mod screening;
-mod tuned;
+
 mod warp;
+mod wild;
 
 pub use derived::{Custom, Derived, Smooth, SmoothShape, Terms};
-pub use encoder::{Coding, Encoder, Input, Slot, near};
+pub use encoder::{Coding, Encoder, Input, Scaling, Slot, near};
+pub use held_out::{HeldOut, HeldOutError};
+pub use loss::Calibration;
 pub use map::{FittedMap, Role};
 pub use nodes::{
-    Activation, Basis, Branch, Cones, Expert, FOLDS, FoldKey, Folds, Grown, LabelEffects, Layer,
-    Metric, Ramp, Remote, Tree,
+    Activation, Basis, Branch, Cones, Doubt, Expert, FOLDS, FoldKey, Folds, Grown, LabelEffects,
+    Layer, Metric, Ramp, Remote, Tree, squared_distances,
 };
 pub use pilot::{LeftOut, Pilot};
-pub use response::{Response, is_linked, served_target};
-pub use tuned::{HeldOut, HeldOutError};
-pub use warp::Warp;
+pub use response::{Response, has_modelled_noise, is_linked, served_target};
+pub use warp::{WILD_SDS, Warp};
+pub use wild::wild_rows;
 
-use encoder::Scaling;
 use rvfl_core::fail;
 use rvfl_core::random::{Rng, stream};
 use rvfl_core::{Context, Result};
@@ -48,6 +52,8 @@ pub struct Request<'a> {
     /// The columns of the target and of the row weights.
     pub target: Option<&'a str>,
     pub weights: Option<&'a str>,
+    /// What the response's weights have been divided by.
+    pub weight_unit: f64,
     /// Whether the likelihood reads the map through something other than a plain location, such as
     /// an exponential, which would turn a far row's links into an overflow.
     pub is_linked: bool,
@@ -79,8 +85,11 @@ impl Fitted {
     }
 }
 
-/// Fits a map whose inputs have been screened.
-pub fn fit(request: &Request) -> Result<Fitted> {
+/// Fits one kind of map.
+pub type Fitter = fn(&Request) -> Result<Fitted>;
+
+/// Fits a map whose inputs have been screened. `rvfl(x)` is `tuned` by a later crate.
+pub fn fit(request: &Request, tuned: Fitter) -> Result<Fitted> {
     Ok(match request.map.kind {
         MapKind::Linear => {
             let scaling =
@@ -90,12 +99,12 @@ pub fn fit(request: &Request) -> Result<Fitted> {
         MapKind::Terms | MapKind::Smooth | MapKind::Custom => derived::fit(request)?.into(),
         MapKind::Classic => classic::fit(request)?.into(),
         MapKind::Configured => scn::fit(request)?.into(),
-        MapKind::Tuned => tuned::fit(request)?,
+        MapKind::Tuned => tuned(request)?,
     })
 }
 
 impl Request<'_> {
-    fn rng(&self) -> Rng {
+    pub fn rng(&self) -> Rng {
         stream(self.context.seed, "features", self.index)
     }
 

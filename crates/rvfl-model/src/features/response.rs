@@ -1,6 +1,6 @@
 //! What a feature map is there to explain, recast as a weighted least-squares problem.
 
-use super::{HeldOut, LeftOut};
+use super::{HeldOut, LeftOut, near, wild_rows};
 use crate::number::Array;
 use crate::plan::{linked, locations};
 use crate::schema::Schema;
@@ -26,6 +26,8 @@ pub struct Response {
     pub labels: Vec<usize>,
     /// What one unit of the targets is in the target's own units; `None` on another scale.
     pub unit: Option<f64>,
+    /// What one unit of the targets is to the model: in logs or logits, or else in sds of the target with any wild values.
+    pub model_unit: f64,
     /// The row weights before any discount, if the likelihood expects outliers.
     undiscounted: Option<Vec<f64>>,
 }
@@ -77,6 +79,21 @@ pub fn is_linked(program: &Program, map: usize) -> bool {
     })
 }
 
+/// Whether a map gives the location of a likelihood whose spread has a map too. Such a fit gives little weight to rows
+/// that are hard to predict.
+pub fn has_modelled_noise(program: &Program, map: usize) -> bool {
+    program.observations.iter().filter(|own| own.law.support() == Support::Real).any(
+        |Observation { law, .. }| {
+            let (shifts, spreads): (Vec<_>, Vec<_>) =
+                law.arguments().into_iter().partition(|node| locations(law).contains(node));
+            shifts.into_iter().any(|node| reads_map(program, node, map))
+                && spreads.into_iter().any(|node| {
+                    (0..program.maps.len()).any(|other| reads_map(program, node, other))
+                })
+        },
+    )
+}
+
 impl Response {
     /// `None` if the map does not look at the target, or has no likelihood to serve. The schema
     /// holds the maps before this one, and `held_out` what fitting each of them left.
@@ -99,7 +116,7 @@ impl Response {
         let Some(served) = served_target(program, map).filter(|_| adapts) else { return Ok(None) };
         let (observation, target) = (&program.observations[served], schema.target(served)?);
         let mut observed = schema.observe(program, served, sample)?;
-        let mut weights = sample.row_weights(schema.weights.as_deref())?;
+        let mut weights = schema.row_weights(sample, schema.weights.as_deref())?;
         // A row that lacks this target stands in with another's, and has no say.
         let Some(stand_in) = observed.iter().copied().find(|own| !own.is_nan()) else {
             return Ok(None);
@@ -161,6 +178,7 @@ impl Response {
             classes: 0,
             labels: Vec::new(),
             unit: None,
+            model_unit: 1.0,
             undiscounted: None,
         }
     }
@@ -187,7 +205,7 @@ impl Response {
             .iter_mut()
             .enumerate()
             .for_each(|(row, own)| *own *= trials(row) / (trials(row) + 40.0));
-        response.standardized()
+        response.on_link_scale()
     }
 
     /// On the scale of the law's usual link.
@@ -214,9 +232,29 @@ impl Response {
             None => response.unit = Some(1.0),
         }
         response.targets = Matrix::column(observed);
-        response.undiscounted = (expects_outliers(law) && law.support() == Support::Real)
-            .then(|| response.weights.clone());
-        response.standardized()
+        if expects_outliers(law) && law.support() == Support::Real {
+            response.undiscounted = Some(response.weights.clone());
+            response.tame();
+        }
+        if link.is_some() { response.on_link_scale() } else { response.standardized() }
+    }
+
+    fn on_link_scale(self) -> Self {
+        let model_unit = self.statistics(0).spread();
+        Self { model_unit, ..self.standardized() }
+    }
+
+    /// Draws wild targets in to just beyond the others, where they are still outliers but swamp no sum.
+    fn tame(&mut self) {
+        let (wild, spread) = (wild_rows(self.targets.values()), self.statistics(0).spread());
+        let mut sound = Running::default();
+        let values = self.targets.values().iter().enumerate();
+        values.filter(|(row, _)| !wild.contains(row)).for_each(|(_, &value)| sound.add(value, 1.0));
+        let [low, high] = near([sound.least, sound.most]);
+        wild.into_iter()
+            .for_each(|row| self.targets[(row, 0)] = self.targets[(row, 0)].clamp(low, high));
+        self.model_unit = self.statistics(0).spread() / spread;
+        self.unit = self.unit.filter(|_| self.model_unit == 1.0);
     }
 
     fn standardized(mut self) -> Self {
@@ -260,9 +298,9 @@ impl Response {
     }
 
     /// One row for each distinct one. Copies tell nothing new of the function, so then the rows
-    /// count once on average.
-    pub fn merged(&self, repeats: &Repeats) -> Self {
-        let factor = if repeats.are_copies { repeats.mean_weight.recip() } else { 1.0 };
+    /// count as their effective number. The weights have been divided by `unit` so far.
+    pub fn merged(&self, repeats: &Repeats, unit: f64) -> Self {
+        let factor = if repeats.are_copies { unit / repeats.weight_unit } else { 1.0 };
         let sums = |values: &Vec<f64>| {
             let mut sums = vec![0.0; repeats.firsts.len()];
             values
@@ -283,13 +321,18 @@ impl Response {
         self.undiscounted.is_some()
     }
 
+    /// The rows' weights, with outliers counted in full.
+    pub fn undiscounted(&self) -> &[f64] {
+        self.undiscounted.as_ref().unwrap_or(&self.weights)
+    }
+
     /// The log size of these held-out residuals, as a response of its own.
     fn sizes_of(&self, residuals: &[f64]) -> Self {
         // The floor keeps a residual that is near zero by chance from looking like an outlier.
         let floor =
             0.3 * median(residuals.iter().map(|own| own.abs()).collect()) + f64::MIN_POSITIVE;
         let sizes = residuals.iter().map(|residual| (residual.abs() + floor).ln()).collect();
-        Self::plain(Matrix::column(sizes), self.weights.clone()).standardized()
+        Self::plain(Matrix::column(sizes), self.weights.clone()).on_link_scale()
     }
 
     /// If the likelihood expects outliers, finds them by repeated fits to these features.

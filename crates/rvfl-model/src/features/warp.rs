@@ -7,7 +7,7 @@ const KNOTS: usize = 33;
 const SCORE_SHARE: f64 = 0.7;
 
 /// Normal values hardly ever lie so many sds out.
-pub(super) const WILD_SDS: f64 = 5.0;
+pub const WILD_SDS: f64 = 5.0;
 
 /// Sds from the median, up to about three of them, and their logarithm beyond.
 fn tempering(sorted: &[f64]) -> impl Fn(f64) -> f64 + use<> {
@@ -55,9 +55,13 @@ impl Warp {
                 )
             })
             .collect();
-        from.iter_mut().for_each(|knot| {
-            *knot = sorted[sorted.partition_point(|value| value < knot).min(sorted.len() - 1)]
-        });
+        // Where values are tied, a knot goes on them. Elsewhere it stays between rows, and so shows none.
+        for knot in &mut from {
+            let above = sorted.partition_point(|value| value < knot).min(sorted.len() - 1);
+            if sorted.get(above + 1) == Some(&sorted[above]) {
+                *knot = sorted[above];
+            }
+        }
         from.dedup();
         (from.len() > 2).then(|| Self { to: from.iter().copied().map(height).collect(), from })
     }

@@ -145,10 +145,6 @@ impl Plan {
         self.program.observations.iter().map(|observation| &observation.law)
     }
 
-    pub fn has_tuned_map(&self) -> bool {
-        self.schema.maps.iter().any(|map| map.is_tuned)
-    }
-
     pub fn has_mixture(&self) -> bool {
         self.likelihoods().any(|law| matches!(law, Law::Mixture(..)))
     }

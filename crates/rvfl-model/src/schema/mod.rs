@@ -8,6 +8,7 @@ mod group;
 mod limits;
 mod target;
 mod training;
+mod weights;
 
 pub use group::{Group, group_labels, level_roots, shown_label};
 pub use target::{MAX_CLASSES, Scale, Target};
@@ -16,6 +17,7 @@ pub use training::{Training, target_names, with_labels_kept};
 use crate::eval::{Evaluator, Frame, Layout, Space};
 use crate::features::{FittedMap, Role};
 use crate::number::Array;
+use rvfl_core::Finding;
 use rvfl_core::Result;
 use rvfl_core::fail;
 use rvfl_data::{Data, Source};
@@ -31,7 +33,7 @@ pub struct Schema {
     pub targets: Vec<Target>,
     /// The column of row weights.
     pub weights: Option<String>,
-    /// What all row weights are divided by, where `auto` has made the rows count once on average.
+    /// What all row weights are divided by, where they are sampling weights or `auto` has found copies.
     pub weight_unit: Option<f64>,
     pub groups: BTreeMap<Grouping, Arc<Group>>,
     /// The labels of each column that is compared with text.
@@ -90,6 +92,12 @@ impl Schema {
 
     pub fn layout(&self, program: &Program) -> Layout {
         Layout::new(program.parameters.iter().map(|parameter| self.size(parameter.shape)).collect())
+    }
+
+    /// Why leaving out one row at a time would flatter a fit.
+    pub fn leave_one_out_caveats(&self) -> impl Iterator<Item = Finding> {
+        let tuned = self.maps.iter().any(|map| map.is_tuned).then_some(Finding::TunedOnLeftOutRows);
+        tuned.into_iter().chain(self.weight_unit.map(|_| Finding::CopiesLeftIn))
     }
 
     /// The number of features in all maps.

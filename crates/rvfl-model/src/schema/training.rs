@@ -1,7 +1,7 @@
 //! Checks a table against a model, and builds the schema from it.
 
 use super::{Group, Schema, Target, dead_text};
-use crate::features::{self, Fitted, HeldOut, Request, Response};
+use crate::features::{self, Fitted, Fitter, HeldOut, Request, Response};
 use rvfl_core::listed;
 use rvfl_core::{Cause, Context, Finding, Result, Warning, fail};
 use rvfl_data::{ColumnSurvey, Conventions, Labelled, Repeats, Survey, UNSEEN};
@@ -89,6 +89,7 @@ impl<'a> Training<'a> {
             response: None,
             target: self.schema.targets.get(served.unwrap_or(0)).map(|target| target.name.as_str()),
             weights: self.schema.weights.as_deref(),
+            weight_unit: self.schema.weight_unit.unwrap_or(1.0),
             is_linked: features::is_linked(self.program, index),
             is_alone: self.program.columns.is_empty(),
             context,
@@ -100,11 +101,19 @@ impl<'a> Training<'a> {
     }
 
     /// Fits the feature maps and finds the groups. `first` is the first map, if that is done.
-    pub fn complete(&mut self, mut first: Option<Fitted>, context: &Context) -> Result<()> {
+    pub fn complete(
+        &mut self,
+        mut first: Option<Fitted>,
+        tuned: Fitter,
+        context: &Context,
+    ) -> Result<()> {
         let program = self.program;
         for index in 0..program.maps.len() {
             let (request, mut warnings) = self.request(index, context)?;
-            let fitted = first.take().map_or_else(|| features::fit(&request), Ok)?;
+            let mut fitted = first.take().map_or_else(|| features::fit(&request, tuned), Ok)?;
+            if request.is_alone && features::has_modelled_noise(program, index) {
+                fitted = fitted.condense();
+            }
             self.schema.maps.push(fitted.map);
             self.held_out.push(fitted.held_out);
             warnings.retain(|warning| !self.warnings.contains(warning));
@@ -195,18 +204,30 @@ impl<'a> Training<'a> {
         }
         warnings.extend(dead_text::empty_comparisons(program, &labelled)?);
         warnings.extend(dead_text::unread_parameters(program));
-        Ok(Self { program, schema, data, survey, held_out: Vec::new(), warnings })
+        let mut training = Self { program, schema, data, survey, held_out: Vec::new(), warnings };
+        training.settle_weights()?;
+        Ok(training)
     }
 
-    /// The sample's identical rows, by every column that the model reads.
-    pub fn repeats(&self) -> Result<Repeats> {
+    /// Every column that the model reads.
+    pub(super) fn input_names(&self) -> Result<Vec<&str>> {
         let mut names: Vec<&str> =
             self.program.columns.iter().map(|own| own.header.as_str()).collect();
         for map in 0..self.program.maps.len() {
             names.extend(self.inputs(map)?.into_iter().map(|column| column.name.as_str()));
         }
+        Ok(names)
+    }
+
+    /// The sample's identical rows.
+    pub fn repeats(&self) -> Result<Repeats> {
         let target = self.schema.targets.first().map(|target| target.name.as_str());
-        Repeats::new(&self.survey.sample, names, target, self.schema.weights.as_deref())
+        Repeats::new(
+            &self.survey.sample,
+            self.input_names()?,
+            target,
+            self.schema.weights.as_deref(),
+        )
     }
 
     /// The columns that a map reads, apart from those in its terms.

@@ -27,6 +27,7 @@ class Settings:
     steps: int | None = None
     keep_rows: bool | None = None
     threads: int = 0
+    effort: str = "normal"
     progress: Callable[[str, int, int], None] | None = None
 
     def __post_init__(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -17,6 +18,7 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
@@ -50,6 +52,7 @@ class _Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
     def _inputs(self, X: Table, reset: bool) -> Any:
@@ -60,7 +63,8 @@ class _Estimator(BaseEstimator):
             if 0 in table.shape:
                 raise DataError(f"X has the shape {table.shape}, but it needs at least one row and one column")
         else:
-            table = to_arrow(validate_data(self, unmasked(X), reset=reset, dtype=FLOATS, ensure_all_finite="allow-nan"))
+            dense = X.toarray() if issparse(X) else unmasked(X)
+            table = to_arrow(validate_data(self, dense, reset=reset, dtype=FLOATS, ensure_all_finite="allow-nan"))
         names = getattr(self, "feature_names_in_", None)
         names = positional_names(self.n_features_in_) if names is None else list(names)
         return table if names == table.column_names else table.rename_columns(names)
@@ -108,8 +112,10 @@ def _target_name(y: Any, table: Any) -> str:
 
 
 class _Predictor(_Estimator):
+    # For pickles in format 2, which lack them.
     keep_rows = False
-    """For pickles in format 2, which lack it."""
+    effort = "normal"
+    weight_kind: str | None = None
 
     def __init__(
         self,
@@ -118,12 +124,16 @@ class _Predictor(_Estimator):
         random_state: Seed = 0,
         n_jobs: int | None = None,
         keep_rows: bool = False,
+        effort: str = "normal",
+        weight_kind: str | None = None,
     ) -> None:
         self.model = model
         self.engine = engine
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.keep_rows = keep_rows
+        self.effort = effort
+        self.weight_kind = weight_kind
 
     def _model(self) -> _core.Model:
         if not isinstance(self.model, str):
@@ -139,13 +149,19 @@ class _Predictor(_Estimator):
         """The target's column."""
         return check_array(self._targets(y), ensure_2d=False, dtype=FLOATS, input_name="y")
 
+    def _weighted(self, y: Any, sample_weight: ArrayLike | None) -> tuple[ArrayLike | None, str | None]:
+        """The rows' weights, and their kind."""
+        return sample_weight, self.weight_kind
+
     def _learn(self, X: Table, y: Any, sample_weight: ArrayLike | None, adds: bool) -> Fit | None:
         """Fits afresh or, if it `adds` and there is a fit, adds the rows to that and returns it."""
         earlier = getattr(self, "fit_", None) if adds else None
         table, values = self._inputs(X, reset=earlier is None), self._values(y, is_first=earlier is None)
+        sample_weight, kind = self._weighted(y, sample_weight)
         if earlier is None:
-            data = self._labelled(table, _target_name(y, table), values, sample_weight)
-            settings = Settings(self.engine, _seed(self.random_state), keep_rows=bool(self.keep_rows))
+            data = self._labelled(table, _target_name(y, table), values, sample_weight).with_weight_kind(kind)
+            seed = _seed(self.random_state)
+            settings = Settings(self.engine, seed, keep_rows=bool(self.keep_rows), effort=self.effort)
         else:
             data = self._labelled(table, earlier._facts["target_column"] or "y", values, sample_weight)
             settings = Settings()
@@ -157,7 +173,7 @@ class _Predictor(_Estimator):
         return earlier
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fits the model. A row of weight 2 counts as two such rows. If that fails, the estimator is as it was."""
+        """Fits the model. If that fails, the estimator is as it was."""
         return self._all_or_nothing(lambda draft: draft._learn(X, y, sample_weight, adds=False))
 
     def _predict(self, X: Table) -> _core.Prediction:
@@ -170,7 +186,8 @@ class _Predictor(_Estimator):
 class RVFLRegressor(RegressorMixin, _Predictor):
     """Bayesian regression on random features, with predictive intervals.
 
-    `X` may be a matrix of numbers, or a pandas, Polars or Arrow table with labels, dates and missing values.
+    `X` may be a matrix of numbers, or a pandas, Polars or Arrow table with labels, dates and missing values. A sparse
+    matrix is made dense.
 
     Args:
         model: A preset's name, or model text. `auto` picks the likelihood from held-out rows.
@@ -178,6 +195,8 @@ class RVFLRegressor(RegressorMixin, _Predictor):
         random_state: The seed of the features and the engine.
         n_jobs: The most threads to use; by default one for each core, or as joblib says. It changes no result.
         keep_rows: Whether a pickle holds the training rows, which makes `partial_fit` exact for any model.
+        effort: `quick`, `normal` or `best`: how much time the default features trade for accuracy.
+        weight_kind: `frequency` or `sampling`. By default weights are frequencies wherever they could be counts.
 
     Attributes:
         fit_: The `Fit`, which has the summary, and can be saved for the command or converted to ArviZ.
@@ -230,12 +249,36 @@ class RVFLRegressor(RegressorMixin, _Predictor):
 class RVFLClassifier(ClassifierMixin, _Predictor):
     """Bayesian classification on random features. Its arguments and inputs are those of `RVFLRegressor`.
 
+    Args:
+        class_weight: `balanced`, or a weight for each label. It tilts the probabilities, as a sampling weight does.
+
     Attributes:
         classes_: The labels, sorted.
         fit_: The `Fit`.
     """
 
     classes_: NDArray[Any]
+    class_weight: dict[Any, float] | str | None = None
+
+    def __init__(
+        self,
+        model: str = "auto",
+        engine: str = "auto",
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+        keep_rows: bool = False,
+        effort: str = "normal",
+        weight_kind: str | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+    ) -> None:
+        super().__init__(model, engine, random_state, n_jobs, keep_rows, effort, weight_kind)
+        self.class_weight = class_weight
+
+    def _weighted(self, y: Any, sample_weight: ArrayLike | None) -> tuple[ArrayLike | None, str | None]:
+        if self.class_weight is None:
+            return sample_weight, self.weight_kind
+        by_class = compute_sample_weight(self.class_weight, self._targets(y))
+        return by_class * (1 if sample_weight is None else np.asarray(sample_weight)), self.weight_kind or "sampling"
 
     def _labels(self) -> NDArray[Any]:
         """The classes as the fit names them: by their text, unless that would merge or lose some."""
@@ -286,6 +329,13 @@ class RVFLClassifier(ClassifierMixin, _Predictor):
         # A class whose rows all had no weight is unknown to the fit.
         columns = dict(zip(known, found.T, strict=True))
         return np.column_stack([columns.get(label, np.zeros(len(found))) for label in self._labels()])
+
+    def predict_proba_interval(self, X: Table, level: float = 0.9) -> Floats:
+        """The two ends of each probability's central interval, with the shape (rows, classes, 2)."""
+        data, known = self._rows(X), self.fit_.classes
+        found = self.fit_._inner.probability_intervals(data, level, threads(self.n_jobs)).reshape(-1, len(known), 2)
+        columns = dict(zip(known, found.swapaxes(0, 1), strict=True))
+        return np.stack([columns.get(label, np.zeros((len(found), 2))) for label in self._labels()], axis=1)
 
     def predict(self, X: Table) -> NDArray[Any]:
         """Each row's most probable class."""

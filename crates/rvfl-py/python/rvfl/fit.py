@@ -95,6 +95,7 @@ class Fit:
         frame: Table,
         level: float = 0.9,
         *,
+        function: bool = False,
         value: str | None = None,
         quantiles: Sequence[float] = (),
         exceeds: float | None = None,
@@ -105,24 +106,31 @@ class Fit:
         Args:
             frame: The rows. A pandas frame's index is kept.
             level: The share of the predictive distribution between `lower` and `upper`.
+            function: Predicts the target's mean, without noise, or each `p_LABEL` with its `_lower` and `_upper`.
             value: A `let` to predict instead of the target, without noise.
             quantiles: Adds a column such as `q0.05` for each.
             exceeds: Adds `p_exceeds`, the probability of more than this.
             typical: Columns whose effects are put at their prior mean. The table need not have them.
         """
+        if function and value is not None:
+            raise UsageError("give either function or value, not both")
         data = to_data(frame, self._threads)
         whole = self._inner.with_typical([typical] if isinstance(typical, str) else list(typical))
         columns: dict[str, Any] = {}
         for prefix, name in self._subjects(value).items():
             fit = whole if name is None else whole.for_target(name)
-            facts, prediction = fit.facts(), fit.predict(data, value, self._threads)
+            facts = fit.facts()
+            is_mean = function and facts["predicts_numbers"]
+            prediction = fit.predict_mean(data, self._threads) if is_mean else fit.predict(data, value, self._threads)
             _warn(prediction.warnings())
             own: dict[str, Any] = {}
             if value is not None or facts["predicts_numbers"]:
                 own |= _number_columns(prediction, facts, level)
                 own |= {f"q{share}": prediction.quantiles(share) for share in quantiles}
                 own |= {} if exceeds is None else {"p_exceeds": prediction.exceedances(exceeds)}
-            if value is None and facts["classes"]:
+            if function and not is_mean:
+                own |= _probability_columns(prediction, facts, fit.probability_intervals(data, level, self._threads))
+            elif value is None and not function and facts["classes"]:
                 own |= _class_columns(prediction, facts)
             columns |= {prefix + name: cells for name, cells in own.items()}
         return pd.DataFrame(columns, index=index_of(frame))
@@ -156,7 +164,7 @@ class Fit:
         return pd.DataFrame(effects).dropna(axis=1, how="all")
 
     def score(self, frame: Table, level: float = 0.9) -> dict[str, float]:
-        """Those of `rmse`, `r2`, `log_likelihood`, `coverage` and `accuracy` that apply, on rows with a target."""
+        """Those of `rmse`, `r2`, `log_likelihood`, `coverage`, `accuracy`, `auc` and `brier` that apply."""
         data = to_data(frame, self._threads)
         scores = self._inner.score(data, level, self._threads)
         _warn(self._inner.warnings_on(data, self._threads))
@@ -262,6 +270,13 @@ def _class_columns(prediction: _core.Prediction, facts: "_core.Facts") -> dict[s
     chances = prediction.probabilities().reshape(shape) if facts["has_uncertainty"] else np.full(shape, np.nan)
     columns = {f"p_{label}": cells for label, cells in zip(classes, chances.T, strict=True)}
     return {"class": pd.Categorical(likeliest, categories=classes)} | columns
+
+
+def _probability_columns(prediction: _core.Prediction, facts: "_core.Facts", ends: Any) -> dict[str, Any]:
+    classes = facts["classes"]
+    chances, ends = prediction.probabilities().reshape(-1, len(classes)), ends.reshape(-1, len(classes), 2)
+    parts = {"": chances, "_lower": ends[..., 0], "_upper": ends[..., 1]}
+    return {f"p_{label}{part}": parts[part][:, index] for index, label in enumerate(classes) for part in parts}
 
 
 def _from_bytes(content: bytes, n_jobs: int | None) -> Fit:

@@ -41,7 +41,9 @@ class Model:
         engine: str = "auto",
         seed: int = 0,
         *,
+        effort: str = "normal",
         weights: str | None = None,
+        weight_kind: str | None = None,
         ignore: Sequence[str] = (),
         chains: int | None = None,
         samples: int | None = None,
@@ -59,7 +61,9 @@ class Model:
             target: The column to predict, unless the model names its own.
             engine: `auto`, `closed-form`, `map`, `advi` or `nuts`.
             seed: Of the features and the engine.
-            weights: A column of frequency weights.
+            effort: `quick`, `normal` or `best`: how much time `rvfl(x)` trades for accuracy.
+            weights: A column of row weights.
+            weight_kind: `frequency` or `sampling`. By default they are frequencies wherever they could be counts.
             ignore: Columns to keep out of the model's `x`.
             chains, samples, warmup, target_accept: NUTS's settings. Giving any selects NUTS.
             steps: A cap on ADVI's steps. Giving it selects ADVI.
@@ -68,9 +72,9 @@ class Model:
             progress: Whether a long fit shows its progress; by default, on a terminal or in a notebook.
         """
         settings = Settings(
-            engine, seed, 0.0, chains, samples, warmup, target_accept, steps, keep_rows, threads(n_jobs)
+            engine, seed, 0.0, chains, samples, warmup, target_accept, steps, keep_rows, threads(n_jobs), effort
         )
-        data = to_data(frame, settings.threads, target, weights, ignore).copy()
+        data = to_data(frame, settings.threads, target, weights, ignore).with_weight_kind(weight_kind).copy()
         with with_progress(settings, progress) as settings:
             fit = Fit(self._inner.fit(data, settings), n_jobs, data)
         fit._warn_since(None)

@@ -18,7 +18,7 @@ impl Summary {
         self.diagnostics.to_string()
     }
 
-    /// The table of parameters as text, with a heading row, and long vectors cut short.
+    /// The table of parameters as text, with a heading row. Long vectors are cut short, and hidden nodes' weights are left out.
     pub fn table(&self) -> Vec<Vec<String>> {
         let has_chains =
             self.diagnostics.chains.is_some() || self.diagnostics.engine == Engine::Nuts;
@@ -31,7 +31,10 @@ impl Summary {
         ];
         let stem =
             |parameter: &ParameterSummary| parameter.name.split('[').next().map(str::to_owned);
-        for vector in self.parameters.chunk_by(|a, b| stem(a) == stem(b)) {
+        let is_listed = |vector: &&[ParameterSummary]| {
+            stem(&vector[0]).is_none_or(|stem| !self.hidden.contains(&stem))
+        };
+        for vector in self.parameters.chunk_by(|a, b| stem(a) == stem(b)).filter(is_listed) {
             let most = if vector[0].label.is_some() { MOST_COEFFICIENTS } else { LONGEST_IN_FULL };
             let count = if vector.len() > most { SHOWN_OF_LONG } else { vector.len() };
             for parameter in &vector[..count] {
@@ -74,7 +77,9 @@ impl Summary {
 impl Display for Summary {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         write!(f, "model    {}", self.model)?;
-        self.choice.iter().try_for_each(|choice| write!(f, " (chosen by auto; {choice})"))?;
+        self.choice
+            .iter()
+            .try_for_each(|choice| write!(f, " (chosen by auto)\nbecause  {choice}"))?;
         if !self.targets.is_empty() {
             write!(f, "\ntarget   {}, {} rows", shown(&self.targets.join(", ")), self.rows)?;
         }
@@ -107,8 +112,8 @@ impl Display for Summary {
                 .try_for_each(|own| write!(f, "a linear model {}, ", figure(*own, None)))?;
             writeln!(f, "a constant {constant}")?;
         }
-        writeln!(f)?;
-        let rows = self.table();
+        let rows = Some(self.table()).filter(|rows| rows.len() > 1).unwrap_or_default();
+        rows.first().iter().try_for_each(|_| writeln!(f))?;
         let width = |column: usize| {
             rows.iter()
                 .filter_map(|row| row.get(column))

@@ -2,9 +2,11 @@
 
 mod batch;
 mod display;
+mod held_out;
 mod relevance;
 mod statistics;
 mod summary;
+mod support;
 mod totals;
 mod update;
 mod variables;
@@ -13,6 +15,7 @@ pub(crate) use batch::{Batch, constants};
 pub(crate) use relevance::Relevance;
 pub use statistics::Statistics;
 pub use summary::{InputSummary, MapSummary, ParameterSummary, Summary};
+pub(crate) use support::Support;
 pub(crate) use totals::RowTotals;
 pub use variables::{Dimension, Variable, VariableKind};
 
@@ -43,6 +46,8 @@ pub(crate) struct View {
     pub target: Option<usize>,
     /// From [`Fit::with_typical`].
     pub typical: Vec<String>,
+    /// From [`Fit::leaving_out`].
+    pub leaves_out: bool,
 }
 
 /// What a new fit takes from its training rows.
@@ -50,7 +55,6 @@ pub(crate) struct Trained<'a> {
     pub data: &'a Data,
     pub survey: Survey,
     pub constants: Table,
-    pub held_out: Option<HeldOutError>,
 }
 
 pub(crate) struct Fitted {
@@ -69,7 +73,7 @@ pub(crate) struct Record {
     pub diagnostics: Diagnostics,
     pub warnings: Vec<Warning>,
     pub held_out: Option<HeldOutError>,
-
+    pub support: Support,
     pub seed: u64,
     pub rows: usize,
     /// Before any update.
@@ -96,7 +100,7 @@ impl Fit {
     pub(crate) fn new(
         model: Resolved,
         plan: Plan,
-        Trained { data, survey, constants, held_out }: Trained,
+        Trained { data, survey, constants }: Trained,
         outcome: Outcome,
         options: &Options,
     ) -> Result<Self> {
@@ -120,7 +124,8 @@ impl Fit {
             posterior: outcome.posterior,
             diagnostics: outcome.diagnostics,
             warnings: outcome.warnings,
-            held_out,
+            held_out: None,
+            support: Support::new(&model, &plan, &survey)?,
 
             totals,
             seed: context.seed,
@@ -214,7 +219,8 @@ impl Fit {
         let Some(index) = names().position(|own| own == map) else {
             fail!(Usage, "the model has no feature map `{map}`; it has {}", listed(names()))
         };
-        let features = self.schema().maps[index].matrix(&self.reread(data).table()?, Role::New)?;
+        let features =
+            self.schema().maps[index].matrix(&self.reread(data).table()?, Role::Function)?;
         Ok(features.t().to_matrix().columns().map(<[f64]>::to_vec).collect())
     }
 

@@ -114,8 +114,7 @@ impl Fit {
         let mut order: Vec<usize> = (0..sample.len()).collect();
         order.shuffle(&mut stream(record.seed, "relevance", index));
         let encoded = map.encoder.encode(&sample.take(order[..rows].iter().copied())).ok()?;
-        let output =
-            |encoded: Matrix| -> Array { weights.dot(&map.wrap(map.apply(&encoded, None))) };
+        let output = |encoded: Matrix| -> Array { weights.dot(&map.wrap(map.apply(&encoded))) };
         let intact = output(encoded.clone());
         let effect = |slots: Vec<usize>| {
             let mut shuffled = encoded.clone();

@@ -56,8 +56,11 @@ impl Fit {
 
     /// As [`Self::update`], from statistics that were gathered apart.
     pub fn update_from(&self, statistics: &Statistics) -> Result<Self> {
-        let mut outcome =
-            self.solve(statistics, 0.0, &Context { seed: self.0.record.seed, callback: None })?;
+        let mut outcome = self.solve(
+            statistics,
+            0.0,
+            &Context { seed: self.0.record.seed, ..Context::default() },
+        )?;
         outcome.memory.rows = self.0.record.memory.rows.clone();
         Ok(self.with_record(self.record_after(&statistics.batch, None, outcome, 0.0)))
     }

@@ -1,6 +1,6 @@
 //! The posterior of each parameter, and of each `let` that has no row axis.
 
-use super::Variable;
+use super::{Variable, VariableKind};
 use crate::predict::Parameters;
 use crate::{Diagnostics, Finding, Fit, HeldOutError, Result, Warning};
 use rayon::prelude::*;
@@ -32,7 +32,7 @@ pub struct Summary {
     pub kept_rows: usize,
     /// The engine's account of its work.
     pub diagnostics: Diagnostics,
-    /// How well the first feature map predicts new rows, if it is a tuned `rvfl(x)` that has not
+    /// How well the model predicts training rows that are left out, if its first map is a tuned `rvfl(x)` and it has not
     /// been updated.
     pub held_out: Option<HeldOutError>,
     /// Those of [`Fit::warnings`], and one for each `let` that some draws leave undefined.
@@ -41,6 +41,8 @@ pub struct Summary {
     pub parameters: Vec<ParameterSummary>,
     /// The feature maps.
     pub maps: Vec<MapSummary>,
+    /// The variables that have an entry for each hidden node, which the table leaves out.
+    pub(super) hidden: Vec<String>,
 }
 
 /// One number's posterior. A value that was optimised, not integrated, has only `mean`.
@@ -187,6 +189,12 @@ impl Fit {
             held_out: record.held_out,
             warnings,
             parameters,
+            hidden: self
+                .variables()
+                .into_iter()
+                .filter(|variable| variable.kind == VariableKind::Weights)
+                .map(|variable| variable.name)
+                .collect(),
             maps: (0..program.maps.len()).map(|map| self.map_summary(map)).collect(),
         }
     }
@@ -257,9 +265,9 @@ impl Fit {
                 .map(|(name, value)| ParameterSummary::point(name, *value))
                 .collect(),
             Posterior::ClosedForm(closed) if !closed.is_mixture() => {
-                let variances = closed.weights.root.variances();
-                let learned =
-                    Regression::new(self.plan()).map(|own| own.learned()).unwrap_or_default();
+                let regression =
+                    Regression::new(self.plan()).expect("it was fitted in closed form");
+                let (variances, learned) = (regression.variances(closed), regression.learned());
                 let draws_of = |coordinate| {
                     Some(
                         closed

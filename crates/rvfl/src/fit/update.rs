@@ -185,7 +185,7 @@ impl Fit {
         if let Some(sample) = sample {
             profiles.add(1.0 - forgetting, record.profiles.like(sample));
         }
-        let is_outgrown = self.plan().has_tuned_map()
+        let is_outgrown = self.schema().maps.iter().any(|map| map.is_tuned)
             && forgetting == 0.0
             && all.rows / OUTGROWN_FACTOR > record.first_rows;
         all.warnings.extend(is_outgrown.then(|| {
@@ -199,6 +199,7 @@ impl Fit {
                 .relevance_after(outcome.memory.rows.as_ref().map(|kept| &kept.table).or(sample)),
             memory: outcome.memory,
             held_out: None,
+            support: record.support.after(self.plan(), sample),
             rows: all.rows,
             digest: all.digest,
             input_digest: all.input_digest,

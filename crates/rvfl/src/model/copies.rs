@@ -2,6 +2,7 @@
 
 use super::Resolved;
 use crate::{Finding, Result};
+use rvfl_data::Source;
 use rvfl_model::schema::Training;
 
 /// A mean weight within this factor of 1 changes too little to speak of.
@@ -9,10 +10,10 @@ const NEGLIGIBLE: f64 = 1.1;
 /// With fewer distinct rows than this for each feature, a fit can pass through much of their noise.
 const ROWS_PER_FEATURE: usize = 4;
 
-/// `auto` makes such rows count once on average. Any other model keeps them, with a warning.
+/// `auto` rescales such rows to their effective number. Any other model keeps them, with a warning.
 pub(super) fn allow_for(model: &Resolved, training: &mut Training) -> Result<()> {
     let is_auto = model.choice.is_some();
-    if !is_auto && training.schema.width() == 0 {
+    if !is_auto && training.schema.width() == 0 || training.schema.weight_unit.is_some() {
         return Ok(());
     }
     let repeats = training.repeats()?;
@@ -21,11 +22,11 @@ pub(super) fn allow_for(model: &Resolved, training: &mut Training) -> Result<()>
     let has_weights = training.schema.weights.is_some();
     let finding =
         |is_rescaled| Finding::CopiedRows { mean_weight: weight, has_weights, is_rescaled };
-    if !repeats.is_continuous {
+    if !repeats.is_continuous || training.data.roles().weight_kind.is_some() {
         return Ok(());
     }
     if is_auto && weight.max(weight.recip()) > NEGLIGIBLE {
-        training.schema.weight_unit = Some(weight);
+        training.schema.weight_unit = Some(repeats.weight_unit);
         training.warnings.push(finding(true).into());
     } else if weight > NEGLIGIBLE && rows < ROWS_PER_FEATURE * training.schema.width() {
         training.warnings.push(finding(false).into());

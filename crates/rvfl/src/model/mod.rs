@@ -10,14 +10,15 @@ mod splice;
 pub use splice::Splicer;
 
 use crate::fit::Trained;
-use crate::{Baseline, Data, Error, Fit, Options, Parts, Result};
+use crate::{Baseline, Data, Error, Fit, Options, Parts, Result, Warning, WarningKind};
 use presets::PRESETS;
 use rvfl_core::fail;
+use rvfl_data::Source;
 use rvfl_data::Table;
 
 use rvfl_infer::{Memory, Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
-use rvfl_model::features::{Fitted, HeldOutError};
+use rvfl_model::features::Fitted;
 use rvfl_model::plan::Plan;
 use rvfl_model::schema::{Scale, Training, target_names, with_labels_kept};
 use std::path::Path;
@@ -66,7 +67,9 @@ pub(crate) struct Resolved {
 pub(crate) struct Begun {
     /// The first feature map.
     first: Option<Fitted>,
-    error: Option<HeldOutError>,
+    /// As [`crate::HeldOutError::linear`].
+    linear_error: Option<f64>,
+    warnings: Vec<Warning>,
     /// The positions of targets whose columns only stand in for them.
     absent_targets: Vec<usize>,
 }
@@ -119,7 +122,9 @@ impl Resolved {
     ) -> Result<(Fit, Table)> {
         let context = &options.context;
         let mut training = Training::survey(&self.program, data, context)?;
-        training.complete(begun.first, context)?;
+        self.check_weights(&training)?;
+        training.warnings.extend(begun.warnings);
+        training.complete(begun.first, rvfl_tuned::fit, context)?;
         copies::allow_for(&self, &mut training)?;
 
         for &target in &begun.absent_targets {
@@ -129,8 +134,11 @@ impl Resolved {
         let degeneracies = training.degeneracies()?;
         let constants = crate::fit::constants(&training)?;
         let Training { schema, survey, held_out, warnings, .. } = training;
-        let held_out =
-            held_out.into_iter().next().flatten().and_then(|own| own.error).or(begun.error);
+        let linear_error = held_out
+            .into_iter()
+            .next()
+            .flatten()
+            .map(|held_out| held_out.linear_error.or(begun.linear_error));
         let plan = Plan::new(self.program.clone(), schema)?;
         let mut outcome = engine(&Problem {
             plan: &plan,
@@ -149,10 +157,35 @@ impl Resolved {
             warnings.into_iter().chain(degeneracies.into_iter().filter(|_| has_learnt)),
         );
         let sample = survey.sample.clone();
-        Ok((
-            Fit::new(self, plan, Trained { data, survey, constants, held_out }, outcome, options)?,
-            sample,
-        ))
+        let mut fit = Fit::new(self, plan, Trained { data, survey, constants }, outcome, options)?;
+        if let Some(linear_error) = linear_error.filter(|_| has_learnt) {
+            fit = fit.with_held_out_error(
+                &data.with_table(sample.clone()),
+                linear_error,
+                context.effort,
+            );
+        }
+        Ok((fit, sample))
+    }
+
+    /// Whether it is one of the presets, under whatever name.
+    pub fn is_preset(&self) -> bool {
+        PRESETS.iter().any(|(_, source)| *source == self.source)
+    }
+
+    /// What the weights mean changes every interval, so only a preset may guess.
+    fn check_weights(&self, training: &Training) -> Result<()> {
+        let guessed = training
+            .warnings
+            .iter()
+            .find(|warning| WarningKind::of(warning) == WarningKind::SamplingWeights);
+        match guessed.and_then(|warning| warning.values().column()).filter(|_| !self.is_preset()) {
+            None => Ok(()),
+            Some(column) => fail!(
+                Usage,
+                "the weights in `{column}` do not look like counts of rows; give --weight-kind sampling to rescale them to their effective number, or --weight-kind frequency to use them as they are"
+            ),
+        }
     }
 
     fn preset(name: &str) -> Result<Self> {
@@ -273,13 +306,14 @@ impl Model {
             );
         }
         let mut training = Training::survey(&model.program, data, &options.context)?;
-        let mut outcome = rvfl_infer::baseline::fit(baseline, &mut training, &options.context)?;
+        let mut outcome =
+            rvfl_infer::baseline::fit(baseline, &mut training, rvfl_tuned::fit, &options.context)?;
         outcome.warnings.extend(training.degeneracies()?);
         let constants = crate::fit::constants(&training)?;
         let Training { schema, survey, warnings, .. } = training;
         outcome.warnings.splice(..0, warnings);
         let plan = Plan::new(model.program.clone(), schema)?;
-        Fit::new(model, plan, Trained { data, survey, constants, held_out: None }, outcome, options)
+        Fit::new(model, plan, Trained { data, survey, constants }, outcome, options)
     }
 
     /// `data`, as this model needs it to be read.

@@ -10,6 +10,7 @@ presets!(
     "gaussian",
     "sparse",
     "robust",
+    "shocks",
     "heteroscedastic",
     "classify",
     "binary",

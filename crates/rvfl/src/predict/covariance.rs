@@ -109,19 +109,31 @@ impl Fit {
         Ok(Moments { names, covariance: factors.covariance(1.0), means: factors.means })
     }
 
-    fn covariance_over(&self, table: &Table, subject: Subject) -> Result<Vec<Vec<f64>>> {
+    fn covariance_over(
+        &self,
+        table: &Table,
+        subject: Subject,
+        role: Role,
+    ) -> Result<Vec<Vec<f64>>> {
         let request = self.request(subject);
         if let (&[node], None) = (&request.nodes[..], request.law)
             && !self.redescribed(table).contains(&true)
         {
-            let frame =
-                Frame::bind(self.program(), self.pruned_schema(), table, &[node], Space::Model)?;
+            let frame = Frame::bind_as(
+                self.program(),
+                self.pruned_schema(),
+                table,
+                &[node],
+                Space::Model,
+                role,
+                None,
+            )?;
             if let Some(factors) = self.exact_factors(node, request.class, &frame, table.len()) {
                 return Ok(factors.covariance(request.scale.scale));
             }
         }
         let draws =
-            self.map_under(self.predictive_parameters(), table, subject, Role::New, |own, _| {
+            self.map_under(self.predictive_parameters(), table, subject, role, |own, _| {
                 own.arguments.row(0)
             })?;
         Ok(Factors::of_draws(&draws)?.covariance(1.0))
@@ -134,14 +146,15 @@ impl Prediction {
         self.fit.require_uncertainty()?;
         check_side(self.sds.len())?;
         let Subject::Target(target) = self.subject else {
-            return self.fit.covariance_over(&self.table(), self.subject);
+            return self.fit.covariance_over(&self.table(), self.subject, Role::Function);
         };
         if let Some(reason) =
             self.absent_moments().or((!self.is_number()).then(|| "the target is a class".into()))
         {
             fail!(Usage, "there is no covariance, since {reason}");
         }
-        let mut covariance = self.fit.covariance_over(&self.table(), Subject::Mean(target))?;
+        let mut covariance =
+            self.fit.covariance_over(&self.table(), Subject::Mean(target), Role::New)?;
         for (row, sd) in self.sds.iter().flatten().enumerate() {
             covariance[row][row] = sd * sd;
         }

@@ -21,7 +21,7 @@ use std::sync::{Arc, OnceLock};
 
 /// Where each draw's quantiles and moments take an integral, this many stand for them all. Their mean
 /// is then off by a fourteenth of the function's own sd.
-const INTEGRATED_DRAWS: usize = 200;
+const FEW_DRAWS: usize = 200;
 
 /// What prediction derives from a fit once.
 pub(crate) struct Forecaster {
@@ -82,6 +82,16 @@ pub(crate) enum Subject {
     Value(NodeId, usize),
 }
 
+impl Subject {
+    /// That of rows which were not trained on.
+    pub fn role(self) -> Role {
+        match self {
+            Self::Target(_) | Self::Recorded(_) => Role::New,
+            Self::Mean(_) | Self::Value(..) => Role::Function,
+        }
+    }
+}
+
 /// What the components of a forecast are wanted for.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -89,6 +99,8 @@ pub(crate) enum Purpose {
     Marginal,
     /// Reweighting, where they must be equally likely, with the features that the rows had in training.
     LeaveOneOut,
+    /// The same, from few enough draws for every row's interval to be quick.
+    LeftOut,
 }
 
 /// A subject, as the values to compute.
@@ -209,8 +221,13 @@ impl Fit {
         subject: Subject,
         purpose: Purpose,
     ) -> Result<Vec<Predictive>> {
+        if let (Subject::Target(target) | Subject::Recorded(target), Purpose::Marginal, true) =
+            (subject, purpose, self.1.leaves_out)
+        {
+            return self.left_out(self.forecast(table, subject, Purpose::LeftOut)?, target, table);
+        }
         let request = self.request(subject);
-        let role = if purpose == Purpose::LeaveOneOut { Role::Training } else { Role::New };
+        let role = if purpose == Purpose::Marginal { subject.role() } else { Role::Training };
         let frame = self.bind(table, &request, role)?;
         // The closed form's one component is all that there is to reweight.
         let is_closed = matches!(self.posterior(), Posterior::ClosedForm(_));
@@ -233,12 +250,21 @@ impl Fit {
                 .law
                 .and_then(Distribution::new)
                 .is_some_and(|own| own.has_numerical_tails());
-            let most = if is_integrated && purpose == Purpose::Marginal {
-                INTEGRATED_DRAWS
-            } else {
-                usize::MAX
-            };
-            self.by_draws(&request, frame, table, self.predictive_parameters(), most)
+            match purpose {
+                Purpose::LeftOut => self.by_draws(
+                    &request,
+                    frame,
+                    table,
+                    &self.predictive_parameters().first(FEW_DRAWS),
+                    FEW_DRAWS,
+                ),
+                Purpose::Marginal if is_integrated => {
+                    self.by_draws(&request, frame, table, self.predictive_parameters(), FEW_DRAWS)
+                }
+                _ => {
+                    self.by_draws(&request, frame, table, self.predictive_parameters(), usize::MAX)
+                }
+            }
         };
         let mut rows = match by_quadrature {
             None => by_draws(&frame, table)?,
@@ -252,7 +278,7 @@ impl Fit {
                     .collect();
                 if !new.is_empty() {
                     let table = table.take(new.iter().copied());
-                    let drawn = by_draws(&self.bind(&table, &request, Role::New)?, &table)?;
+                    let drawn = by_draws(&self.bind(&table, &request, role)?, &table)?;
                     new.into_iter().zip(drawn).for_each(|(row, own)| rows[row] = own);
                 }
                 rows
@@ -261,7 +287,7 @@ impl Fit {
         let is_noisy = matches!(subject, Subject::Target(_) | Subject::Recorded(_));
         let is_at_best_precisions =
             !self.0.forecaster.is_mixed_closed_form && self.1.typical.is_empty();
-        if is_noisy && purpose != Purpose::LeaveOneOut && is_at_best_precisions {
+        if is_noisy && purpose == Purpose::Marginal && is_at_best_precisions {
             self.integrate_noise(&mut rows);
         }
         if matches!(subject, Subject::Value(..)) {
@@ -338,6 +364,7 @@ impl Fit {
                 );
             }
         }
+        rows.iter_mut().for_each(|row| row.support = self.0.record.support);
         Ok(rows)
     }
 
@@ -348,7 +375,7 @@ impl Fit {
         const MANY_ROWS: usize = 1_000;
         let is_noisy = !matches!(subject, Subject::Value(..) | Subject::Mean(_));
         self.0.forecaster.is_mixed_closed_form
-            && purpose != Purpose::LeaveOneOut
+            && purpose == Purpose::Marginal
             && !(is_noisy && self.0.record.rows > MANY_ROWS)
     }
 
@@ -414,6 +441,7 @@ impl Fit {
                 &table.take(part.iter().copied()),
                 &request.nodes,
                 parameters,
+                frame.role,
             )?;
             rows.extend(part.iter().copied().zip(request.predictives(values, part.len(), most)));
         }

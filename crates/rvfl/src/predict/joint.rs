@@ -217,7 +217,7 @@ impl JointDraws {
             scramble(scramble(self.parameters.seed) ^ (*repeat << 32 | u64::from(*number)))
         };
         let seeds: Vec<u64> = table.places.iter().map(seed_of).collect();
-        self.fit.map_under(&self.parameters, table, subject, Role::New, |own, row| {
+        self.fit.map_under(&self.parameters, table, subject, subject.role(), |own, row| {
             let rng = &mut stream(seeds[row], "predictive", target.unwrap_or_default());
             let draw = |draw: usize| match is_class {
                 true => own.sample_class(draw, event, rng) as f64,

@@ -2,11 +2,12 @@
 
 use super::Purpose;
 use super::predictive::Predictive;
+use crate::fit::View;
 use crate::{Data, Finding, Fit, Result, Warning};
 use rvfl_core::fail;
 use rvfl_core::psis;
 use rvfl_core::stats::{Running, softmax};
-use rvfl_data::Source;
+use rvfl_data::{Source, Table};
 use rvfl_infer::posterior::Posterior;
 use rvfl_linalg::Matrix;
 
@@ -95,24 +96,16 @@ impl Fit {
 
     /// As [`Self::held_out_scores`], for the training rows.
     pub(crate) fn left_out_scores(&self, data: &Data, rounds: bool) -> Result<RowScores> {
-        let posterior = &self.0.record.posterior;
-        if matches!(posterior, Posterior::Point(_)) {
-            fail!(
-                Model,
-                "`{}` was fitted as a point estimate, and leave-one-out needs a posterior; score it on held-out rows",
-                self.0.model.name
-            );
-        }
+        self.check_can_leave_out()?;
         if !self.was_trained_on(data)? {
             fail!(
                 Data,
                 "leave-one-out needs the rows that the fit was trained on, and these are not they; score other rows instead"
             );
         }
-        let leave_out =
-            if matches!(posterior, Posterior::ClosedForm(_)) { exact } else { importance_sampled };
+
         let ask = |predictive: &Predictive, observed: f64| {
-            let (without, is_doubtful) = leave_out(predictive, observed);
+            let (without, is_doubtful) = self.without_row(predictive, observed, 1.0);
             (RowScore::new(&without, observed, rounds), is_doubtful)
         };
         let mut rows = Vec::new();
@@ -125,16 +118,63 @@ impl Fit {
         if doubtful > 0 {
             warnings.push(Finding::InfluentialRows { count: doubtful, rows: rows.len() }.into());
         }
-        if self.schema().maps.iter().any(|map| map.is_tuned) {
-            warnings.push(Finding::TunedOnLeftOutRows.into());
-        }
-        if self.schema().weight_unit.is_some() {
-            warnings.push(Finding::CopiesLeftIn.into());
-        }
+        warnings.extend(self.schema().leave_one_out_caveats().map(Warning::from));
         Ok(RowScores { rows, warnings })
     }
 
-    pub(crate) fn was_trained_on(&self, data: &Data) -> Result<bool> {
+    /// The same fit, which takes the rows that it predicts or scores to be training rows, and leaves each one out in turn.
+    /// They must have their targets.
+    pub fn leaving_out(&self) -> Result<Self> {
+        self.check_can_leave_out()?;
+        Ok(Self(self.0.clone(), View { leaves_out: true, ..self.1.clone() }))
+    }
+
+    fn check_can_leave_out(&self) -> Result<()> {
+        if matches!(self.posterior(), Posterior::Point(_)) {
+            fail!(
+                Model,
+                "`{}` was fitted as a point estimate, and leave-one-out needs a posterior; score it on held-out rows",
+                self.0.model.name
+            );
+        }
+        self.check_scorable()
+    }
+
+    /// Each row's prediction without all of its weight.
+    pub(super) fn left_out(
+        &self,
+        rows: Vec<Predictive>,
+        target: usize,
+        table: &Table,
+    ) -> Result<Vec<Predictive>> {
+        let column = self.schema().weights.as_deref().filter(|name| table.find(name).is_some());
+        let known = self
+            .observed(target, table)?
+            .into_iter()
+            .zip(self.schema().row_weights(table, column)?);
+        let without = |(row, (observed, weight)): (Predictive, (f64, f64))| {
+            if observed.is_nan() { row } else { self.without_row(&row, observed, weight).0 }
+        };
+        Ok(rows.into_iter().zip(known).map(without).collect())
+    }
+
+    /// Also says whether the result is doubtful.
+    fn without_row(
+        &self,
+        predictive: &Predictive,
+        observed: f64,
+        weight: f64,
+    ) -> (Predictive, bool) {
+        let leave_out = if matches!(self.posterior(), Posterior::ClosedForm(_)) {
+            exact
+        } else {
+            importance_sampled
+        };
+        leave_out(predictive, observed, weight)
+    }
+
+    /// Whether these are the rows that it was fitted to, by their targets and their inputs.
+    pub fn was_trained_on(&self, data: &Data) -> Result<bool> {
         Ok(self.likeness(data)? == Likeness::Same)
     }
 
@@ -173,21 +213,27 @@ enum Likeness {
     Other,
 }
 
-/// Takes one observation back out of a Gaussian posterior. Also says whether the result is doubtful.
-fn exact(predictive: &Predictive, observed: f64) -> (Predictive, bool) {
+/// Takes so many copies of an observation back out of a Gaussian posterior.
+fn exact(predictive: &Predictive, observed: f64, weight: f64) -> (Predictive, bool) {
     let [mean, sd] = [0, 1].map(|argument| predictive.arguments[(argument, 0)]);
     let noise = sd * sd - predictive.latent_variance;
     // One less the row's leverage.
-    let kept = 1.0 - predictive.latent_variance / noise;
+    let kept = 1.0 - weight * predictive.latent_variance / noise;
     let sound = kept.max(1e-12);
-    let arguments =
-        Matrix::column(vec![observed - (observed - mean) / sound, (noise / sound).sqrt()]);
+    let arguments = Matrix::column(vec![
+        observed - (observed - mean) / sound,
+        (noise + predictive.latent_variance / sound).sqrt(),
+    ]);
     (Predictive { arguments, ..predictive.clone() }, kept < 1e-9)
 }
 
 /// As [`exact`], by reweighting draws.
-fn importance_sampled(predictive: &Predictive, observed: f64) -> (Predictive, bool) {
-    let mut weights: Vec<f64> = predictive.log_densities(observed).iter().map(|own| -own).collect();
+fn importance_sampled(predictive: &Predictive, observed: f64, weight: f64) -> (Predictive, bool) {
+    let mut weights: Vec<f64> = predictive
+        .log_densities(observed)
+        .iter()
+        .map(|log_density| -weight * log_density)
+        .collect();
     let shape = psis::smooth(&mut weights);
     softmax(&mut weights);
     let is_doubtful = shape.is_some_and(|shape| shape > LARGEST_SHAPE);

@@ -10,6 +10,7 @@ mod new_levels;
 mod novelty;
 mod predictive;
 mod quadrature;
+mod ranking;
 mod row;
 mod scores;
 mod shift;
@@ -33,9 +34,10 @@ use forecast::Purpose;
 use predictive::Predictive;
 use rayon::prelude::*;
 use rvfl_core::fail;
+use rvfl_model::features::Role;
 
 use rvfl_core::listed;
-use rvfl_core::stats::{arg_max, largest};
+use rvfl_core::stats::{arg_max, largest, quantile, sorted};
 use rvfl_data::{Levels, Source, Table, UNSEEN};
 use rvfl_lang::{Axis, did_you_mean};
 
@@ -53,6 +55,12 @@ pub struct Interval {
 }
 
 impl Interval {
+    pub(crate) fn of_draws(draws: Vec<f64>, level: f64) -> Self {
+        let draws = sorted(draws);
+        let [lower, upper] =
+            [0.5 - 0.5 * level, 0.5 + 0.5 * level].map(|share| quantile(&draws, share));
+        Self { lower, upper }
+    }
     /// Whether the value lies inside, ends included.
     pub fn contains(&self, value: f64) -> bool {
         (self.lower..=self.upper).contains(&value)
@@ -82,6 +90,38 @@ impl Fit {
     /// For two classes that is the event's probability, and for a symmetric likelihood its centre.
     pub fn predict_mean(&self, data: &Data) -> Result<Prediction> {
         Prediction::new(self, &self.table_of(data)?, self.mean_subject()?)
+    }
+
+    /// For each row, the central interval at this `level` of the probability of each of [`Self::classes`].
+    pub fn probability_intervals(&self, data: &Data, level: f64) -> Result<Vec<Vec<Interval>>> {
+        check_probability("level", level)?;
+        self.require_uncertainty()?;
+        let target = self.only_target()?;
+        if self.predicts_numbers() {
+            fail!(
+                Usage,
+                "the target is a number, so it has a mean and not probabilities; ask `predict_mean`"
+            );
+        }
+        let of_row = |probabilities: &Predictive, _| {
+            let of_class = |class| Interval::of_draws(probabilities.arguments.row(class), level);
+            match self.schema().targets[target].event {
+                None => (0..self.classes().len()).map(of_class).collect(),
+                Some(event) => {
+                    let Interval { lower, upper } = of_class(0);
+                    let mut both = vec![Interval { lower: 1.0 - upper, upper: 1.0 - lower }];
+                    both.insert(event, Interval { lower, upper });
+                    both
+                }
+            }
+        };
+        self.map_under(
+            self.predictive_parameters(),
+            &self.table_of(data)?,
+            Subject::Mean(target),
+            Role::Function,
+            of_row,
+        )
     }
 
     fn mean_subject(&self) -> Result<Subject> {

@@ -12,6 +12,7 @@ use rvfl_lang::{Axis, Grouping, NodeId, Op};
 use rvfl_linalg::Matrix;
 use rvfl_model::distribution::Distribution;
 use rvfl_model::eval::{Frame, Space};
+use rvfl_model::features::Role;
 use rvfl_model::number::{Array, Tensor, lanes};
 use rvfl_model::schema::{Group, Scale, Schema, group_labels};
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ struct Local<'a> {
     schema: Schema,
     parameters: Vec<Array>,
     seed: u64,
+    role: Role,
     /// For each level of these rows, its level in training.
     trained: BTreeMap<Grouping, Vec<usize>>,
     /// Sums and named entries, which are always over the levels of training.
@@ -39,6 +41,7 @@ impl Fit {
         table: &Table,
         nodes: &[NodeId],
         parameters: &Parameters,
+        role: Role,
     ) -> Result<Vec<Array>> {
         let program = self.program();
         let mut local = Local {
@@ -46,6 +49,7 @@ impl Fit {
             schema: self.pruned_schema().clone(),
             parameters: parameters.arrays.clone(),
             seed: parameters.seed,
+            role,
             trained: BTreeMap::new(),
             reductions: Vec::new(),
             before: self.redescribed(table).contains(&true).then_some(parameters),
@@ -117,7 +121,8 @@ impl Local<'_> {
 
     fn values(&self, table: &Table, nodes: &[NodeId]) -> Result<Vec<Array>> {
         let program = self.fit.program();
-        let frame = Frame::bind(program, &self.schema, table, nodes, Space::Model)?;
+        let frame =
+            Frame::bind_as(program, &self.schema, table, nodes, Space::Model, self.role, None)?;
         let mut evaluator =
             rvfl_model::eval::Evaluator::new(program, &frame, &self.parameters, Space::Model);
         self.reductions.iter().for_each(|(node, value)| evaluator.set(*node, value.clone()));

@@ -43,7 +43,7 @@ impl Novelty {
                     note((name, Unfamiliarity::NewLabel), new_labels(name, levels));
                     missing.is_some()
                 }
-                Coding::Cycle { .. } | Coding::Position { .. } => continue,
+
                 Coding::Number { range, .. } => {
                     let [low, high] = near(*range);
                     let numbers = table.numbers(name).unwrap_or_default();
@@ -51,6 +51,7 @@ impl Novelty {
                     note((name, Unfamiliarity::Far), (0..numbers.len()).filter(is_far).collect());
                     input.slots.len() > 1
                 }
+                _ => continue,
             };
             if !has_slot_for_missing && let Ok(column) = table.column(name) {
                 let rows = (0..table.len()).filter(|&row| column.values.is_missing(row));

@@ -30,6 +30,7 @@ pub(crate) struct Predictive {
     pub class_values: Option<Arc<[f64]>>,
     /// The share of a plain value's draws that were left out, since it has no value under them.
     pub undefined: f64,
+    pub support: crate::fit::Support,
 }
 
 impl Predictive {
@@ -43,6 +44,7 @@ impl Predictive {
             latent_variance: 0.0,
             class_values: None,
             undefined: 0.0,
+            support: crate::fit::Support::ALL,
         }
     }
 
@@ -137,7 +139,10 @@ impl Predictive {
             return (Some(mean), Some(variance.sqrt()));
         }
         let Some(distribution) = &self.distribution else {
-            return (Some(mean(self.arguments.values())), Some(sd(self.arguments.values())));
+            return (
+                Some(self.support.nearest(mean(self.arguments.values()))),
+                Some(sd(self.arguments.values())),
+            );
         };
         // Moments are taken about a nearby value, so that an offset costs no digits.
         let first = self.arguments.col(0);
@@ -151,7 +156,11 @@ impl Predictive {
         let finite = |value: f64| value.is_finite().then_some(value);
         let sd = finite(square - shift * shift)
             .map(|variance| self.scale.scale * variance.max(0.0).sqrt());
-        (finite(self.scale.shift + self.scale.scale * (origin + shift)), sd)
+        (
+            finite(self.scale.shift + self.scale.scale * (origin + shift))
+                .map(|mean| self.support.nearest(mean)),
+            sd,
+        )
     }
 
     /// The mean under each component, as plain values in the target's units. Classes that are not numbers
@@ -185,6 +194,8 @@ impl Predictive {
             tails.map(|own| own / (tails[0] + tails[1]))
         };
         match (self.numbered_classes(), &self.distribution) {
+            _ if y < self.support.0[0] => [0.0, 1.0],
+            _ if y >= self.support.0[1] => [1.0, 0.0],
             (Some(classes), _) => split(&mut classes.into_iter()),
             (None, None) => split(&mut self.all().map(|(probability, own)| (own[0], probability))),
             (None, Some(distribution)) => {
@@ -318,7 +329,11 @@ impl Predictive {
             false if observed == 0.0 && inner.has_mass_at_zero() => 0.0,
             false => at_most,
         };
-        [if observed <= lower { 0.0 } else { less }, if observed >= upper { 1.0 } else { at_most }]
+        let [least, most] = self.support.0.map(|y| self.scale.observe(y));
+        [
+            if observed <= lower.max(least) { 0.0 } else { less },
+            if observed >= upper.min(most) { 1.0 } else { at_most },
+        ]
     }
 
     fn tail(&self, distribution: &Distribution, x: f64, side: usize, count: usize) -> f64 {
@@ -329,6 +344,10 @@ impl Predictive {
 
     /// In the target's units.
     pub fn quantile(&self, probability: f64) -> f64 {
+        self.support.nearest(self.unbounded_quantile(probability))
+    }
+
+    fn unbounded_quantile(&self, probability: f64) -> f64 {
         if let Some(classes) = self.numbered_classes() {
             let mut total = 0.0;
             let reaching = classes.iter().find(|(_, own)| {
@@ -427,9 +446,9 @@ impl Predictive {
             return values[self.sample_class(draw, None, rng)];
         }
         let arguments = self.arguments.col(draw % self.arguments.cols());
-        self.distribution.as_ref().map_or(arguments[0], |distribution| {
+        self.support.nearest(self.distribution.as_ref().map_or(arguments[0], |distribution| {
             self.scale.restore(distribution.sample(arguments, rng))
-        })
+        }))
     }
 
     /// As [`Self::sample`], for a class.

@@ -78,7 +78,11 @@ impl RowPredictor {
                 .value(*centre)
                 .at(0, 0, 0);
             if value.is_finite() && !frame.has_new_level(0) && !fit.redescribed(&table)[0] {
-                return Ok(fit.schema().targets[self.target].scale.restore(value));
+                return Ok(fit
+                    .0
+                    .record
+                    .support
+                    .nearest(fit.schema().targets[self.target].scale.restore(value)));
             }
         }
         Ok(fit.forecast(&table, Subject::Target(self.target), Purpose::Marginal)?[0].point())

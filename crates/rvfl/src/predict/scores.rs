@@ -1,6 +1,7 @@
 //! How well a fit predicts rows whose target is known.
 
 use super::predictive::Predictive;
+use super::ranking::Ranking;
 use super::{Purpose, Subject, check_probability};
 use crate::{Data, Fit, Result};
 use rayon::prelude::*;
@@ -28,6 +29,10 @@ pub struct Scores {
     pub coverage: Option<f64>,
     /// The share of rows whose most probable class is right.
     pub accuracy: Option<f64>,
+    /// The area under the ROC curve. For more than two classes, it is the mean of each one's against the rest.
+    pub auc: Option<f64>,
+    /// The mean squared error of the event's probability or, for more than two classes, the sum of each one's.
+    pub brier: Option<f64>,
 }
 
 /// What one row adds to the scores.
@@ -37,21 +42,18 @@ struct Judged {
     number: Option<[f64; 2]>,
     /// The chance that the target is inside its interval.
     covered: Option<f64>,
-    is_classified_right: Option<bool>,
+    /// The probability of each class, and the position of the observed one if it is among them.
+    class: Option<(Vec<f64>, Option<usize>)>,
 }
 
 impl Judged {
     fn new(predictive: &Predictive, observed: f64, target: &Target, level: f64) -> Self {
         let (is_class, values) = (!target.classes.is_empty(), &predictive.class_values);
-        let is_classified_right = is_class.then(|| {
-            let guess = arg_max(&predictive.class_probabilities(target.event));
-            observed
-                == match (values, target.event) {
-                    (Some(values), _) => values[guess],
-                    (_, Some(event)) => f64::from(guess == event),
-                    _ => guess as f64,
-                }
-        });
+        let position = match (values, target.event) {
+            (Some(values), _) => values.iter().position(|value| *value == observed),
+            (_, Some(event)) => Some(if observed == 1.0 { event } else { 1 - event }),
+            _ => Some(observed as usize),
+        };
         let is_number = !is_class || values.is_some();
         let y = target.scale.restore(observed);
         Self {
@@ -59,9 +61,17 @@ impl Judged {
             number: (is_number && predictive.censoring() == [false; 2])
                 .then(|| [y, y - predictive.point()]),
             covered: is_number.then(|| chance_of_cover(predictive, observed, level)),
-            is_classified_right,
+            class: is_class.then(|| (predictive.class_probabilities(target.event), position)),
         }
     }
+}
+
+fn brier(probabilities: &[f64], observed: usize) -> f64 {
+    let errors = probabilities
+        .iter()
+        .enumerate()
+        .map(|(class, probability)| (probability - f64::from(class == observed)).powi(2));
+    errors.skip(usize::from(probabilities.len() == 2)).sum()
 }
 
 fn chance_of_cover(predictive: &Predictive, observed: f64, level: f64) -> f64 {
@@ -77,13 +87,15 @@ fn chance_of_cover(predictive: &Predictive, observed: f64, level: f64) -> f64 {
 }
 
 /// The sums behind [`Scores`]. Those of different rows merge.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Tally {
     rows: usize,
     targets: Running,
     errors: Running,
     covered: Running,
     right: Running,
+    brier: Running,
+    ranking: Ranking,
     /// A sum, since one impossible row would turn a running mean into NaN.
     log_likelihood: f64,
     /// Of the rows in that; a baseline has none.
@@ -91,8 +103,11 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub fn merged(self, other: Self) -> Self {
+    pub fn merged(mut self, other: &Self) -> Self {
+        self.ranking.merge(&other.ranking);
         Self {
+            ranking: self.ranking,
+            brier: self.brier.merged(other.brier),
             rows: self.rows + other.rows,
             targets: self.targets.merged(other.targets),
             errors: self.errors.merged(other.errors),
@@ -104,7 +119,8 @@ impl Tally {
     }
 
     pub fn scores(&self) -> Scores {
-        let Self { rows, targets, errors, covered, right, log_likelihood, weight } = *self;
+        let Self { rows, targets, errors, covered, right, brier, log_likelihood, weight, .. } =
+            *self;
         let squared_error = errors.variance() + errors.mean.powi(2);
         let explained = |unexplained: f64| {
             (targets.most > targets.least).then(|| 1.0 - unexplained / targets.variance())
@@ -118,6 +134,8 @@ impl Tally {
             log_likelihood: (weight > 0.0).then(|| log_likelihood / weight),
             coverage: share(covered),
             accuracy: share(right),
+            auc: self.ranking.area(),
+            brier: (brier.weight > 0.0).then_some(brier.mean),
         }
     }
 }
@@ -227,7 +245,7 @@ impl Fit {
             );
         }
         if self.chosen_targets()?.len() == 1 {
-            return Ok((each.first().map(|(_, tally)| *tally).unwrap_or_default(), each));
+            return Ok((each.first().map(|(_, tally)| tally.clone()).unwrap_or_default(), each));
         }
         let names = targets.iter().map(|&target| self.schema().targets[target].name.as_str());
         let labelled = Labelled { targets: names.collect(), ..self.schema().labelled(data) };
@@ -251,9 +269,13 @@ impl Fit {
                 tally.targets.add(y, weight);
                 tally.errors.add(error, weight);
             }
-            row.is_classified_right
-                .into_iter()
-                .for_each(|is_right| tally.right.add(f64::from(is_right), weight));
+            if let Some((probabilities, observed)) = row.class {
+                tally.right.add(f64::from(observed == Some(arg_max(&probabilities))), weight);
+                if let Some(observed) = observed.filter(|_| self.has_uncertainty()) {
+                    tally.brier.add(brier(&probabilities, observed), weight);
+                    tally.ranking.add(&probabilities, observed, weight);
+                }
+            }
             if self.has_uncertainty() {
                 row.covered.into_iter().for_each(|chance| tally.covered.add(chance, weight));
                 tally.log_likelihood += weight * row.log_density;

@@ -7,6 +7,7 @@ mod sparse;
 mod system;
 
 use super::{Statistics, Summation};
+use rvfl_core::stats::variance;
 
 use crate::posterior::{ClosedForm, GaussianBlock, Posterior, is_uncertain};
 use crate::{Diagnostics, Engine, Outcome, Problem};
@@ -14,7 +15,7 @@ use evidence::{Block, Unknowns};
 use integration::Marginal;
 use rvfl_core::{Context, Error, Finding, Result, fail};
 use rvfl_lang::Shape;
-use rvfl_linalg::Matrix;
+use rvfl_linalg::{Matrix, Operator, Precision};
 use rvfl_model::eval::Columns;
 use rvfl_model::plan::{Conjugate, Hyperprior, Plan, Spread};
 use std::collections::BTreeMap;
@@ -28,8 +29,7 @@ const VAGUE: f64 = 0.011;
 pub enum Treatment {
     /// As in Scardapane, Wang and Uncini, with a warning where that matters.
     Optimised,
-    /// Their posterior is found, but the weights stay at its mode. That suits a tuned map, whose blocks
-    /// already have the precisions with most evidence.
+    /// Their posterior is found, but the weights stay at its mode, as in some fits in format 2.
     Summarised,
     Integrated,
 }
@@ -170,6 +170,44 @@ impl<'a> Regression<'a> {
             return Vec::new();
         }
         unknowns.hyperpriors().map(|own| self.plan.layout.range(own.parameter).start).collect()
+    }
+
+    /// Those of the weights that are not pruned. Where the precisions are integrated over, a weight's mean moves with
+    /// them, and that adds to its variance. It is found to first order.
+    pub fn variances(&self, closed: &ClosedForm) -> Vec<f64> {
+        /// Enough for the added variance to a tenth.
+        const DRAWS: usize = 200;
+        let GaussianBlock { columns, root } = &closed.weights;
+        let mut variances = root.variances();
+        let Some(draws) =
+            closed.precision_draws.as_ref().filter(|_| closed.treatment == Treatment::Integrated)
+        else {
+            return variances;
+        };
+        let (learned, count) = (self.learned(), draws.cols().min(DRAWS));
+        let change = |coordinate: Option<usize>, draw: usize| {
+            let row = learned.iter().position(|learned| Some(*learned) == coordinate);
+            row.map_or(0.0, |row| (draws[(row, draw)] / closed.mean[learned[row]]).ln())
+        };
+        // Only a prior's precision relative to the noise's moves the mean.
+        let sources: Vec<Source> = self.sources().collect();
+        let pulls = Matrix::from_fn(sources.len(), count, |weight, draw| {
+            let (precision, coordinate) = match sources[weight] {
+                Source::Fixed(precision) => (precision, None),
+                Source::Learned(_, coordinate) => (closed.mean[coordinate], Some(coordinate)),
+            };
+            let place = columns.coordinates[weight];
+            precision
+                * (closed.mean[place] - self.origin[place])
+                * (change(coordinate, draw) - change(self.noise_coordinate(), draw))
+        });
+        let root = root.operator(Precision::Double);
+        let moves = root.apply(root.apply_transposed(pulls.view()).view());
+        variances
+            .iter_mut()
+            .enumerate()
+            .for_each(|(weight, sum)| *sum += variance(&moves.row(weight)));
+        variances
     }
 
     /// With the log evidence.

@@ -1,4 +1,4 @@
-//! Cones, exp(−distance) from a training row: nodes rough enough for kinks and edges.
+//! Cones, exp(−distance) from a centre: nodes rough enough for kinks and edges.
 
 use rvfl_linalg::{Lower, Matrix, Precision, add_scaled, cone_in_place, dot};
 

@@ -2,9 +2,10 @@
 //!
 //! Each is fitted once for each fold of the rows, without that fold (Wolpert 1992; Chernozhukov et
 //! al. 2018). A training row reads the version that never saw it, so the read-out's noise and weights
-//! are those of new rows. A new row reads the mean of all versions.
+//! are those of new rows. A new row reads the mean of all versions, with their regressions refitted to all rows.
 
-use super::{Basis, NODE_WORK, Tree};
+use super::{Basis, Doubt, NODE_WORK, Tree};
+use crate::features::Role;
 use rayon::prelude::*;
 use rvfl_core::Result;
 use rvfl_core::random::scramble;
@@ -85,7 +86,10 @@ pub struct Grown {
     pub inputs: usize,
     pub folds: Folds,
     pub experts: Vec<Expert>,
-    /// The output that each node gives, and its gain.
+    /// What new rows add to the experts' direct weights.
+    pub refit: Option<Matrix>,
+    pub doubt: Option<Doubt>,
+    /// What each node gives, among the outputs and then the doubt's nodes, and its gain.
     pub nodes: Vec<(usize, f64)>,
 }
 
@@ -96,7 +100,7 @@ impl Grown {
     }
 
     /// Training rows come with their `folds`.
-    pub fn apply(&self, encoded: &Matrix, folds: Option<&[usize]>) -> Matrix {
+    pub fn apply(&self, encoded: &Matrix, role: Role, folds: &[usize]) -> Matrix {
         let features = self.basis.apply(encoded, Precision::Double);
         let outputs = self.outputs();
         let mut weights = Matrix::zeros(features.cols(), 0);
@@ -106,7 +110,7 @@ impl Grown {
         }
         let products = features.view().times(weights.view());
         let of_expert = |(fold, expert): (usize, &Expert)| {
-            let is_own = |&row: &usize| folds.is_none_or(|folds| folds[row] == fold);
+            let is_own = |&row: &usize| role != Role::Training || folds[row] == fold;
             let rows: Vec<usize> = (0..encoded.rows()).filter(is_own).collect();
             let own = products.view().cols(2 * fold * outputs..2 * (fold + 1) * outputs);
             let own = own.to_matrix().pick_rows(&rows);
@@ -120,21 +124,38 @@ impl Grown {
             }
             (rows, sums)
         };
-        let share = if folds.is_some() { 1.0 } else { 1.0 / FOLDS as f64 };
-        let mut mean = Matrix::zeros(encoded.rows(), outputs);
-        for (rows, sums) in self.experts.par_iter().enumerate().map(of_expert).collect::<Vec<_>>() {
+        let (rows, by_fold): (Vec<_>, Vec<_>) =
+            self.experts.par_iter().enumerate().map(of_expert).unzip();
+        let share = if role == Role::Training { 1.0 } else { 1.0 / FOLDS as f64 };
+        let mut values = Matrix::zeros(encoded.rows(), outputs);
+        for (rows, sums) in rows.iter().zip(&by_fold) {
             for (output, sums) in sums.columns().enumerate() {
-                rows.iter().zip(sums).for_each(|(&row, sum)| mean[(row, output)] += share * sum);
+                rows.iter().zip(sums).for_each(|(&row, sum)| values[(row, output)] += share * sum);
             }
         }
+        if role != Role::Training {
+            self.refit
+                .iter()
+                .for_each(|refit| values.add_product(1.0, features.view(), refit.view()));
+            self.doubt.iter().for_each(|doubt| {
+                values.append(doubt.apply(encoded, &features, &by_fold, role).values())
+            });
+        }
         let mut nodes = Matrix::zeros(encoded.rows(), self.nodes.len());
-        for (node, &(output, gain)) in self.nodes.iter().enumerate() {
-            add_scaled(nodes.col_mut(node), gain, mean.col(output));
+        for (node, &(source, gain)) in
+            self.nodes.iter().enumerate().filter(|(_, (source, _))| *source < values.cols())
+        {
+            add_scaled(nodes.col_mut(node), gain, values.col(source));
         }
         nodes
     }
 
-    fn outputs(&self) -> usize {
+    #[must_use]
+    pub fn without_outputs(self) -> Self {
+        Self { nodes: Vec::new(), ..self }
+    }
+
+    pub fn outputs(&self) -> usize {
         self.experts.first().map_or(0, |expert| expert.pilot.cols())
     }
 
@@ -147,10 +168,9 @@ impl Grown {
     pub fn is_consistent(&self, width: usize) -> bool {
         let outputs = self.outputs();
         let tree_inputs = self.inputs.saturating_add(outputs);
+        let is_on_basis =
+            |weights: &Matrix| [weights.rows(), weights.cols()] == [self.basis.width(), outputs];
         let fits = |expert: &Expert| {
-            let is_on_basis = |weights: &Matrix| {
-                [weights.rows(), weights.cols()] == [self.basis.width(), outputs]
-            };
             is_on_basis(&expert.pilot)
                 && is_on_basis(&expert.direct)
                 && expert
@@ -165,6 +185,11 @@ impl Grown {
             && self.inputs <= width
             && self.experts.len() == FOLDS
             && self.experts.iter().all(fits)
-            && self.nodes.iter().all(|(output, _)| *output < outputs)
+            && self.refit.iter().all(is_on_basis)
+            && self.doubt.iter().all(|doubt| doubt.is_consistent(self.basis.width(), width))
+            && self
+                .nodes
+                .iter()
+                .all(|(source, _)| *source < outputs + self.doubt.as_ref().map_or(0, Doubt::nodes))
     }
 }

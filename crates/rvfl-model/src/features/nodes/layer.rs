@@ -55,14 +55,14 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub(crate) fn len(&self) -> usize {
+    pub fn nodes(&self) -> usize {
         self.gains.len()
     }
 
     /// Turns the nodes' weighted sums, which start at column `first`, into their outputs.
     pub(super) fn activate(&self, features: &mut Matrix, first: usize) {
         let rows = features.rows();
-        features.change_runs(first..first + self.len(), &|node, sums| {
+        features.change_runs(first..first + self.nodes(), &|node, sums| {
             self.activation.apply(sums, 1.0);
             for (outputs, gain) in sums.chunks_mut(rows).zip(&self.gains[node..]) {
                 outputs.iter_mut().for_each(|output| *output *= gain);
@@ -84,6 +84,6 @@ impl Layer {
     }
 
     pub(super) fn is_consistent(&self, inputs: usize) -> bool {
-        self.weights.rows() == self.activation.fan(inputs) && self.weights.cols() == self.len()
+        self.weights.rows() == self.activation.fan(inputs) && self.weights.cols() == self.nodes()
     }
 }

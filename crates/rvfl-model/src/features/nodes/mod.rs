@@ -1,13 +1,14 @@
 //! The kinds of hidden node, with all their weights fixed.
 
 mod cones;
+mod doubt;
 mod grown;
 mod layer;
 mod remote;
 mod tree;
 
-pub(super) use cones::squared_distances;
-pub use cones::{Cones, Metric};
+pub use cones::{Cones, Metric, squared_distances};
+pub use doubt::Doubt;
 pub use grown::{Expert, FOLDS, FoldKey, Folds, Grown, LabelEffects};
 pub use layer::{Activation, Layer};
 pub use remote::Remote;
@@ -27,9 +28,9 @@ pub struct Basis {
 
 impl Basis {
     pub fn nodes(&self) -> usize {
-        self.layers.iter().map(Layer::len).sum::<usize>()
+        self.layers.iter().map(Layer::nodes).sum::<usize>()
             + self.cones.as_ref().map_or(0, |cones| cones.nodes.len())
-            + self.remote.as_ref().map_or(0, |remote| remote.waves.len())
+            + self.remote.as_ref().map_or(0, |remote| remote.waves.nodes())
     }
 
     pub fn width(&self) -> usize {
@@ -54,11 +55,11 @@ impl Basis {
         let expanded = self.expand(encoded);
         let mut first_cone = 0;
         for layer in &self.layers {
-            let columns = first_cone..first_cone + layer.len();
+            let columns = first_cone..first_cone + layer.nodes();
             let inputs = expanded.view().cols(0..layer.weights.rows());
             features.set_product(columns, inputs, layer.weights.view(), precision);
             layer.activate(&mut features, first_cone);
-            first_cone += layer.len();
+            first_cone += layer.nodes();
         }
         let cones = self.cones.as_ref().map(|cones| (cones, cones.plain(encoded, precision)));
         let remote = self.remote.as_ref().map(|remote| remote.apply(encoded)).unwrap_or_default();
@@ -92,10 +93,10 @@ impl Basis {
             kept.iter().filter(|own| range.contains(own)).map(|own| own - range.start).collect()
         };
         Self {
-            layers: self.layers.iter().map(|own| own.pick(&among_next(own.len()))).collect(),
+            layers: self.layers.iter().map(|own| own.pick(&among_next(own.nodes()))).collect(),
             cones: self.cones.as_ref().and_then(|own| own.pick(&among_next(own.nodes.len()))),
             remote: self.remote.as_ref().map(|own| Remote {
-                waves: own.waves.pick(&among_next(own.waves.len())),
+                waves: own.waves.pick(&among_next(own.waves.nodes())),
                 ..own.clone()
             }),
             links: among_next(self.links.len()).into_iter().map(|own| self.links[own]).collect(),

@@ -33,6 +33,14 @@ impl Tree {
         self.value_from(0, inputs)
     }
 
+    pub fn scale(&mut self, factor: f64) {
+        for branch in &mut self.branches {
+            if let Branch::Leaf(value) = branch {
+                *value = f64::from((*value * factor) as f32);
+            }
+        }
+    }
+
     fn value_from(&self, mut branch: usize, inputs: &[f64]) -> f64 {
         loop {
             let (Ramp { input, from, to }, low) = match self.branches[branch] {

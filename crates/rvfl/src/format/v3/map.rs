@@ -34,6 +34,8 @@ enum Kind {
     Cycle { period: f64, step: f64 },
     Labels { levels: Vec<String>, slots: Vec<Option<usize>>, missing: Option<usize> },
     Position { levels: Vec<String> },
+    UnknownNumber { had_missing: bool, held: Option<[f64; 2]> },
+    UnknownLabel { had_missing: bool, levels: Vec<String> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +59,12 @@ struct Grown {
     /// The columns that deal rows into folds, with a number's mean and sd.
     keys: Vec<(String, Option<[f64; 2]>)>,
     experts: Vec<Expert>,
-    /// Each node's output and gain.
+    /// Whether it has the array `refit`.
+    #[serde(default)]
+    has_refit: bool,
+    /// The factor on the folds' departures, the held-out variance and the largest. The arrays of `doubt` are `draws` and `linear`.
+    doubt: Option<[f64; 3]>,
+    /// Each node's source and gain.
     nodes: Vec<(usize, f64)>,
 }
 
@@ -117,6 +124,12 @@ impl Input {
                 Kind::Labels { levels: labels(&levels), slots, missing }
             }
             Coding::Position { levels } => Kind::Position { levels: labels(&levels) },
+            Coding::UnknownNumber { had_missing, held } => {
+                Kind::UnknownNumber { had_missing, held }
+            }
+            Coding::UnknownLabel { had_missing, levels } => {
+                Kind::UnknownLabel { had_missing, levels: labels(&levels) }
+            }
         };
         let slots = input.slots.iter().map(|slot| [slot.fill, slot.shift, slot.scale]).collect();
         Self { name: input.name.clone(), kind, slots }
@@ -132,6 +145,12 @@ impl Input {
                 Coding::Labels { levels: levels.into_iter().collect(), slots, missing }
             }
             Kind::Position { levels } => Coding::Position { levels: levels.into_iter().collect() },
+            Kind::UnknownNumber { had_missing, held } => {
+                Coding::UnknownNumber { had_missing, held }
+            }
+            Kind::UnknownLabel { had_missing, levels } => {
+                Coding::UnknownLabel { had_missing, levels: levels.into_iter().collect() }
+            }
         };
         let slots = self.slots.into_iter().map(|[fill, shift, scale]| Slot { fill, shift, scale });
         own::Input { name: self.name, coding, slots: slots.collect() }
@@ -229,6 +248,11 @@ impl Basis {
 impl Grown {
     fn new(grown: &own::Grown, path: &str, arrays: &mut Arrays) -> Self {
         let basis = Basis::new(&grown.basis, path, arrays);
+        grown.refit.iter().for_each(|refit| arrays.put(format!("{path}.refit"), refit));
+        if let Some(doubt) = &grown.doubt {
+            arrays.put(format!("{path}.doubt.draws"), &doubt.draws);
+            arrays.put(format!("{path}.doubt.linear"), &doubt.linear);
+        }
         let expert =
             |(index, expert)| Expert::new(expert, &format!("{path}.expert{index}"), arrays);
         Self {
@@ -237,11 +261,27 @@ impl Grown {
             seed: grown.folds.seed,
             keys: grown.folds.keys.iter().map(|key| (key.column.clone(), key.standard)).collect(),
             experts: grown.experts.iter().enumerate().map(expert).collect(),
+            has_refit: grown.refit.is_some(),
+            doubt: grown
+                .doubt
+                .as_ref()
+                .map(|doubt| [doubt.of_folds, doubt.held_out_variance, doubt.most_variance]),
             nodes: grown.nodes.clone(),
         }
     }
 
     fn convert(self, path: &str, arrays: &mut Arrays) -> Read<own::Grown> {
+        let refit = self.has_refit.then(|| arrays.take(&format!("{path}.refit"))).transpose()?;
+        let doubt = |[of_folds, held_out_variance, most_variance]: [f64; 3]| -> Read<_> {
+            Ok(own::Doubt {
+                draws: arrays.take(&format!("{path}.doubt.draws"))?,
+                linear: arrays.take(&format!("{path}.doubt.linear"))?,
+                of_folds,
+                held_out_variance,
+                most_variance,
+            })
+        };
+        let doubt = self.doubt.map(doubt).transpose()?;
         let keys =
             self.keys.into_iter().map(|(column, standard)| own::FoldKey { column, standard });
         let expert =
@@ -251,6 +291,8 @@ impl Grown {
             basis: self.basis.convert(path, arrays)?,
             inputs: self.inputs,
             folds: own::Folds { seed: self.seed, keys: keys.collect() },
+            refit,
+            doubt,
             nodes: self.nodes,
         })
     }

@@ -18,7 +18,7 @@ pub(super) use schema::Table;
 pub(super) use warning::Warning;
 
 use super::{MISFIT, Read, consistency};
-use crate::fit::{Record, Relevance, RowTotals};
+use crate::fit::{Record, Relevance, RowTotals, Support};
 use crate::model::Resolved;
 use crate::predict::{Profile, Profiles};
 use crate::{Engine, Fit, InputSummary, Transition};
@@ -45,6 +45,8 @@ pub struct Body {
 struct Manifest {
     common: Common,
     warnings: Vec<Warning>,
+    /// The least and the greatest value of the target, which may be infinite.
+    support: [f64; 2],
     expansion: Option<expansion::Expansion>,
     /// For a closed form whose posterior has none.
     statistics: Option<posterior::Sums>,
@@ -150,6 +152,7 @@ impl Body {
         let manifest = Manifest {
             common: Common::new(fit, &mut arrays),
             warnings: record.warnings.iter().map(Warning::new).collect(),
+            support: record.support.0,
             expansion: record
                 .memory
                 .expansion
@@ -171,6 +174,9 @@ pub fn read(bytes: &[u8], registry: &Registry) -> Read<Fit> {
     let Body { manifest, mut arrays } = ciborium::from_reader(bytes)?;
     let (model, plan, mut record) = manifest.common.convert(registry, &mut arrays)?;
     record.warnings = manifest.warnings.into_iter().map(Warning::convert).collect();
+    record.support = Some(Support(manifest.support))
+        .filter(|Support([least, most])| least < most)
+        .ok_or(MISFIT)?;
     record.memory.expansion =
         manifest.expansion.map(|expansion| expansion.convert(&plan, &mut arrays)).transpose()?;
     if let Some(sums) = manifest.statistics {
@@ -278,6 +284,7 @@ impl Common {
             posterior: self.posterior.convert(&plan, arrays)?,
             diagnostics: self.diagnostics.convert(arrays)?,
             warnings: Vec::new(),
+            support: Support::ALL,
             held_out: self.held_out.map(|own| {
                 crate::HeldOutError::new(
                     own.is_log_loss,

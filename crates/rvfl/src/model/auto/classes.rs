@@ -38,7 +38,7 @@ pub(in crate::model) fn classifier(data: &Data, options: &Options) -> Result<Opt
     }
     // Codes for classes, or a quantity? If the order means something, regression on the numbers
     // explains about as much of them as a separate regression for each value does.
-    training.complete(None, &options.context)?;
+    training.complete(None, rvfl_tuned::fit, &options.context)?;
     let rows: Vec<usize> = evenly_spaced(sample.len(), JUDGED_ROWS).collect();
     let features =
         training.schema.maps[0].matrix(&sample.take(rows.iter().copied()), Role::Training)?;

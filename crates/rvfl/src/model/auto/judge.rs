@@ -22,6 +22,8 @@ const PILED_UP: f64 = 0.02;
 /// misses the mean. A tenth of wild values on one side gives 0.07, and exponential noise 0.26.
 const MOST_SKEW: f64 = 0.12;
 
+/// In median absolute errors. A Normal goes so far once in a thousand rows.
+const FAR: f64 = 5.0;
 /// One wild row must not decide the choice alone.
 const LEAST_PROBABILITY: f64 = 1e-12;
 /// A rating scale spans at most this much, as one from 0 to 10 or 1 to 13 does. Ordered classes give
@@ -103,6 +105,13 @@ impl<'a> Judge<'a> {
         let offer = |preset, is_eligible: bool, scores: &dyn Fn() -> Option<Vec<f64>>| {
             Some(Candidate { preset, scores: is_eligible.then(scores)?? })
         };
+        let about_bulk = self.errors_about_bulk();
+        let is_shocked = about_bulk.as_deref().is_some_and(is_lopsided);
+        let has_symmetric_bulk = about_bulk
+            .clone()
+            .into_iter()
+            .chain([self.each(|row| self.error(row))])
+            .any(is_symmetric);
         let offered = [
             offer("gaussian", true, &|| Some(self.normal(&even, None))),
             offer("count", is_count, &|| self.count()),
@@ -116,7 +125,10 @@ impl<'a> Judge<'a> {
                 Some(self.normal(&even, Some([range.least, range.most])))
             }),
             offer("ordinal", self.is_whole && range.width() <= WIDEST_RATING, &|| self.ordinal()),
-            offer("robust", !is_tied && self.has_symmetric_bulk(), &|| Some(self.robust())),
+            offer("robust", !is_tied && has_symmetric_bulk && !is_shocked, &|| Some(self.robust())),
+            offer("shocks", !is_tied && has_symmetric_bulk && is_shocked, &|| {
+                about_bulk.as_deref().map(|errors| self.shocks(errors))
+            }),
             offer("heteroscedastic", !is_tied, &|| self.heteroscedastic()),
         ];
         offered.into_iter().flatten().collect()
@@ -211,23 +223,50 @@ impl<'a> Judge<'a> {
         is_symmetric(self.each(|row| self.error(row) / sds[row])).then(|| self.normal(&sds, None))
     }
 
-    /// Wild values pull the predictions about, so the errors are also tried about a fit that discounts them.
-    fn has_symmetric_bulk(&self) -> bool {
+    /// A mixture of two Normals, fitted to these errors by EM.
+    fn shocks(&self, errors: &[f64]) -> Vec<f64> {
+        const STEPS: usize = 20;
+        let centre = median(errors.to_vec());
+        let reach = FAR * median(errors.iter().map(|error| (error - centre).abs()).collect());
+        let mut shocked = self.each(|row| f64::from((errors[row] - centre).abs() > reach));
+        let normal = law(Family::Normal);
+        let normal = Distribution::new(&normal).expect("it is of one number");
+        let mut scores = Vec::new();
+        for _ in 0..STEPS {
+            let mut parts = [Running::from_moments(f64::EPSILON, centre, 0.0); 2];
+            for (row, &error) in errors.iter().enumerate() {
+                parts[0].add(error, (1.0 - shocked[row]) * self.weights[row]);
+                parts[1].add(error, shocked[row] * self.weights[row]);
+            }
+            let [usual, shock] = parts.map(|part| {
+                let share = part.weight / (parts[0].weight + parts[1].weight);
+                // No part is narrower than the window, so its density there is the window's mean.
+                let arguments = [part.mean, part.variance().sqrt().max(self.window)];
+                self.each(|row| {
+                    share * self.window * normal.log_density(errors[row], &arguments).exp()
+                        + LEAST_PROBABILITY
+                })
+            });
+            shocked = self.each(|row| shock[row] / (usual[row] + shock[row]));
+            scores = self.each(|row| (usual[row] + shock[row]).ln());
+        }
+        scores
+    }
+
+    /// Outliers pull the predictions about, so these errors are about a fit that discounts them.
+    fn errors_about_bulk(&self) -> Option<Vec<f64>> {
         const REWEIGHTINGS: usize = 3;
         let mut errors = self.each(|row| self.error(row));
-        if is_symmetric(errors.clone()) {
-            return true;
-        }
         for _ in 0..REWEIGHTINGS {
             // Cauchy's weights, at their usual scale of about three median errors.
             let scale =
                 3.0 * median(errors.iter().map(|own| own.abs()).collect()) + f64::MIN_POSITIVE;
             let weights =
                 self.each(|row| self.weights[row] / (1.0 + (errors[row] / scale).powi(2)));
-            let Some(means) = self.left_out(self.targets, weights) else { return false };
+            let means = self.left_out(self.targets, weights)?;
             errors = self.each(|row| self.targets[row] - means[row]);
         }
-        is_symmetric(errors)
+        Some(errors)
     }
 
     fn count(&self) -> Option<Vec<f64>> {
@@ -308,6 +347,17 @@ impl<'a> Judge<'a> {
         let law = law(Family::BetaByMean);
         Some(self.best_over(&law, None, 100.0, |row, precision| [logits[row], 30.0 * precision]))
     }
+}
+
+/// Whether the far errors lie so much to one side that discounting them would miss the mean.
+fn is_lopsided(errors: &[f64]) -> bool {
+    /// Standard errors. A handful of far rows never reach it, and so count as slips.
+    const CLEARLY: f64 = 2.5;
+    let centre = median(errors.to_vec());
+    let reach = FAR * median(errors.iter().map(|error| (error - centre).abs()).collect());
+    let far: Vec<f64> =
+        errors.iter().map(|error| error - centre).filter(|error| error.abs() > reach).collect();
+    far.iter().sum::<f64>().abs() > CLEARLY * rvfl_linalg::dot(&far, &far).sqrt()
 }
 
 fn is_symmetric(errors: Vec<f64>) -> bool {

@@ -6,10 +6,10 @@ mod judge;
 pub(super) use classes::classifier;
 
 use super::{Begun, Resolved};
-use crate::{Data, Options, Result};
+use crate::{Data, Finding, Options, Result, Warning};
 use judge::{Candidate, Judge};
 use rvfl_core::stats::{Running, evenly_spaced, variance};
-use rvfl_model::features::{self, Fitted, Request};
+use rvfl_model::features::{Fitted, Request, wild_rows};
 use rvfl_model::schema::Training;
 
 /// Enough to tell likelihoods apart, at a small part of the cost of the fit.
@@ -17,17 +17,17 @@ const JUDGED_ROWS: usize = 3_000;
 const JUDGED_NODES: usize = 120;
 const LEAST_ROWS: usize = 20;
 /// What a richer likelihood must gain, in log probability per row and in standard errors.
-const LEAST_GAIN: f64 = 0.08;
+const LEAST_GAIN: f64 = 0.06;
 const LEAST_STANDARD_ERRORS: f64 = 2.0;
 
-/// The flexible likelihoods can imitate the others, but respect no bound or have more to estimate,
-/// so they must win by a margin. A second map of the noise suffers most from the mean's `leverage`.
+/// What a likelihood gives up before it is ranked. Where the mean's `leverage` uses up many of the rows, few are left to
+/// learn the noise from. The flexible likelihoods can imitate the others, but respect no bound or have more to estimate.
 fn handicap(preset: &str, leverage: f64) -> f64 {
     const MARGIN: f64 = 0.05;
     match preset {
-        "heteroscedastic" => MARGIN + leverage,
-        "robust" | "zero_inflated" | "hurdle" | "ordinal" => MARGIN,
-        _ => 0.0,
+        "heteroscedastic" | "shocks" | "bounded" => MARGIN + leverage,
+        "robust" | "zero_inflated" | "hurdle" | "ordinal" => MARGIN + 0.5 * leverage,
+        _ => 0.5 * leverage,
     }
 }
 
@@ -45,43 +45,64 @@ pub(super) fn choose(data: &Data, options: &Options) -> Result<(Resolved, Begun)
 pub(super) fn regression(data: &Data, options: &Options) -> Result<(Resolved, Begun)> {
     let gaussian = Resolved::preset("gaussian")?;
     let training = Training::survey(&gaussian.program, data, &options.context)?;
+    if let Some(warning) = wild_targets(&training)? {
+        let model = chosen("robust", "a wild target would ruin any other".into())?;
+        return Ok((model, Begun { warnings: vec![warning], ..Begun::default() }));
+    }
     let request = training.request(0, &options.context)?.0;
-    let fitted = features::fit(&request)?;
+    let fitted = rvfl_tuned::fit(&request)?;
     let gains = gains(&training, request, &fitted)?;
-    // Where the mean uses up a large share of the rows, little is left to learn the noise from.
-    let leverage = fitted.held_out.as_ref().map_or(0.0, |own| own.leverage);
-    let needed = LEAST_GAIN + leverage;
-    let merit = |gain: &&Gain| gain.mean - handicap(gain.preset, leverage);
-    let is_clear =
-        |gain: &&Gain| gain.mean > needed.max(LEAST_STANDARD_ERRORS * gain.standard_error);
-    let best = gains.iter().filter(is_clear).max_by(|a, b| merit(a).total_cmp(&merit(b)));
-    let model = chosen(best.map_or("gaussian", |gain| gain.preset), reason(&gains, needed))?;
 
-    let error = fitted.held_out.as_ref().and_then(|own| own.error);
-    let first = match model.name.as_str() {
-        "gaussian" | "bounded" => Some(fitted),
-        "ordinal" => {
-            let mut fitted = fitted;
-            fitted.map.basis.links.retain(|&(column, _)| column != 0);
-            Some(fitted)
+    let leverage = fitted.held_out.as_ref().map_or(0.0, |own| own.leverage);
+
+    let merit = |gain: &Gain| gain.mean - handicap(gain.preset, leverage);
+    let mut clear: Vec<&Gain> = gains
+        .iter()
+        .filter(|gain| {
+            merit(gain) > LEAST_GAIN && gain.mean > LEAST_STANDARD_ERRORS * gain.standard_error
+        })
+        .collect();
+    clear.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
+    let linear_error = fitted.held_out.as_ref().and_then(|held_out| held_out.linear_error);
+    let begun = |first| Begun { first, linear_error, ..Begun::default() };
+    let mut reason = reason(&gains);
+    for gain in clear {
+        let model = chosen(gain.preset, reason.clone())?;
+        match gain.preset {
+            "bounded" | "heteroscedastic" => return Ok((model, begun(Some(fitted)))),
+            "robust" | "shocks" => match discounting_map(&model, &fitted, data, options)? {
+                Some(map) => return Ok((model, begun(Some(map)))),
+                None => reason += &format!("; {} would miss the mean", gain.preset),
+            },
+            // The others fit their map on the scale of their link.
+            _ => return Ok((model, begun(None))),
         }
-        // These two would give up on the mean wherever it is hard to predict.
-        "heteroscedastic" => Some(fitted.condense()),
-        "robust" => Some(for_robust(&model, fitted.condense(), data, options)?),
-        // The others fit their map on the scale of their link.
-        _ => None,
-    };
-    Ok((model, Begun { first, error, ..Begun::default() }))
+    }
+    Ok((chosen("gaussian", reason)?, begun(Some(fitted))))
 }
 
-/// A map that discounts large errors, unless those were signal that the plain one has learnt.
-fn for_robust(robust: &Resolved, plain: Fitted, data: &Data, options: &Options) -> Result<Fitted> {
-    /// Wild values add to both maps' errors alike, so a small excess is already telling.
-    const TOLERATED: f64 = 1.03;
-    let training = Training::survey(&robust.program, data, &options.context)?;
-    let discounting = features::fit(&training.request(0, &options.context)?.0)?;
-    let scatter = |own: &Fitted| own.held_out.as_ref().map_or(0.0, |own| variance(&own.residuals));
-    Ok(if scatter(&discounting) > TOLERATED * scatter(&plain) { plain } else { discounting })
+fn wild_targets(training: &Training) -> Result<Option<Warning>> {
+    let (sample, target) = (&training.survey.sample, training.schema.target(0)?.name.clone());
+    let places: Vec<String> =
+        wild_rows(sample.numbers(&target)?).into_iter().map(|row| sample.place(row)).collect();
+    Ok((!places.is_empty()).then(|| Finding::WildTargets { target, places }.into()))
+}
+
+/// The model's map, which discounts large errors. `None` if those were signal that the `plain` one has learnt.
+fn discounting_map(
+    model: &Resolved,
+    plain: &Fitted,
+    data: &Data,
+    options: &Options,
+) -> Result<Option<Fitted>> {
+    /// Outliers add to both maps' errors alike, so a small excess is already telling.
+    const TOLERATED: f64 = 1.06;
+    let training = Training::survey(&model.program, data, &options.context)?;
+    let discounting = rvfl_tuned::fit(&training.request(0, &options.context)?.0)?;
+    let scatter = |fitted: &Fitted| {
+        fitted.held_out.as_ref().map_or(0.0, |held_out| variance(&held_out.residuals))
+    };
+    Ok(Some(discounting).filter(|discounting| scatter(discounting) <= TOLERATED * scatter(plain)))
 }
 
 /// Per row, over `gaussian`.
@@ -102,7 +123,7 @@ fn gains(training: &Training, request: Request, fitted: &Fitted) -> Result<Vec<G
     }
     let distinct: Vec<usize> = evenly_spaced(repeats.firsts.len(), JUDGED_ROWS).collect();
     let rows: Vec<usize> = distinct.iter().map(|&own| repeats.firsts[own]).collect();
-    let weights = response.merged(&repeats).take(&distinct).weights;
+    let weights = response.merged(&repeats, request.weight_unit).take(&distinct).weights;
     let table = training.survey.sample.take(rows.iter().copied());
     let targets = table.numbers(&training.schema.target(0)?.name)?;
     let unit = response.unit.unwrap_or(1.0);
@@ -111,7 +132,7 @@ fn gains(training: &Training, request: Request, fitted: &Fitted) -> Result<Vec<G
 
     let mut untuned = request.map.clone();
     untuned.options.nodes = Some(JUDGED_NODES);
-    let map = features::fit(&Request { map: &untuned, response: None, ..request })?.map;
+    let map = rvfl_tuned::fit(&Request { map: &untuned, response: None, ..request })?.map;
     let features = map.rough_features(&table, JUDGED_NODES)?;
     let judge = Judge::new(targets, weights.clone(), means, features);
     let candidates = judge.map(|judge| judge.candidates()).unwrap_or_default();
@@ -125,7 +146,7 @@ fn gains(training: &Training, request: Request, fitted: &Fitted) -> Result<Vec<G
     Ok(candidates.iter().skip(1).map(gain).collect())
 }
 
-fn reason(gains: &[Gain], needed: f64) -> String {
+fn reason(gains: &[Gain]) -> String {
     if gains.is_empty() {
         return "the target is a quantity, and its values give no cause for another likelihood"
             .into();
@@ -133,7 +154,7 @@ fn reason(gains: &[Gain], needed: f64) -> String {
     let listed =
         |gain: &Gain| format!("{} {:+.2} ± {:.2}", gain.preset, gain.mean, gain.standard_error);
     format!(
-        "held-out log probability per row, relative to gaussian: {}; a gain of {needed:.2} is needed",
+        "held-out log probability per row, relative to gaussian: {}",
         gains.iter().map(listed).collect::<Vec<_>>().join(", ")
     )
 }

@@ -1,0 +1,72 @@
+//! The fitted model's error on its training rows, each left out in turn.
+
+use super::{Fit, Record};
+use crate::{Data, Effort, HeldOutError, Result};
+use rvfl_core::stats::{Running, evenly_spaced};
+use rvfl_data::Source;
+
+impl Fit {
+    /// On a `sample` of the training rows. A model that cannot leave rows out goes without.
+    pub(crate) fn with_held_out_error(
+        self,
+        sample: &Data,
+        linear: Option<f64>,
+        effort: Effort,
+    ) -> Self {
+        // An RMSE from the larger number is right to about 1%.
+        let most = if effort == Effort::Quick { 1_000 } else { 4_000 };
+        let rows = sample.with_table(sample.head().take(evenly_spaced(sample.head().len(), most)));
+        match self.held_out_error(&rows, linear) {
+            Ok(error) => {
+                self.with_record(Record { held_out: Some(error), ..self.0.record.clone() })
+            }
+            Err(_) => self,
+        }
+    }
+
+    fn held_out_error(&self, rows: &Data, linear: Option<f64>) -> Result<HeldOutError> {
+        let prediction = self.leaving_out()?.predict(rows)?;
+        let (observed, weights) = (self.observations(rows)?, self.row_weights(rows)?);
+        let is_log_loss = !self.predicts_numbers();
+        let [fitted, constant]: [Vec<f64>; 2] = if is_log_loss {
+            let mut shares = vec![0.0; self.classes().len()];
+            let total: f64 = weights.iter().sum();
+            observed
+                .iter()
+                .zip(&weights)
+                .for_each(|(&class, weight)| shares[class as usize] += weight / total);
+            let loss = |(&class, chances): (&f64, &Vec<f64>)| -chances[class as usize].ln();
+            [
+                observed.iter().zip(prediction.probabilities()?).map(loss).collect(),
+                observed.iter().zip(std::iter::repeat(&shares)).map(loss).collect(),
+            ]
+        } else {
+            let centre = weighted(&observed, &weights).mean;
+            let loss = |(y, point): (&f64, f64)| (y - point).powi(2);
+            [
+                observed.iter().zip(prediction.points()?).map(loss).collect(),
+                observed.iter().zip(std::iter::repeat(centre)).map(loss).collect(),
+            ]
+        };
+        let [fitted, constant] = [fitted, constant].map(|losses| weighted(&losses, &weights));
+        let reported = |loss: f64| if is_log_loss { loss } else { loss.sqrt() };
+        let error_of_mean = (fitted.variance() / observed.len() as f64).sqrt();
+        let standard_error = reported(fitted.mean + error_of_mean) - reported(fitted.mean);
+        Ok(HeldOutError::new(
+            is_log_loss,
+            observed.len(),
+            [reported(fitted.mean), standard_error, reported(constant.mean)],
+            linear,
+        ))
+    }
+}
+
+fn weighted(values: &[f64], weights: &[f64]) -> Running {
+    let mut running = Running::default();
+    values
+        .iter()
+        .zip(weights)
+        .filter(|(value, _)| !value.is_nan())
+        .for_each(|(&value, &weight)| running.add(value, weight));
+    running
+}

@@ -27,8 +27,8 @@ const FAINT_WEIGHTS: usize = 100;
 const CONDENSED_GAIN: f64 = 0.1;
 /// Their squares then sum to a row's variance, to within a third.
 const MOST_DRAWS: usize = 24;
-/// A line that leaves less than this share of the variance is trusted beyond the data.
-const STRAIGHT: f64 = 0.1;
+/// A line that leaves less than this share of the variance, outliers included, is trusted beyond the data.
+const STRAIGHT: f64 = 0.05;
 
 pub struct Assembly<'a> {
     pub request: &'a Request<'a>,
@@ -112,7 +112,13 @@ impl Assembly<'_> {
         };
         let whole = self.grown(&growth, &pilot, &shown, 0.0);
         let noise_sd = fit_of_shown.noise_variance.sqrt() * calibration.slope;
-        let frame = self.frame(&whole, &rows, noise_sd, error(&linear) < STRAIGHT)?;
+        let frame = self.frame(
+            &whole,
+            &rows,
+            noise_sd,
+            response.counted_in_full().mean_square(&response.residuals(&linear.predictions))
+                < STRAIGHT,
+        )?;
 
         let slope = response.calibration(&pilot.predictions).slope;
         let sources = Sources {

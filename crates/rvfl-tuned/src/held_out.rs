@@ -49,8 +49,7 @@ impl Scores {
     /// The line's root mean squared error in the target's units, or its log loss.
     pub fn linear_error(&self, response: &Response) -> Option<f64> {
         let unit = response.unit?;
-        let mut counted = response.clone();
-        counted.weights = response.undiscounted().to_vec();
+        let counted = response.counted_in_full();
         let loss = counted.total_loss(self.linear.as_ref()?, 0..counted.weights.len())
             / counted.weights.iter().sum::<f64>();
         Some(if response.classes > 0 { loss } else { unit * loss.sqrt() })

@@ -321,9 +321,12 @@ impl Response {
         self.undiscounted.is_some()
     }
 
-    /// The rows' weights, with outliers counted in full.
-    pub fn undiscounted(&self) -> &[f64] {
-        self.undiscounted.as_ref().unwrap_or(&self.weights)
+    /// With no outlier discounted.
+    pub fn counted_in_full(&self) -> Self {
+        Self {
+            weights: self.undiscounted.clone().unwrap_or_else(|| self.weights.clone()),
+            ..self.clone()
+        }
     }
 
     /// The log size of these held-out residuals, as a response of its own.

@@ -40,18 +40,21 @@ pub fn mode(
 pub fn fit(problem: &Problem) -> Result<Outcome> {
     let Problem { plan, context, .. } = *problem;
     let modes = newton::start_exactly(problem, &mut context.rng("map"))?;
-    let (density, transport) = (&modes.newton.density, &modes.best);
-    let first = mode(density, transport, vec![0.0; transport.size()], &[], context)?;
+    // Each scale gets an axis of its own, so that holding the one holds the other.
+    let mut transport = modes.best.clone();
+    transport.spread.root = Matrix::diagonal(&transport.spread.global_sds());
+    let (density, transport) = (&modes.newton.density, &transport);
+    let mut start = vec![0.0; transport.size()];
+    let mut runaways = Vec::new();
     // A scale that runs off stalls the search in rounding errors, so the rest is then sought with it held at the edge.
-    let runaways: Vec<usize> = (0..transport.scale_count())
-        .filter(|&scale| first.point[scale].abs() > FAR_FROM_BULK)
-        .collect();
-    let mut edge = vec![0.0; transport.size()];
-    runaways.iter().for_each(|&scale| edge[scale] = FAR_FROM_BULK.copysign(first.point[scale]));
-    let mode = if runaways.is_empty() {
-        first
-    } else {
-        mode(density, transport, edge, &runaways, context)?
+
+    let mode = loop {
+        let found = mode(density, transport, start.clone(), &runaways, context)?;
+        let has_run_off =
+            |scale: &usize| found.point[*scale].abs() > FAR_FROM_BULK && !runaways.contains(scale);
+        let Some(scale) = (0..transport.scale_count()).find(has_run_off) else { break found };
+        start[scale] = FAR_FROM_BULK.copysign(found.point[scale]);
+        runaways.push(scale);
     };
     let point = transport.points(Matrix::column(mode.point.clone()));
     if !mode.value.is_finite() {

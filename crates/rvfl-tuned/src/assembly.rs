@@ -15,7 +15,7 @@ use crate::sample::{Encoded, Sample};
 use crate::{remote, unknown};
 use rvfl_core::Result;
 use rvfl_core::random::Rng;
-use rvfl_linalg::{Matrix, add_scaled};
+use rvfl_linalg::{Matrix, Precision, add_scaled};
 use rvfl_model::features::{
     Basis, Coding, Encoder, Expert, FOLDS, FittedMap, Folds, Grown, LeftOut, Request,
 };
@@ -168,10 +168,23 @@ impl Assembly<'_> {
         // A line that does worse than a constant leaves no more than the response's variance of 1.
         let nonlinear_variance = error(&linear).min(1.0) - error(&pilot);
         let remote = (nonlinear_variance > 0.0).then(|| {
-            let Learnt { metric, length, .. } = &self.learnt;
-            // In a gap the fit bends too, and tends to overshoot, so its error is about twice the truth's own size.
+            let fit = |rows: &Matrix| {
+                pilot
+                    .blocks
+                    .basis
+                    .apply(rows, Precision::Double)
+                    .view()
+                    .times(fit_of_pilot.weights.view())
+            };
+            // In a gap the fit bends too, and tends to overshoot, so its error has about four times the truth's variance.
             let amplitude = (4.0 * nonlinear_variance / fit_of_shown.noise_variance).sqrt();
-            remote::place(metric.clone(), &rows.inputs, *length, amplitude, rng)
+            remote::place(
+                self.layout.unwarped(&self.learnt.metric),
+                &rows.inputs,
+                fit,
+                amplitude,
+                rng,
+            )
         });
 
         let condensed = has_grown.then(|| {

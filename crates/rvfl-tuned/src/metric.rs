@@ -5,9 +5,8 @@ use crate::blocks::{Blocks, CONES};
 use crate::design::{BIAS, support};
 use crate::sample::Encoded;
 use rvfl_core::random::{Rng, noise};
-use rvfl_core::stats::{arg_max, sd, variance};
+use rvfl_core::stats::{arg_max, variance};
 use rvfl_linalg::{Eigen, Matrix, Precision, dot};
-use rvfl_model::features::squared_distances;
 use rvfl_model::features::{Basis, Cones, Metric};
 
 const ROUNDS: usize = 3;
@@ -29,8 +28,6 @@ pub struct Learnt {
     pub metric: Metric,
     /// The ridge penalty that suited its cones.
     pub penalty: f64,
-    /// The distance over which the fit changes by about its own sd.
-    pub length: f64,
 }
 
 /// Starts from each input's `scales`.
@@ -44,7 +41,7 @@ pub fn learn(
     let directions = Matrix::zeros(scales.len(), 0);
     let mut metric = normalized(Metric { scales, directions }, seen);
     let centres = seen.centres(centres, &metric, rng);
-    let mut best = Learnt { metric: metric.clone(), penalty: 0.1, length: 1.0 };
+    let mut best = Learnt { metric: metric.clone(), penalty: 0.1 };
     let mut best_score = f64::NEG_INFINITY;
     for round in 0..=ROUNDS {
         let cones = Cones::new(metric.clone(), &centres);
@@ -59,7 +56,6 @@ pub fn learn(
             .response
             .least_squares_score(&unseen.response.residuals(&predict(&unseen.inputs)));
         if score > best_score + needed {
-            best.length = length(&cones, &predict(&centres));
             best.penalty = blocks.penalties[CONES];
             best.metric = metric;
             best_score = score;
@@ -111,25 +107,4 @@ fn from_gradients(gradients: &[Matrix], rng: &mut Rng) -> Option<Metric> {
     }
     let scales = squares.iter().map(|own| OWN_SHARE * own.powf(0.5 * TEMPERING)).collect();
     Some(Metric { scales, directions })
-}
-
-/// The fit's sd over its slope from each centre to the nearest other.
-fn length(cones: &Cones, fitted: &Matrix) -> f64 {
-    let distances =
-        squared_distances(&cones.centres.t().to_matrix(), &cones.centres, Precision::Double);
-    let mut runs = 0.0;
-    let mut rises = 0.0;
-    for (centre, squares) in distances.columns().enumerate() {
-        let others = (0..squares.len()).filter(|&other| other != centre);
-        let Some(nearest) = others.min_by_key(|&other| (1e9 * squares[other]).round() as i64)
-        else {
-            continue;
-        };
-        runs += squares[nearest];
-        rises += fitted.columns().map(|own| (own[centre] - own[nearest]).powi(2)).sum::<f64>();
-    }
-    let spread: f64 = fitted.columns().map(|own| sd(own).powi(2)).sum();
-    Some((spread * runs / rises).sqrt())
-        .filter(|own| own.is_normal())
-        .map_or(1.0, |own| own.min(1.0))
 }

@@ -8,8 +8,8 @@ use crate::metric::Learnt;
 use crate::sample::Encoded;
 use crate::tuner::Tuner;
 use rvfl_core::random::Rng;
-use rvfl_linalg::Precision;
-use rvfl_model::features::{Basis, Coding, Cones, Encoder};
+use rvfl_linalg::{Matrix, Precision};
+use rvfl_model::features::{Basis, Coding, Cones, Encoder, Metric};
 
 /// Beyond this many nodes for each weight that the data determine, more only cost time.
 const NODES_PER_DETERMINED: f64 = 5.0;
@@ -31,6 +31,8 @@ pub struct Layout {
     pub node_inputs: usize,
     /// An extra link's encoded column, and that of the warped input that it stands for.
     lines: Vec<(usize, usize)>,
+    /// Whether they are worth their links.
+    has_line_links: bool,
     /// The encoded columns of each column of labels.
     labels: Vec<std::ops::Range<usize>>,
     /// An encoded column of positions, and its number of labels.
@@ -44,6 +46,7 @@ impl Layout {
             encoder: of_nodes.clone(),
             node_inputs: of_nodes.width(),
             lines: Vec::new(),
+            has_line_links: true,
             labels: Vec::new(),
             positions: Vec::new(),
         };
@@ -83,9 +86,21 @@ impl Layout {
             left_out
                 .map_or(f64::NEG_INFINITY, |own| rows.response.least_squares_score(&own.residuals))
         });
-        if with < without + LEAST_GAIN {
-            self.lines.clear();
+        self.has_line_links = with >= without + LEAST_GAIN;
+    }
+
+    /// The metric on each warped input's own number, since normal scores close up gaps.
+    pub fn unwarped(&self, metric: &Metric) -> Metric {
+        let mut sources: Vec<Option<usize>> = (0..metric.scales.len()).map(Some).collect();
+        for &(column, warped) in &self.lines {
+            sources.resize(sources.len().max(column), None);
+            sources.swap(column - 1, warped - 1);
         }
+        let scale = |source: &Option<usize>| source.map_or(0.0, |input| metric.scales[input]);
+        let directions = Matrix::from_fn(sources.len(), metric.directions.cols(), |input, own| {
+            sources[input].map_or(0.0, |input| metric.directions[(input, own)])
+        });
+        Metric { scales: sources.iter().map(scale).collect(), directions }
     }
 
     /// Adds the extras' links to a basis from the tuner. Links on labels need all the rows.
@@ -93,9 +108,8 @@ impl Layout {
         let bias = basis.links.pop();
         let mut of_links = vec![ON_INPUTS; basis.links.len()];
         // The tuner's links are in the order of their columns, or absent.
-        for &(column, warped) in
-            self.lines.iter().filter(|_| !of_links.is_empty()).collect::<Vec<_>>()
-        {
+        let has_lines = self.has_line_links && !of_links.is_empty();
+        for &(column, warped) in self.lines.iter().filter(|_| has_lines) {
             basis.links.push((column, basis.links[warped - 1].1));
             of_links.push(ON_LINES);
         }

@@ -3,7 +3,7 @@
 use crate::centres::between_neighbours;
 use rand::RngExt;
 use rvfl_core::random::{Rng, noise};
-use rvfl_core::stats::{arg_max, largest, quantile, sorted};
+use rvfl_core::stats::{arg_max, evenly_spaced, largest, quantile, sorted, variance};
 use rvfl_linalg::{Matrix, Precision};
 use rvfl_model::features::{Activation, Layer, Metric, Remote, squared_distances};
 use std::f64::consts::{FRAC_PI_2, TAU};
@@ -18,14 +18,19 @@ const PAIRS: usize = 4;
 /// A centre lies between rows, and so may be far from a lone one. That must not swell every ball.
 const COVERED_SHARE: f64 = 0.99;
 
-/// Far from the `encoded` rows, the nodes' squares sum to that of `amplitude`.
+/// Rows enough to measure how fast a fit changes.
+const PROBES: usize = 300;
+
+/// Far from the `encoded` rows, the nodes' squares sum to that of `amplitude`. They rise as fast as `fit` changes.
 pub fn place(
     metric: Metric,
     encoded: &Matrix,
-    length: f64,
+    fit: impl Fn(&Matrix) -> Matrix,
     amplitude: f64,
     rng: &mut Rng,
 ) -> Remote {
+    let probes = encoded.pick_rows(&evenly_spaced(encoded.rows(), PROBES).collect::<Vec<_>>());
+    let length = length(&metric.project(&probes), &fit(&probes));
     let points = metric.project(encoded);
     // With half as many balls as rows, a point between neighbours is still inside one.
     let affordable = (MOST_WORK / points.values().len().max(1)).clamp(1, MOST_CENTRES);
@@ -65,4 +70,23 @@ fn cover(points: &Matrix, count: usize) -> (Vec<usize>, f64) {
         rows.push(farthest);
     }
     (rows, largest(nearest).max(0.0).sqrt())
+}
+
+/// The fit's sd over its slope from each point to the nearest other, and at most the cones' width of 1.
+fn length(points: &Matrix, fitted: &Matrix) -> f64 {
+    let distances = squared_distances(points, &points.t().to_matrix(), Precision::Double);
+    let mut runs = 0.0;
+    let mut rises = 0.0;
+    for (point, squares) in distances.columns().enumerate() {
+        // Rounded, so that equal distances rank alike in any units.
+        let rank = |other: &usize| (1e9 * squares[*other]).round() as i64;
+        let others = (0..squares.len()).filter(|other| rank(other) > 0);
+        let Some(nearest) = others.min_by_key(rank) else { continue };
+        runs += squares[nearest];
+        rises += fitted.columns().map(|own| (own[point] - own[nearest]).powi(2)).sum::<f64>();
+    }
+    let spread: f64 = fitted.columns().map(variance).sum();
+    Some((spread * runs / rises).sqrt())
+        .filter(|own| own.is_normal())
+        .map_or(1.0, |own| own.min(1.0))
 }

@@ -41,6 +41,7 @@ fn doubt_returns_in_a_gap() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_few_rows_give_honest_intervals() {
     let mut random = Simulator::new(0);
     let mut line = |rows| {

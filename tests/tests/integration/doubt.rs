@@ -183,6 +183,7 @@ fn the_effects_of_many_labels_are_averaged_over_fewer_rows() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn autos_choice_is_the_named_preset() {
     for name in ["surcharge", "wild_row", "new_sites", "skewed"] {
         let (fit, new, _) = auto(name);

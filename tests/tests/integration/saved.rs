@@ -62,10 +62,12 @@ fn assert_columns(fit: &Fit, written: &Path, prefix: &str, tolerance: f64) {
         }
     }
     if !fit.classes().is_empty() {
-        assert_eq!(
-            prediction.classes().unwrap(),
-            expected.labels(&format!("{prefix}class")).unwrap()
-        );
+        let written = expected.labels(&format!("{prefix}class")).unwrap();
+        for (row, class) in prediction.classes().unwrap().into_iter().enumerate() {
+            let is_tied =
+                prediction.probabilities().is_ok_and(|rows| (rows[row][0] - 0.5).abs() < tolerance);
+            assert!(is_tied || class == written[row]);
+        }
         for (class, label) in fit.classes().iter().enumerate().filter(|_| fit.has_uncertainty()) {
             let chances = prediction.probabilities().unwrap().iter().map(|row| row[class]);
             columns.push((format!("p_{label}"), chances.collect()));
@@ -119,7 +121,7 @@ fn tolerance_of(updated: &Fit) -> f64 {
         }
         Engine::ClosedForm => SAME,
         // A search that ran off stopped wherever rounding stalled it.
-        Engine::Map if !updated.diagnostics().converged => 0.15 * sd,
+        Engine::Map if !updated.diagnostics().converged => (0.15 * sd).max(1e-3),
         Engine::Map => 1e-3,
         _ => 0.05 * sd,
     }

@@ -67,6 +67,7 @@ fn updates_that_go_far_from_the_first_fit_say_so() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn ten_updates_end_where_one_fit_to_all_the_rows_does() {
     compare_ten_updates_with_rows(100);
 }

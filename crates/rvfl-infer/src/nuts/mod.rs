@@ -22,6 +22,11 @@ const HIGHEST_ACCEPTANCE: f64 = 0.99;
 /// Effective sizes: a mean's error is 0.03 sd at the first, and 0.06 at the second.
 const PRECISE: f64 = 1_000.0;
 const ADEQUATE: f64 = 300.0;
+/// An sd's error grows with the kurtosis, which chains understate until they have seen a long tail's end. So the goal is
+/// this many times its square: `PRECISE` at a kurtosis of 6, which is a skewed scale's.
+const PER_SQUARED_KURTOSIS: f64 = 28.0;
+/// It may have this many usual budgets, which is still seconds.
+const TAIL_BUDGETS: usize = 3;
 /// Chains stop early if all their budget could not make them worth this many draws.
 const USELESS: f64 = 50.0;
 /// Transitions between two looks at the divergences and the budget.
@@ -268,6 +273,8 @@ impl Sampler<'_> {
         const LARGEST_GROWTH: f64 = 2.0;
         let scales = self.plan.globals.iter().map(|scale| scale.coordinates.start);
         let judged: Vec<usize> = scales.chain(evenly_spaced(self.plan.size(), JUDGED)).collect();
+        let kurtosis = largest(judged.iter().map(|&coordinate| sample.kurtosis(coordinate)));
+        let for_tails = PER_SQUARED_KURTOSIS * kurtosis.powi(2);
         let sizes = sample.mixing(&judged).into_iter().map(|own| own.bulk_size.min(own.tail_size));
         let worth = sizes.fold(f64::INFINITY, f64::min);
         let growth = |(goal, budget): (f64, usize)| {
@@ -277,7 +284,9 @@ impl Sampler<'_> {
             if worth < goal && !is_hopeless { (MARGIN * goal / worth).min(affordable) } else { 1.0 }
         };
         let Budget { usual, most } = self.schedule.budget;
-        let growth = largest([(PRECISE, usual), (ADEQUATE, most)].map(growth)).min(LARGEST_GROWTH);
+        let goals =
+            [(PRECISE, usual), (for_tails, most.min(TAIL_BUDGETS * usual)), (ADEQUATE, most)];
+        let growth = largest(goals.map(growth)).min(LARGEST_GROWTH);
         let kept = sample.chains[0].cols();
         let more = ((kept as f64 * growth) as usize).min(self.schedule.most_samples) - kept;
         // A few more draws would change nothing.

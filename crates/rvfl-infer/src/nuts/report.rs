@@ -4,7 +4,7 @@ use crate::hamiltonian::Run;
 use crate::hamiltonian::mixing::Mixing;
 use crate::{Diagnostics, Engine, Transition};
 use rayon::prelude::*;
-use rvfl_core::stats::{arg_max, mean};
+use rvfl_core::stats::{arg_max, mean, sd};
 use rvfl_core::{Finding, Warning};
 use rvfl_linalg::Matrix;
 use rvfl_model::plan::Plan;
@@ -78,6 +78,13 @@ impl Sample {
 
     fn series(&self, coordinate: usize) -> Vec<Vec<f64>> {
         self.chains.iter().map(|chain| chain.row(coordinate)).collect()
+    }
+
+    pub fn kurtosis(&self, coordinate: usize) -> f64 {
+        let draws = self.series(coordinate).concat();
+        let (centre, spread) = (mean(&draws), sd(&draws));
+        draws.iter().map(|draw| ((draw - centre) / spread).powi(4)).sum::<f64>()
+            / draws.len() as f64
     }
 
     pub fn mixing(&self, coordinates: &[usize]) -> Vec<Mixing> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use rvfl::Data;
+use rvfl::{Data, WeightKind};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -53,7 +53,8 @@ pub fn with_ranges_of(whole: &Data, training: &Data) -> Result<Data> {
         widened = widened.column(name, values)?;
     }
     let weights = [vec![1.0; rows], vec![NEGLIGIBLE; 2]].concat();
-    Ok(widened.column("row weight", weights)?.weights("row weight")?.target(target)?)
+    let weighted = widened.column("row weight", weights)?.weights("row weight")?;
+    Ok(weighted.weight_kind(WeightKind::Frequency).target(target)?)
 }
 
 /// How a quarter's worth of junk gets into the training rows.

@@ -27,6 +27,8 @@ class Case:
     # A range for every parameter, if the reference is by quadrature.
     grid: dict[str, tuple[float, float]] = field(default_factory=dict)
     dense_mass: bool = False
+    # The columns of each that the model names by `table`.
+    tables: dict[str, dict[str, Array]] = field(default_factory=dict)
 
 
 CASES: dict[str, Callable[[Rng], Case]] = {}

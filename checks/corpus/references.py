@@ -33,7 +33,7 @@ arviz.Numba.disable_numba()  # Its compiled error of an sd fails under NumPy 2.4
 
 
 def cases() -> dict[str, Case]:
-    for module in ["regressions", "curves", "hierarchies", "multilevel", "networks"]:
+    for module in ["regressions", "curves", "hierarchies", "multilevel", "networks", "dynamics"]:
         importlib.import_module(module)
     return {name: make(np.random.default_rng(zlib.crc32(name.encode()))) for name, make in CASES.items()}
 
@@ -98,6 +98,8 @@ def write(name: str, case: Case) -> str:
     statements.sort(key=lambda statement: not statement.startswith("data "))
     (FOLDER / f"{name}.rvfl").write_text("".join(f"{statement};\n" for statement in statements))
     pd.DataFrame(case.columns).to_csv(FOLDER / f"{name}.csv", index=False)
+    for table, columns in case.tables.items():
+        pd.DataFrame(columns).to_csv(FOLDER / f"{name}.{table}.csv", index=False)
     if case.held_out:
         pd.DataFrame(case.held_out).to_csv(FOLDER / f"{name}-new.csv", index=False)
     method, draws = (by_quadrature if case.grid else by_sampling)(case)

@@ -51,10 +51,17 @@ impl Case {
             reference.push((name.clone(), entries.collect::<Result<_>>()?));
         }
         let held_out = path("-new.csv");
+        let model = Model::from_file(path(".rvfl"))?;
+        let mut data = Data::from_csv(path(".csv"))?.target("y")?;
+        for table in
+            model.source().lines().filter_map(|line| line.strip_prefix("table ")?.strip_suffix(';'))
+        {
+            data = data.with_side_table(table, &Data::from_csv(path(&format!(".{table}.csv")))?)?;
+        }
         Ok(Self {
             name: name.to_owned(),
-            model: Model::from_file(path(".rvfl"))?,
-            data: Data::from_csv(path(".csv"))?.target("y")?,
+            model,
+            data,
             held_out: held_out.exists().then(|| Data::from_csv(held_out)).transpose()?,
             reference,
         })

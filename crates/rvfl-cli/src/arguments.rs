@@ -239,6 +239,11 @@ pub struct Simulation {
     /// The seed of the draws
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
+    /// For a model with a lag, read each row's true past from the table instead of simulating it
+    #[arg(long)]
+    pub one_step: bool,
+    #[command(flatten)]
+    pub side_tables: SideTables,
     /// For a model, the column that gives the target its scale or its classes
     #[arg(long, value_name = "COLUMN")]
     pub target: Option<String>,
@@ -256,6 +261,9 @@ pub struct Applied {
     pub fit: PathBuf,
     /// A table, or - for standard input
     pub data: PathBuf,
+    /// For a model with a lag, read each row's true past from the table instead of simulating it
+    #[arg(long)]
+    pub one_step: bool,
     #[command(flatten)]
     pub reading: Reading,
 }
@@ -285,6 +293,8 @@ pub struct Fitting {
     /// What the weights are [default: frequencies, wherever they could be counts]
     #[arg(long, value_name = "KIND", requires = "weights")]
     pub weight_kind: Option<WeightKind>,
+    #[command(flatten)]
+    pub side_tables: SideTables,
     /// Columns to keep out of the inputs
     #[arg(long, value_name = "COLUMN,…")]
     pub ignore: Vec<String>,
@@ -303,6 +313,13 @@ pub struct Fitting {
     pub nuts: Nuts,
     #[command(flatten)]
     pub reading: Reading,
+}
+
+#[derive(Args)]
+pub struct SideTables {
+    /// A table that the model names by `table`; may be repeated
+    #[arg(long = "table", value_name = "NAME=FILE", value_parser = named_file)]
+    pub tables: Vec<(String, PathBuf)>,
 }
 
 #[derive(Args)]
@@ -450,6 +467,12 @@ fn split(text: &str) -> Result<rvfl::Split, &'static str> {
             .map(|column| rvfl::Split::Group(column.into()))
             .ok_or("it must be random, forward or group:COLUMN"),
     }
+}
+
+fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) =
+        text.split_once('=').ok_or("it must be a name and a file, as in borders=borders.csv")?;
+    Ok((name.into(), path.into()))
 }
 
 fn delimiter(text: &str) -> Result<char, &'static str> {

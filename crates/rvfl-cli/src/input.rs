@@ -1,7 +1,7 @@
 //! Turns arguments into the library's data, model and options.
 
 use crate::arguments::{
-    Applied, Effort, Engine, Fitting, Guide, Init, Optimizer, Reading, WeightKind,
+    Applied, Effort, Engine, Fitting, Guide, Init, Optimizer, Reading, SideTables, WeightKind,
 };
 use crate::output::note;
 use anyhow::Result;
@@ -56,10 +56,20 @@ pub fn load_fit(path: &Path) -> Result<Fit> {
     Ok(fit)
 }
 
+impl SideTables {
+    pub fn add_to(&self, data: Data) -> Result<Data> {
+        let add = |data: Data, (name, path): &(String, _)| {
+            data.with_side_table(name, &Data::from_csv(path)?)
+        };
+        Ok(self.tables.iter().try_fold(data, add)?)
+    }
+}
+
 impl Applied {
     pub fn load(&self) -> Result<(Fit, Data)> {
         let fit = load_fit(&self.fit)?;
-        let data = fit.reread(&self.reading.open(&self.data)?);
+        let fit = if self.one_step { fit.one_step() } else { fit };
+        let data = fit.linked(&self.reading.open(&self.data)?)?;
         print_notes(&data);
         Ok((fit, data))
     }
@@ -79,7 +89,7 @@ impl Fitting {
         let ignored: Vec<&str> =
             self.ignore.iter().flat_map(|names| column_names(&data, names)).collect();
         describe(&data)?;
-        Ok(data.ignore(ignored)?)
+        self.side_tables.add_to(data.ignore(ignored)?)
     }
 
     pub fn model(&self) -> Result<Model> {

@@ -38,6 +38,7 @@ pub fn summary(summary: &Summary) -> Value {
         "events": summary.events.iter().map(|(target, event)| (target.clone(), json!(event))).collect::<Map<_, _>>(),
         "rows": summary.rows,
         "kept_rows": summary.kept_rows,
+        "last_rows": summary.last_rows,
         "engine": diagnostics.engine.to_string(),
         "reason": diagnostics.reason,
         "converged": diagnostics.converged,

@@ -10,9 +10,11 @@ mod columns;
 mod labelled;
 mod levels;
 mod notation;
+mod past;
 mod read;
 mod repeats;
 mod reread;
+mod steps;
 mod survey;
 mod table;
 mod unnamed;
@@ -23,8 +25,10 @@ pub use columns::Columns;
 pub use labelled::Labelled;
 pub use levels::{Levels, UNSEEN, fold};
 pub use notation::{Convention, Conventions, DateOrder, Notation, Numerals, Unit};
+pub use past::Past;
 pub use read::{Reader, iso_text};
 pub use repeats::Repeats;
+pub use steps::{Steps, day_of_month};
 pub use survey::{ColumnSurvey, Survey};
 pub use table::Table;
 
@@ -197,6 +201,12 @@ impl Data {
         Ok(self)
     }
 
+    /// Gives the table that a model names by `table`, such as the pairs of neighbours for `ICAR`.
+    pub fn with_side_table(mut self, name: impl Into<String>, table: &Self) -> Result<Self> {
+        self.roles.tables.insert(name.into(), table.table()?);
+        Ok(self)
+    }
+
     /// The rows at these positions, counted from 0, with the same roles.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Result<Self> {
         let (table, rows) = (self.table()?, rows.into_iter().collect::<Vec<_>>());
@@ -294,6 +304,8 @@ pub trait Source {
     fn table(&self) -> Result<Table>;
     /// Some of the rows, with the same roles.
     fn with_table(&self, head: Table) -> Self;
+    /// As one fold's part of this table.
+    fn within(self, whole: &Table) -> Self;
     /// The user's own spellings of a missing value.
     fn missing_codes(&self) -> &[String];
 }
@@ -322,6 +334,11 @@ impl Source for Data {
         Self { head, stream: None, written, ..self.clone() }
     }
 
+    fn within(mut self, whole: &Table) -> Self {
+        self.roles.whole = Some(whole.clone());
+        self
+    }
+
     fn missing_codes(&self) -> &[String] {
         &self.missing
     }
@@ -344,4 +361,8 @@ pub struct Roles {
     pub weights: Option<String>,
     pub weight_kind: Option<WeightKind>,
     pub ignored: Vec<String>,
+    /// Those that a model names by `table`.
+    pub tables: std::collections::BTreeMap<String, Table>,
+    /// The table that these rows were taken from for a cross-validation, whose places are all known.
+    pub whole: Option<Table>,
 }

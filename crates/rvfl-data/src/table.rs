@@ -1,6 +1,6 @@
 //! Rows held in memory, each knowing where it came from.
 
-use super::{Column, Columns, Doubt, MISSING, Values};
+use super::{Column, Columns, Doubt, MISSING, Past, Values};
 use rvfl_core::{Cause, Error, Result, fail};
 
 use rvfl_lang::did_you_mean;
@@ -14,6 +14,8 @@ pub struct Table {
     pub places: Arc<Vec<[u32; 2]>>,
     /// The file's name, if there was one.
     pub origin: Option<Arc<str>>,
+    /// For a model that reads earlier rows.
+    pub past: Option<Past>,
 }
 
 impl Table {
@@ -139,6 +141,11 @@ impl Table {
         Self {
             columns: self.columns.map(|_, column| column.take(rows.clone()).into()),
             places: Arc::new(rows.clone().map(|row| self.places[row]).collect()),
+            past: self.past.as_ref().map(|past| Past {
+                rows: rows.clone().map(|row| past.rows[row]).collect(),
+                whole: past.whole.clone(),
+                positions: past.positions.clone(),
+            }),
             origin: self.origin.clone(),
         }
     }
@@ -149,7 +156,7 @@ impl Table {
         let columns = self
             .columns
             .map(|own, column| if own == position { changed.clone() } else { column.clone() });
-        Self { columns, places: self.places.clone(), origin: self.origin.clone() }
+        Self { columns, ..self.clone() }
     }
 
     /// The rows that `keep` accepts, without a copy if that is all of them.
@@ -176,6 +183,15 @@ impl Table {
             columns: first.columns.map(join),
             places: Arc::new(parts.iter().flat_map(|part| part.places.iter().copied()).collect()),
             origin: first.origin.clone(),
+            past: first.past.clone().map(|past| Past {
+                rows: parts
+                    .iter()
+                    .flat_map(|part| &part.past)
+                    .flat_map(|own| &own.rows)
+                    .copied()
+                    .collect(),
+                ..past
+            }),
         }
     }
 }

@@ -2,12 +2,14 @@
 
 use crate::posterior::Posterior;
 use crate::{Diagnostics, Engine, Outcome};
+use rvfl_core::random::{Rng, noise};
 use rvfl_core::stats::sorted;
 use rvfl_core::{Context, Result, fail};
-use rvfl_lang::Axis;
-use rvfl_linalg::Matrix;
+use rvfl_lang::{Axis, Law};
+use rvfl_linalg::{Analysis, Matrix, Sparse};
 use rvfl_model::distribution::Distribution;
 use rvfl_model::eval::{Evaluator, Space};
+use rvfl_model::field::Field;
 use rvfl_model::number::Array;
 use rvfl_model::plan::Plan;
 
@@ -25,6 +27,24 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
     let mut drawn: Vec<Array> = Vec::new();
     for (index, parameter) in program.parameters.iter().enumerate() {
         let is_proper = !parameter.prior.is_improper();
+        if let (Law::Process { index: process, arguments, .. }, true) =
+            (&parameter.prior, is_proper)
+        {
+            let arguments = Evaluator::new(program, frames.of(Axis::Scalar), &drawn, Space::Model)
+                .values(arguments);
+            let Some(values) =
+                of_field(&plan.schema.fields[*process], &arguments, points.cols(), rng)
+            else {
+                fail!(
+                    Numerical,
+                    "`{}` cannot be drawn from; the priors above it are too vague",
+                    parameter.statement
+                );
+            };
+            layout.write(index, &values, &mut points);
+            drawn.push(values);
+            continue;
+        }
         let Some(distribution) = Distribution::new(&parameter.prior).filter(|_| is_proper) else {
             fail!(Model, "`{}` is improper, so it cannot be drawn from", parameter.statement);
         };
@@ -63,4 +83,27 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
         ..Diagnostics::new(Engine::Prior)
     };
     Ok(Outcome::new(Posterior::Draws(points), diagnostics, Vec::new()))
+}
+
+/// A process's coordinates, by a factor of its precision in each draw. `None` if one is singular.
+fn of_field(field: &Field, arguments: &[Array], draws: usize, rng: &mut Rng) -> Option<Array> {
+    let (strengths, transposed) = (field.strengths(arguments, draws), field.residuals.t());
+    let upper = |draw: usize| {
+        let precision = field
+            .residuals
+            .scaled(|residual| strengths.at(field.strength_of[residual], 0, draw))
+            .times(&transposed);
+        Sparse::new(
+            field.size(),
+            field.size(),
+            precision.entries().filter(|(row, col, _)| row <= col),
+        )
+    };
+    let analysis = Analysis::new(upper(0));
+    let mut values = Matrix::zeros(field.size(), 0);
+    for draw in 0..draws {
+        let factor = analysis.factor(upper(draw).values()).ok()?;
+        values.append(factor.solve_transposed(noise(field.size(), 1, rng).view()).values());
+    }
+    Some(values.into())
 }

@@ -23,6 +23,21 @@ pub struct FeatureMap {
     pub terms: Vec<Vec<TermFactor>>,
     /// A user's map, once it is known.
     pub custom: Option<Arc<dyn CustomMap>>,
+    /// The dates of which it reads only the place in the calendar.
+    pub calendars: Vec<usize>,
+    /// For a `gp`, that of its weights' prior.
+    pub kernel: Option<Kernel>,
+}
+
+/// A stationary covariance function.
+#[derive(Debug, Clone, Copy)]
+pub struct Kernel {
+    /// Matérn's ν, which is infinite for the squared exponential.
+    pub smoothness: f64,
+    /// The function's.
+    pub sd: NodeId,
+    /// In the inputs' units.
+    pub length: NodeId,
 }
 
 impl FeatureMap {
@@ -36,6 +51,8 @@ impl FeatureMap {
             options: MapOptions::defaults(kind),
             terms: Vec::new(),
             custom: None,
+            calendars: Vec::new(),
+            kernel: None,
         }
     }
 }
@@ -66,6 +83,10 @@ pub enum MapKind {
     Terms,
     /// `smooth`
     Smooth,
+    /// `gp`
+    Gaussian,
+    /// `reservoir`
+    Reservoir,
     /// A user's own.
     Custom,
 }
@@ -76,8 +97,21 @@ impl MapKind {
         matches!(self, Self::Linear | Self::Terms)
     }
 
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Tuned, Self::Classic, Self::Configured, Self::Linear, Self::Terms, Self::Smooth];
+    /// Whether its inputs may be arithmetic on columns.
+    pub fn reads_terms(self) -> bool {
+        matches!(self, Self::Terms | Self::Smooth | Self::Gaussian)
+    }
+
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Tuned,
+        Self::Classic,
+        Self::Configured,
+        Self::Linear,
+        Self::Terms,
+        Self::Smooth,
+        Self::Gaussian,
+        Self::Reservoir,
+    ];
 
     /// The constructor's name.
     pub fn name(self) -> &'static str {
@@ -88,6 +122,8 @@ impl MapKind {
             Self::Linear => "linear",
             Self::Terms => "terms",
             Self::Smooth => "smooth",
+            Self::Gaussian => "gp",
+            Self::Reservoir => "reservoir",
             Self::Custom => "custom",
         }
     }
@@ -99,12 +135,22 @@ impl MapKind {
     pub(crate) fn option_names(self) -> &'static [&'static str] {
         match self {
             Self::Tuned => &["nodes", "tune", "bias"],
-            Self::Classic => &["nodes", "scope", "activation", "draw", "direct", "bias"],
-            Self::Configured => {
-                &["nodes", "tolerance", "draw", "variant", "window", "rule", "candidates", "bias"]
-            }
+            Self::Classic => &["nodes", "layers", "scope", "activation", "draw", "direct", "bias"],
+            Self::Configured => &[
+                "nodes",
+                "layers",
+                "tolerance",
+                "draw",
+                "variant",
+                "window",
+                "rule",
+                "candidates",
+                "bias",
+            ],
             Self::Linear | Self::Custom => &["standardize", "bias"],
             Self::Terms => &["bias"],
+            Self::Gaussian => &["nodes"],
+            Self::Reservoir => &["nodes", "radius", "leak", "scope", "direct", "bias"],
             Self::Smooth => &["nodes", "period", "bias"],
         }
     }
@@ -113,7 +159,7 @@ impl MapKind {
 /// The options of all maps; each kind reads its own.
 #[derive(Debug, Clone, PartialEq)]
 pub struct MapOptions {
-    /// Hidden nodes; `None` leaves the count to the map.
+    /// Hidden nodes in each layer; `None` leaves the count to the map.
     pub nodes: Option<usize>,
     /// Whether there is a constant feature.
     pub bias: bool,
@@ -141,6 +187,14 @@ pub struct MapOptions {
     pub candidates: Option<usize>,
     /// That of a cyclic `smooth`.
     pub period: Option<f64>,
+    /// Hidden layers, of which each reads the one before.
+    pub layers: usize,
+    /// The spectral radius of a reservoir's recurrent weights.
+    pub radius: f64,
+    /// The share of a reservoir's state that each row replaces.
+    pub leak: f64,
+    /// The length that a `gp`'s basis is made for, and how far it reaches past the data, once a fit has shown them.
+    pub length_and_margin: Option<[f64; 2]>,
 }
 
 impl MapOptions {
@@ -148,8 +202,8 @@ impl MapOptions {
     pub fn defaults(kind: MapKind) -> Self {
         Self {
             nodes: None,
-            bias: !matches!(kind, MapKind::Classic | MapKind::Smooth),
-            direct: matches!(kind, MapKind::Tuned | MapKind::Linear),
+            bias: !matches!(kind, MapKind::Classic | MapKind::Smooth | MapKind::Gaussian),
+            direct: matches!(kind, MapKind::Tuned | MapKind::Linear | MapKind::Reservoir),
             tune: true,
             standardize: true,
             scope: Scope::Fixed(0.5),
@@ -161,6 +215,10 @@ impl MapOptions {
             rule: ScnRule::Exact,
             candidates: None,
             period: None,
+            layers: 1,
+            radius: 0.9,
+            leak: 1.0,
+            length_and_margin: None,
         }
     }
 }

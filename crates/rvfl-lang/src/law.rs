@@ -29,6 +29,15 @@ pub enum Law {
     Categorical(NodeId),
     /// The ordered logistic's predictor and thresholds.
     Ordered(NodeId, NodeId),
+    /// The joint prior of a process's coordinates.
+    Process {
+        /// Its position among the program's.
+        index: usize,
+        /// Whether it leaves no slope or pattern free.
+        is_proper: bool,
+        /// As its [kind](crate::ProcessKind) lists them.
+        arguments: Vec<NodeId>,
+    },
 }
 
 /// How a distribution gets a mass at zero.
@@ -43,13 +52,19 @@ pub enum Zeros {
 impl Law {
     /// Whether it is a flat prior, whose density has no finite integral.
     pub fn is_improper(&self) -> bool {
-        matches!(self, Self::Family(family, _) if family.is_improper())
+        match self {
+            Self::Family(family, _) => family.is_improper(),
+            Self::Process { is_proper, .. } => !is_proper,
+            _ => false,
+        }
     }
 
     /// All arguments in the order written, components' included.
     pub fn arguments(&self) -> Vec<NodeId> {
         match self {
-            Self::Family(_, arguments) | Self::Custom(_, arguments) => arguments.clone(),
+            Self::Family(_, arguments)
+            | Self::Custom(_, arguments)
+            | Self::Process { arguments, .. } => arguments.clone(),
             Self::Mixture(weight, first, second) => {
                 [vec![*weight], first.arguments(), second.arguments()].concat()
             }
@@ -85,6 +100,7 @@ impl Law {
         match self {
             Self::Family(family, _) => family.support(),
             Self::Custom(custom, _) => custom.support(),
+            Self::Process { .. } => Support::Real,
             Self::Truncated(inner, ..)
             | Self::Censored(inner, ..)
             | Self::CensoredWhere(inner, ..)

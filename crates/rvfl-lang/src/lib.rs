@@ -9,8 +9,10 @@ mod feature_map;
 mod function;
 mod law;
 mod parser;
+mod process;
 mod program;
 mod rebuild;
+mod series;
 mod shape;
 mod syntax;
 mod token;
@@ -19,15 +21,17 @@ pub use custom::{CustomLaw, CustomMap, Registry};
 pub use diagnostic::{Diagnostic, did_you_mean};
 pub use family::{Family, Support};
 pub use feature_map::{
-    Activation, Draw, FeatureMap, MAX_NODES, MapKind, MapOptions, ScnRule, ScnVariant, Scope,
-    TermFactor,
+    Activation, Draw, FeatureMap, Kernel, MAX_NODES, MapKind, MapOptions, ScnRule, ScnVariant,
+    Scope, TermFactor,
 };
 pub use function::{Binary, Comparison, Unary};
 pub use law::{Law, MAX_ARGUMENTS, Zeros};
+pub use process::{Process, ProcessKind};
 pub use program::{
     Column, Constant, Correlated, Factor, Node, NodeId, Observation, Op, Parameter, Program,
     Reduction, TargetTransform,
 };
+pub use series::Recurrence;
 pub use shape::{Axis, Grouping, Shape};
 pub use token::{Splice, Tokens};
 

@@ -8,7 +8,7 @@ use crate::token::{Kind, Token, Tokens, spell};
 use crate::{Binary, Comparison};
 
 const MAX_NESTING: usize = 64;
-const KEYWORDS: [&str; 5] = ["data", "let", "fn", "observe", "factor"];
+const KEYWORDS: [&str; 7] = ["data", "time", "table", "let", "fn", "observe", "factor"];
 
 pub(crate) fn parse(tokens: &Tokens) -> Checked<Vec<Statement>> {
     let mut parser = Parser { tokens: &tokens.list, position: 0, nesting: 0 };
@@ -99,7 +99,9 @@ impl<'a> Parser<'a> {
         }
         let Name { text: first, span } = self.name()?;
         Ok(match (first.as_str(), next) {
-            ("data", _) => self.data()?,
+            ("data", _) => StatementKind::Data(self.columns()?),
+            ("time", next) if next != "=" => StatementKind::Time(self.columns()?),
+            ("table", next) if next != "=" => StatementKind::Tables(self.tables()?),
             ("let", _) => self.binding().map(|(name, value)| StatementKind::Let(name, value))?,
             ("fn", _) => StatementKind::Function(self.function()?),
             ("observe", _) => self.observation()?,
@@ -122,14 +124,22 @@ impl<'a> Parser<'a> {
                 return error(
                     span,
                     format!(
-                        "expected `~` after `{word}`, or a statement that starts with `data`, `let`, `fn`, `observe` or `factor`{hint}"
+                        "expected `~` after `{word}`, or a statement that starts with `data`, `time`, `table`, `let`, `fn`, `observe` or `factor`{hint}"
                     ),
                 );
             }
         })
     }
 
-    fn data(&mut self) -> Checked<StatementKind> {
+    fn tables(&mut self) -> Checked<Vec<Name>> {
+        let mut names = vec![self.name()?];
+        while self.eat(",") {
+            names.push(self.name()?);
+        }
+        Ok(names)
+    }
+
+    fn columns(&mut self) -> Checked<Vec<(Name, Option<String>)>> {
         let mut columns = Vec::new();
         loop {
             let name = self.name()?;
@@ -143,7 +153,7 @@ impl<'a> Parser<'a> {
             }
             columns.push((name, header));
             if !self.eat(",") || self.peek(0).spelling == ";" {
-                return Ok(StatementKind::Data(columns));
+                return Ok(columns);
             }
         }
     }

@@ -1,6 +1,8 @@
 //! A checked model as plain data: one graph of values, and the statements that score them.
 
-use crate::{Axis, Binary, Comparison, FeatureMap, Grouping, Law, Shape, Unary};
+use crate::{
+    Axis, Binary, Comparison, FeatureMap, Grouping, Law, Process, Recurrence, Shape, Unary,
+};
 
 /// A position in [`Program::nodes`]. A node's operands come before it.
 pub type NodeId = usize;
@@ -26,6 +28,14 @@ pub struct Program {
     pub factors: Vec<Factor>,
     /// The `MultiNormal` priors, whole.
     pub correlated: Vec<Correlated>,
+    /// The further tables named by `table`.
+    pub tables: Vec<String>,
+    /// The columns of `time`.
+    pub time: Option<Grouping>,
+    /// The priors in time and space.
+    pub processes: Vec<Process>,
+    /// The lags that must be followed row by row.
+    pub recurrences: Vec<Recurrence>,
 }
 
 /// Parameters that are jointly Normal. Each one's own prior is its distribution given those before it.
@@ -48,6 +58,8 @@ pub struct Column {
     pub name: String,
     /// Its name in the table.
     pub header: String,
+    /// For a lag that a map reads, which no table has: how it is computed.
+    pub formula: Option<NodeId>,
 }
 
 /// A literal that a column is compared with.
@@ -68,7 +80,7 @@ pub struct Node {
     pub shape: Shape,
     /// Whether it depends on any parameter or on the training rows, and so comes from a fit.
     pub is_random: bool,
-    /// Whether it depends on the target.
+    /// Whether it depends on the target of its own row.
     pub uses_target: bool,
 }
 
@@ -107,6 +119,16 @@ pub enum Op {
     Increasing(NodeId),
     /// The same entries, with zero for the first: the log Jacobian of [`Self::Increasing`].
     AllButFirst(NodeId),
+    /// A process at each level, from its coordinates.
+    Process(usize, NodeId),
+    /// For each feature of this `gp`, the sd of its weight under a kernel of unit variance and this length.
+    Spectrum(usize, NodeId),
+    /// A value so many rows earlier in its series.
+    Lag(NodeId, usize),
+    /// The first value in a row that has so many earlier ones, and otherwise the second.
+    Otherwise(NodeId, NodeId, usize),
+    /// One of the program's recurrences.
+    Recurrent(usize),
 }
 
 /// A weighted sum of a vector's entries.
@@ -131,11 +153,19 @@ impl Op {
             | Self::Repeat(a, ..)
             | Self::Reduce(_, a)
             | Self::Increasing(a)
-            | Self::AllButFirst(a) => [Some(a), None],
-            Self::Binary(_, a, b) => [Some(a), Some(b)],
+            | Self::AllButFirst(a)
+            | Self::Process(_, a)
+            | Self::Spectrum(_, a)
+            | Self::Lag(a, _) => [Some(a), None],
+            Self::Binary(_, a, b) | Self::Otherwise(a, b, _) => [Some(a), Some(b)],
             _ => [None, None],
         };
         operands.into_iter().flatten()
+    }
+
+    /// Whether it reads another row than its own.
+    pub fn is_lag(&self) -> bool {
+        matches!(self, Self::Lag(..) | Self::Recurrent(_))
     }
 }
 
@@ -211,10 +241,26 @@ impl Program {
         let mut pending = roots.to_vec();
         while let Some(node) = pending.pop() {
             if found.insert(node) && !is_given(node) {
-                pending.extend(self.nodes[node].op.operands());
+                pending.extend(self.sources(node));
             }
         }
         found.into_iter().collect()
+    }
+
+    /// A node's operands or, for a recurrence, what it reads from earlier rows and its start.
+    pub fn sources(&self, node: NodeId) -> impl Iterator<Item = NodeId> + use<> {
+        let op = &self.nodes[node].op;
+        let recurrence =
+            if let Op::Recurrent(index) = *op { self.recurrences.get(index) } else { None };
+        op.operands().chain(recurrence.map(|own| [own.source, own.first]).into_iter().flatten())
+    }
+
+    /// The node that a parameter's name stands for: itself, or the process whose coordinates it holds.
+    pub fn named_by(&self, parameter: &Parameter) -> NodeId {
+        match parameter.shape.axis {
+            Axis::Knots(process) => self.processes[process].value,
+            _ => parameter.value,
+        }
     }
 
     /// The parameters that `roots` read directly.

@@ -2,7 +2,7 @@
 
 use crate::{
     Axis, Constant, Correlated, Law, MAX_ARGUMENTS, Node, NodeId, Observation, Op, Parameter,
-    Program, Reduction, Shape, TermFactor,
+    Process, Program, Recurrence, Reduction, Shape, TermFactor,
 };
 
 impl Program {
@@ -17,11 +17,11 @@ impl Program {
     }
 
     pub(crate) fn push(&mut self, op: Op, shape: Shape) -> NodeId {
-        let is_random = matches!(op, Op::Unconstrained(_))
+        let is_random = matches!(op, Op::Unconstrained(_) | Op::Recurrent(_))
             || self.reduces_rows(&op)
             || op.operands().any(|a| self.nodes[a].is_random);
         let uses_target = matches!(op, Op::Target | Op::TargetIs(_))
-            || op.operands().any(|a| self.nodes[a].uses_target);
+            || !op.is_lag() && op.operands().any(|a| self.nodes[a].uses_target);
         self.nodes.push(Node { op, shape, is_random, uses_target });
         self.nodes.len() - 1
     }
@@ -66,6 +66,28 @@ impl Program {
                     own.axis == Axis::Rows && matches!(reduction, Reduction::Entry(_));
                 (!is_of_a_row).then_some(Shape { axis: Axis::Scalar, ..own })
             }
+            Op::Process(index, a) => {
+                let process =
+                    self.processes.get(index).filter(|own| own.value == self.nodes.len())?;
+                let axis = Axis::Levels(process.grouping);
+                let is_own = shape(a)?.axis == Axis::Knots(index)
+                    && self.parameter_at(a) == Some(process.parameter);
+                (is_own && self.has_axis(axis)).then_some(Shape { axis, classes: false })
+            }
+            Op::Spectrum(map, length) => (map < self.maps.len() && shape(length)? == Shape::SCALAR)
+                .then_some(Shape { axis: Axis::Features(map), classes: false }),
+            Op::Lag(_, rows) | Op::Otherwise(_, _, rows) => {
+                let is_by_row = op.operands().all(|a| {
+                    shape(a).is_some_and(|own| [Shape::SCALAR, Shape::ROWS].contains(&own))
+                });
+                (is_by_row && self.time.is_some() && rows <= u32::MAX as usize)
+                    .then_some(Shape::ROWS)
+            }
+            Op::Recurrent(index) => self
+                .time
+                .and(self.recurrences.get(index))
+                .filter(|own| own.value == self.nodes.len())
+                .map(|_| Shape::ROWS),
             Op::Increasing(a) | Op::AllButFirst(a) => {
                 shape(a).filter(|own| *own == Shape::THRESHOLDS)
             }
@@ -94,7 +116,7 @@ impl Program {
                 && own.value < self.nodes.len()
                 && self.parameter_at(own.value) == Some(index)
                 && self.all_within(own.log_jacobian, own.shape)
-                && own.prior.is_plain()
+                && self.prior_fits(index, own)
                 && self.all_within(own.prior.arguments(), own.shape)
         };
         let mut named =
@@ -109,7 +131,47 @@ impl Program {
                 .flatten()
                 .all(|own| self.factor_fits(own))
             && named.all(|node| node < self.nodes.len())
+            && self.series_fit()
             && self.correlated.iter().all(|prior| self.correlated_fits(prior))
+    }
+
+    fn prior_fits(&self, parameter: usize, Parameter { prior, shape, .. }: &Parameter) -> bool {
+        let Law::Process { index, arguments, .. } = prior else {
+            return prior.is_plain() && !matches!(shape.axis, Axis::Knots(_));
+        };
+        *shape == Shape { axis: Axis::Knots(*index), classes: false }
+            && self.all_within(arguments.iter().copied(), Shape::SCALAR)
+            && self
+                .processes
+                .get(*index)
+                .is_some_and(|own| own.parameter == parameter && own.kind.takes(arguments.len()))
+    }
+
+    fn series_fit(&self) -> bool {
+        let op = |node: NodeId| self.nodes.get(node).map(|own| &own.op);
+        let process_fits = |(index, own): (usize, &Process)| {
+            matches!(op(own.value), Some(&Op::Process(read, _)) if read == index)
+                && own.kind.table().is_none_or(|table| table < self.tables.len())
+        };
+        let recurrence_fits = |(index, own): (usize, &Recurrence)| {
+            op(own.value) == Some(&Op::Recurrent(index))
+                && own.rows > 0
+                && own.first < own.value
+                && self.all_within([own.source, own.first], Shape::ROWS)
+        };
+        let mut formulas = self.columns.iter().filter_map(|column| column.formula);
+        self.time.is_none_or(|time| self.has_axis(Axis::Levels(time)))
+            && self.processes.iter().enumerate().all(process_fits)
+            && self.recurrences.len() <= MAX_ARGUMENTS
+            && self.recurrences.iter().enumerate().all(recurrence_fits)
+            && formulas.all(|node| {
+                self.nodes.get(node).is_some_and(|own| own.shape == Shape::ROWS && !own.is_random)
+            })
+            && self
+                .maps
+                .iter()
+                .flat_map(|map| &map.columns)
+                .all(|&column| column < self.columns.len())
     }
 
     fn correlated_fits(&self, Correlated { parameters, means, sds, factor }: &Correlated) -> bool {

@@ -18,6 +18,16 @@ impl Grouping {
     pub fn columns(self) -> impl Iterator<Item = usize> + Clone {
         self.0.into_iter().flatten().map(|column| column as usize)
     }
+
+    /// The time or the place, where the others tell sites apart.
+    pub fn first(self) -> usize {
+        self.columns().next().expect("a grouping has a column")
+    }
+
+    /// All but the first, if there are any.
+    pub fn sites(self) -> Option<Self> {
+        Self::new(&self.columns().skip(1).collect::<Vec<_>>())
+    }
 }
 
 /// What a value varies over, apart from classes.
@@ -35,6 +45,8 @@ pub enum Axis {
     Curves(usize, Grouping),
     /// The boundaries between ordered classes.
     Thresholds,
+    /// The times or places at which this process has coordinates. They include its grouping's levels.
+    Knots(usize),
 }
 
 impl Axis {
@@ -53,6 +65,11 @@ impl Axis {
             Self::Levels(grouping) | Self::Curves(_, grouping) => Some(grouping),
             _ => None,
         }
+    }
+
+    /// Whether each row reads only a few of its entries.
+    pub fn is_sparse(self) -> bool {
+        self.grouping().is_some() || matches!(self, Self::Knots(_))
     }
 
     /// The map whose features it runs over, if any.

@@ -21,6 +21,9 @@ pub(crate) struct Statement {
 pub(crate) enum StatementKind {
     /// Each name, with the column's header where the two differ.
     Data(Vec<(Name, Option<String>)>),
+    /// As `Data`: the time, then any sites.
+    Time(Vec<(Name, Option<String>)>),
+    Tables(Vec<Name>),
     Let(Name, Expr),
     Function(Function),
     /// Several parameters share a multivariate prior.
@@ -50,7 +53,7 @@ pub(crate) struct Function {
     pub result: Expr,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Expr {
     pub kind: ExprKind,
     pub span: Span,
@@ -58,7 +61,7 @@ pub(crate) struct Expr {
     pub tokens: std::ops::Range<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum ExprKind {
     Number(f64),
     Text(String),
@@ -75,14 +78,30 @@ pub(crate) enum ExprKind {
     Compare(Box<Expr>, Comparison, Box<Expr>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Call {
     pub name: Name,
     pub arguments: Vec<Argument>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Argument {
     pub name: Option<Name>,
     pub value: Expr,
+}
+
+impl Expr {
+    /// The expressions directly inside it.
+    pub fn parts(&self) -> Vec<&Self> {
+        match &self.kind {
+            ExprKind::Call(call) => call.arguments.iter().map(|argument| &argument.value).collect(),
+            ExprKind::List(items) => items.iter().collect(),
+            ExprKind::Negate(inner) => vec![inner],
+            ExprKind::Compare(left, _, right) => vec![left, right],
+            ExprKind::Chain(first, rest) => {
+                rest.iter().map(|(_, _, own)| own).chain([&**first]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
 }

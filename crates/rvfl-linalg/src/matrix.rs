@@ -92,6 +92,11 @@ impl Matrix {
         both
     }
 
+    /// A column of ones, and then its own.
+    pub fn after_ones(&self) -> Self {
+        Self::beside(Self::column(vec![1.0; self.rows()]).view(), self.view())
+    }
+
     /// The number of rows.
     #[inline]
     pub fn rows(&self) -> usize {
@@ -276,6 +281,12 @@ impl<'a> View<'a> {
     /// The number of rows.
     pub fn height(self) -> usize {
         self.0.nrows()
+    }
+
+    /// One entry.
+    #[inline]
+    pub fn at(self, row: usize, col: usize) -> f64 {
+        self.0[(row, col)]
     }
 
     /// The number of columns.

@@ -6,6 +6,7 @@
 pub mod distribution;
 pub mod eval;
 pub mod features;
+pub mod field;
 pub mod number;
 pub mod plan;
 pub mod schema;

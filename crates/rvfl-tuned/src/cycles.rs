@@ -1,13 +1,8 @@
-//! Cycles in an input: those of the calendar, and peaks in the residuals' periodogram.
+//! Cycles in an input: peaks in the residuals' periodogram.
 
 use rvfl_core::stats::{Running, arg_max, median};
-use rvfl_data::ColumnSurvey;
-use rvfl_model::features::Input;
-use std::f64::consts::TAU;
 
-const DAYS_IN_YEAR: f64 = 365.2425;
-/// With fewer turns than this, a season cannot be told from a trend.
-const LEAST_CALENDAR_TURNS: f64 = 1.5;
+use std::f64::consts::TAU;
 
 /// Cells across an input's range. The transform is four times as long, so no peak falls between bins.
 const CELLS: usize = 4_096;
@@ -21,16 +16,6 @@ const BACKGROUND: usize = 20;
 const MOST_IN_INPUT: usize = 3;
 /// Nodes on a cycle's phase give its first few harmonics.
 const HARMONICS: f64 = 6.0;
-
-/// The time of day, the weekday and the season, as far as a date column shows them.
-pub fn of_calendar(column: &ColumnSurvey) -> Vec<Input> {
-    let mut cycles = vec![(7.0, 1.0), (DAYS_IN_YEAR, 0.0)];
-    cycles.extend(column.has_fractions.then_some((1.0, 0.0)));
-    cycles.retain(|(period, _)| {
-        column.notation.is_date() && column.numbers.width() >= LEAST_CALENDAR_TURNS * period
-    });
-    cycles.into_iter().map(|(period, step)| Input::cycle(&column.name, period, step)).collect()
-}
 
 /// One row, with its input as a share of the range.
 struct Point {

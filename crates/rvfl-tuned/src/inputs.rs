@@ -1,11 +1,10 @@
 //! Encodes real tables for `rvfl(x)`: skew, missing values, rare labels, constants and duplicates.
 
-use crate::cycles;
 use rvfl_core::Result;
 use rvfl_core::random::scramble;
 use rvfl_core::stats::{mean, sd, sorted};
 use rvfl_data::{ColumnSurvey, Levels, Table};
-use rvfl_model::features::{Coding, Encoder, Input, Request};
+use rvfl_model::features::{Coding, Encoder, Input, Request, calendar};
 use rvfl_model::features::{Scaling, Slot};
 use rvfl_model::features::{WILD_SDS, Warp};
 use std::collections::BTreeMap;
@@ -60,12 +59,13 @@ fn is_wild(ColumnSurvey { numbers, .. }: &ColumnSurvey) -> bool {
 pub fn encoder(request: &Request, table: &Table) -> Result<Encoder> {
     let clamps = Clamps::new(request);
     let mut by_fingerprint = BTreeMap::new();
-    for column in &request.inputs {
+    for (position, column) in request.inputs.iter().chain(&request.calendars).enumerate() {
         let own = match column.is_text {
-            true => frequent_labels(column)?,
-            false => number(column, table, View::Scores, clamps)?,
+            _ if position >= request.inputs.len() => None,
+            true => Some(frequent_labels(column)?),
+            false => Some(number(column, table, View::Scores, clamps)?),
         };
-        for input in [own].into_iter().chain(cycles::of_calendar(column)) {
+        for input in own.into_iter().chain(calendar::inputs(column)) {
             let encoded = Encoder { inputs: vec![input.clone()] }.encode(table)?;
             let varies = encoded
                 .columns()

@@ -44,7 +44,7 @@ const REPORTS: usize = 100;
 /// Fits the map. Weights of sd 1 then suit a standardised target, or logits.
 pub fn fit(request: &Request) -> Result<Fitted> {
     let sample = &request.survey.sample;
-    let names = request.inputs.iter().map(|column| column.name.as_str());
+    let names = request.inputs.iter().chain(&request.calendars).map(|column| column.name.as_str());
     let target = request.target.filter(|_| request.response.is_some());
     let repeats = Repeats::new(sample, names, target, request.weights)?;
     let table = sample.take(repeats.firsts.iter().copied());

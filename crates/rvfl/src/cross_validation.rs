@@ -18,10 +18,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Split {
-    /// Shuffled, and stratified if the target is a class. Copies of a row stay together.
+    /// Shuffled, and stratified if the target is a class. Copies of a row stay together. A model with a `lag`, and
+    /// `series`, are split forward instead.
     #[default]
     Random,
-    /// In order: each fold is predicted from the rows before it.
+    /// In order of the model's time, or else of the table: each fold is predicted from the rows before it.
     Forward,
     /// Rows with the same value in this column stay together.
     Group(String),
@@ -51,6 +52,8 @@ pub struct FoldScores {
     pub engine: Engine,
     /// The model that most folds used; under `auto` they may differ.
     pub model: String,
+    /// How the rows were dealt.
+    pub split: Split,
     /// Whether every fold's fit converged.
     pub converged: bool,
     /// The folds' distinct warnings.
@@ -118,8 +121,14 @@ impl CrossValidation {
         }
         .table()?;
         let model = model.for_folds(data, options)?;
+        if model.forecasts() && self.split == Split::Random {
+            return self.clone().split(Split::Forward).run(&model, data, options);
+        }
+        let time = model.time(data)?.filter(|_| self.split == Split::Forward);
         let strata = model.has_classes(data)?.then_some(target.as_str());
-        let units = self.units(&table, target, data)?;
+        let units =
+            time.map_or_else(|| self.units(&table, target, data), |time| ranks(&table, &time))?;
+        let whole = data.table()?;
         let deals = (0..self.repeats)
             .map(|repeat| self.deal(&table, &units, strata, options.context.seed, repeat))
             .collect::<Result<Vec<_>>>()?;
@@ -141,7 +150,8 @@ impl CrossValidation {
             let is_test =
                 |row: usize| deal[row] == fold + usize::from(self.split == Split::Forward);
             let options = quiet.clone().seed(stream(options.context.seed, "fold", index).random());
-            let fit = model.fit_with(&data.with_table(table.filter(is_training)), &options)?;
+            let fit = model
+                .fit_with(&data.with_table(table.filter(is_training)).within(&whole), &options)?;
             // A class with one row cannot be both trained on and tested.
             let mut is_known = vec![true; table.len()];
             for target in fit.schema().targets.iter().filter(|own| !own.classes.is_empty()) {
@@ -168,13 +178,15 @@ impl CrossValidation {
             Ok(Fold { tally, by_target, choice, converged, warnings })
         };
         // One fold to a thread at a time: a thread that waits inside a fit must not start another.
-        Ok(FoldScores::new(&in_turns(total, run_fold)?))
+        Ok(FoldScores::new(&in_turns(total, run_fold)?, &self.split))
     }
 
     /// For each row, a number that it shares with those that must be in its fold.
     fn units(&self, table: &Table, target: &str, data: &Data) -> Result<Vec<u32>> {
-        if let Split::Group(column) = &self.split {
-            return Ok(table.complete(column)?.values.coded().1);
+        match &self.split {
+            Split::Group(column) => return Ok(table.complete(column)?.values.coded().1),
+            Split::Forward => return Ok((0..table.len() as u32).collect()),
+            Split::Random => {}
         }
         let Roles { weights, ignored, .. } = data.roles();
         let is_input =
@@ -204,7 +216,7 @@ impl CrossValidation {
         seed: u64,
         repeat: usize,
     ) -> Result<Vec<usize>> {
-        let (rows, rng) = (table.len(), &mut stream(seed, "folds", repeat));
+        let rng = &mut stream(seed, "folds", repeat);
         let what =
             if matches!(self.split, Split::Group(_)) { "groups" } else { "rows with a target" };
         let mut sizes = std::collections::BTreeMap::<u32, usize>::new();
@@ -221,7 +233,9 @@ impl CrossValidation {
         let mut order: Vec<u32> = sizes.keys().copied().collect();
         order.shuffle(rng);
         match (&self.split, strata) {
-            (Split::Forward, _) => return Ok((0..rows).map(|row| row * parts / rows).collect()),
+            (Split::Forward, _) => {
+                return Ok(units.iter().map(|&rank| rank as usize * parts / sizes.len()).collect());
+            }
             (Split::Random, Some(target)) => {
                 let classes = table.column(target)?.values.coded().1;
                 order.sort_by_key(|&row| classes[row as usize]);
@@ -238,6 +252,14 @@ impl CrossValidation {
     }
 }
 
+/// Each row's place among the distinct times.
+fn ranks(table: &Table, time: &str) -> Result<Vec<u32>> {
+    let times = table.complete(time).and_then(|_| table.numbers(time))?;
+    let mut distinct = rvfl_core::stats::sorted(times.to_vec());
+    distinct.dedup();
+    Ok(times.iter().map(|time| distinct.partition_point(|other| other < time) as u32).collect())
+}
+
 /// What is kept of one fold's fit.
 #[derive(Clone)]
 struct Fold {
@@ -250,7 +272,7 @@ struct Fold {
 }
 
 impl FoldScores {
-    fn new(results: &[Fold]) -> Self {
+    fn new(results: &[Fold], split: &Split) -> Self {
         const POLLED: usize = 100;
         let choices = || results.iter().take(POLLED).map(|fold| &fold.choice);
         let uses = |choice: &&(Engine, String)| choices().filter(|other| other == choice).count();
@@ -270,7 +292,7 @@ impl FoldScores {
         Self {
             targets: by_target
                 .into_iter()
-                .map(|(name, own)| (name.clone(), Self::new(&own)))
+                .map(|(name, own)| (name.clone(), Self::new(&own, split)))
                 .collect(),
             mean: results
                 .iter()
@@ -281,6 +303,7 @@ impl FoldScores {
             folds,
             engine,
             model,
+            split: split.clone(),
             converged: results.iter().all(|fold| fold.converged),
             warnings: warnings.into_iter().cloned().collect(),
         }

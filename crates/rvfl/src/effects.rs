@@ -130,6 +130,7 @@ impl Effects {
             fail!(Usage, "effects need from 2 to 10000 points, and at least one row and one draw");
         }
         let target = fit.only_target()?;
+        fit.require_independent_rows("an average effect")?;
         let all = fit.table_of(data)?;
         let position = all.position(column)?;
         if !fit.columns().iter().any(|own| all.columns.positions(own) == [position]) {
@@ -159,7 +160,7 @@ impl Effects {
             let set = table
                 .with_values(position, grid.values.take(std::iter::repeat_n(point, table.len())));
             // A few blocks at a time keep every thread busy, and the rows' draws from piling up.
-            for rows in rvfl_core::pass::ranges(set.len(), 8 * fit.block_rows()) {
+            for rows in rvfl_core::pass::ranges(set.len(), 8 * fit.block_rows(&set)) {
                 let weights = &weights[rows.clone()];
                 let means = fit.map_under(
                     &parameters,

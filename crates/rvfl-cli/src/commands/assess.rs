@@ -5,7 +5,7 @@ use crate::json::{self, named_scores};
 use crate::output::{figure, note, print, print_json, warn};
 use crate::progress::with_progress;
 use anyhow::Result;
-use rvfl::{CrossValidation, Data, Fit, Scores};
+use rvfl::{CrossValidation, Data, Fit, Scores, Split};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -43,6 +43,14 @@ pub fn score(applied: &Applied, level: f64, as_json: bool) -> Result<()> {
     each.iter().try_for_each(|(name, own)| print(format_args!("\n{name}\n{}", text(own))))
 }
 
+fn split_name(split: &Split) -> &'static str {
+    match split {
+        Split::Forward => "forward",
+        Split::Group(_) => "grouped",
+        _ => "random",
+    }
+}
+
 pub fn cross_validate(fitting: &Fitting, settings: &CrossValidation, as_json: bool) -> Result<()> {
     let (model, data) = (fitting.model()?, fitting.data()?);
     let found = with_progress(fitting.options(), fitting.verbose, |options| {
@@ -52,7 +60,8 @@ pub fn cross_validate(fitting: &Fitting, settings: &CrossValidation, as_json: bo
     if !as_json {
         let (model, engine, folds) = (&found.model, found.engine, found.folds.len());
         print(format_args!(
-            "{model}, by {engine}: all held-out rows together, ± the sd over {folds} folds\n{}",
+            "{model}, by {engine}: all held-out rows together, ± the sd over {folds} {} folds\n{}",
+            split_name(&found.split),
             table(&found.mean, Some(&found.sd))
         ))?;
         return found.targets.iter().try_for_each(|(name, own)| {
@@ -62,6 +71,7 @@ pub fn cross_validate(fitting: &Fitting, settings: &CrossValidation, as_json: bo
     let mut value = json::scores(&found.mean);
     value["model"] = json!(found.model);
     value["engine"] = json!(found.engine.to_string());
+    value["split"] = json!(split_name(&found.split));
     value["converged"] = json!(found.converged);
     value["warnings"] = json!(found.warnings);
     value["warning_codes"] = json::warning_codes(&found.warnings);

@@ -68,14 +68,20 @@ fn source(simulation: &Simulation) -> Result<(Fit, Data)> {
     let _ = std::fs::File::open(source).and_then(|file| file.take(8).read_to_end(&mut start));
     if start == b"RVFLFIT\n" {
         let fit = load_fit(source)?;
-        let data = fit.reread(&reading.open(data)?);
+        let fit = if simulation.one_step { fit.one_step() } else { fit };
+        let data = fit.linked(&reading.open(data)?)?;
         return Ok((fit, data));
     }
     let preset = source.to_str().filter(|name| !source.exists() && Model::presets().contains(name));
     let model = preset.map_or_else(|| Model::from_file(source), Model::preset)?;
     let data = target.iter().try_fold(reading.open(data)?, |data, name| data.target(name))?;
-    let prior = model.prior(&data, *count, &Options::new().seed(*seed))?;
+    let prior = model.prior(
+        &simulation.side_tables.add_to(data.clone())?,
+        *count,
+        &Options::new().seed(*seed),
+    )?;
     note("note", "these are draws from the priors");
+    let data = prior.linked(&data)?;
     Ok((prior, data))
 }
 

@@ -89,6 +89,10 @@ kinds! {
     SamplingWeights "sampling-weights",
     /// A few targets lie far beyond all the others.
     WildTargets "wild-targets",
+    /// Successive residuals are alike, which the model does not allow for.
+    Autocorrelated "autocorrelated",
+    /// A `gp` has too few features for its length.
+    CoarseBasis "coarse-basis",
     /// Anything else.
     Other "other",
 }

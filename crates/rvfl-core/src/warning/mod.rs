@@ -124,6 +124,12 @@ pub enum Finding {
     FarFromExpansion { moved: f64 },
     /// The earlier rows' likelihood was far from Gaussian, so its expansion stood in for them only roughly.
     RoughExpansion,
+    /// Successive residuals, in order of this column, have this correlation.
+    Autocorrelated { column: String, correlation: f64 },
+    /// So many rows lack the earlier ones that a `lag` reads. The first of them is at `place`.
+    NoPast { rows: usize, place: String },
+    /// A `gp`'s basis leaves out this share of its variance.
+    CoarseBasis { map: String, share: f64 },
     /// Importance sampling cannot leave out so many of the rows.
     InfluentialRows { count: usize, rows: usize },
     /// Leave-one-out cannot undo the tuning of the features.
@@ -239,6 +245,9 @@ impl Finding {
             Self::InfluentialRows { .. } | Self::TunedOnLeftOutRows | Self::CopiesLeftIn => {
                 Kind::DoubtfulLeaveOneOut
             }
+            Self::Autocorrelated { .. } => Kind::Autocorrelated,
+            Self::NoPast { .. } => Kind::MissingInput,
+            Self::CoarseBasis { .. } => Kind::CoarseBasis,
             Self::OtherInputs | Self::SampledAverage { .. } => Kind::Other,
             Self::Recorded { kind, .. } => *kind,
         }
@@ -255,6 +264,7 @@ impl Finding {
             | Self::CentreMoved { column, .. }
             | Self::UnknownLabel { column, .. }
             | Self::NewlyVarying { column }
+            | Self::Autocorrelated { column, .. }
             | Self::UnfamiliarUpdate { column, .. } => Some(column),
             Self::ConstantTarget { target }
             | Self::TargetCopiesInput { target, .. }

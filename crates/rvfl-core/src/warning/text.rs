@@ -172,6 +172,12 @@ impl Display for Finding {
                 write!(f, "these rows have the training targets but other inputs, so they were scored as held-out rows"),
             Self::SampledAverage { sampled, rows } =>
                 write!(f, "the average is over {sampled} evenly spaced rows of the {rows}"),
+            Self::Autocorrelated { column, correlation } =>
+                write!(f, "successive residuals in order of `{column}` have an autocorrelation of {correlation:.2}, so intervals are too narrow; add a `RandomWalk`, an `AR1` or a `lag`, or try --model series"),
+            Self::NoPast { rows, place } =>
+                write!(f, "{rows} of the rows, the first being {place}, lack the earlier rows that a `lag` reads, so typical values stand in for those; give the lag a `first`, or add the rows"),
+            Self::CoarseBasis { map, share } =>
+                write!(f, "the basis of `{map}` leaves out the finest {} of the process's variance, so the fit is too smooth and takes that for noise; give the `gp` more `nodes`", per_cent((share * 1e3).round() / 1e3)),
             Self::Recorded { text, .. } => f.write_str(text),
         }
     }

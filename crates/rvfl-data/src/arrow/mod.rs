@@ -39,7 +39,8 @@ pub(crate) fn table(
 ) -> Result<Table> {
     crate::check_width(batch.num_columns())?;
     let places = (1..=batch.num_rows()).map(|row| [(rows_before + row) as u32, 0]).collect();
-    let mut table = Table { columns: Default::default(), places: Arc::new(places), origin };
+    let mut table =
+        Table { columns: Default::default(), places: Arc::new(places), origin, past: None };
     let metadata = pandas::Metadata::of(batch.schema_ref());
     let arrays = batch.schema_ref().fields().par_iter().zip(batch.columns());
     let columns: Vec<_> = arrays

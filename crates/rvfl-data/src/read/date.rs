@@ -33,7 +33,7 @@ pub(crate) fn civil_days(time: DateTime) -> f64 {
     days(time.duration_since(EPOCH).as_millis() as i64)
 }
 
-fn civil_time(days: f64) -> Option<DateTime> {
+pub(crate) fn civil_time(days: f64) -> Option<DateTime> {
     EPOCH
         .checked_add(SignedDuration::from_millis((days * MILLISECONDS_PER_DAY).round() as i64))
         .ok()

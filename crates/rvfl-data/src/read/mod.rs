@@ -21,10 +21,9 @@ mod typing;
 mod written;
 
 pub(crate) use blocks::Stream;
-#[cfg(feature = "arrow")]
-pub(crate) use date::civil_days;
 pub use date::iso_text;
 pub(crate) use date::{MILLISECONDS_PER_DAY, days, iso_time_text};
+pub(crate) use date::{civil_days, civil_time};
 pub(crate) use number::{is_missing, largest, numeric_codes};
 pub(crate) use written::Written;
 

@@ -33,6 +33,7 @@ impl Written {
             columns: Default::default(),
             places: Arc::new(places),
             origin: Some(self.origin.clone()),
+            past: None,
         }
     }
 

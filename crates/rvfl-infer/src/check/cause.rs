@@ -42,7 +42,7 @@ pub(super) fn funnel(plan: &Plan, draws: &Matrix, warps: &Warps) -> Option<usize
     /// An sd is this unsure when fewer than a dozen levels' worth of data bear on it. The likelihood
     /// then often stays level all the way to zero.
     const UNSURE: f64 = 0.2;
-    let by_level = || plan.terms.iter().filter(|term| term.axis.grouping().is_some());
+    let by_level = || plan.terms.iter().filter(|term| term.axis.is_sparse());
     let is_warped =
         |own: usize| warps.changed().any(|scale| plan.globals[scale].coordinates.start == own);
     let scales = plan.globals.iter().filter(|scale| {

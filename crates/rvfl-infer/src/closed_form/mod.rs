@@ -5,6 +5,7 @@ mod marginal;
 mod statistics;
 
 pub use conjugate::{Regression, Treatment};
+pub use marginal::at_mode;
 pub use statistics::{Arrangement, Statistics, Summation};
 
 use crate::posterior::Posterior;

@@ -2,6 +2,7 @@
 
 use super::correlated::{self, position};
 use super::curvature::Curvature;
+use rvfl_lang::Axis;
 use rvfl_linalg::{Entry, Matrix, Operator, Sparse, add_scaled};
 use rvfl_model::eval::{Evaluators, Linear};
 use rvfl_model::number::Array;
@@ -13,6 +14,8 @@ pub enum Origin {
     Term(usize),
     /// One among its correlated priors.
     Correlated(usize),
+    /// One among its processes.
+    Process(usize),
 }
 
 /// −½ Σ strength · curvature · a · b, over the entries and over each pair a, b of its residuals. Only a correlated
@@ -149,6 +152,32 @@ impl Part {
         }
     }
 
+    fn of_process(plan: &Plan, index: usize, centre: &[Array]) -> Self {
+        let (field, parameter) =
+            (&plan.schema.fields[index], plan.program.processes[index].parameter);
+        let arguments = plan
+            .evaluators(centre)
+            .on(Axis::Scalar)
+            .values(&plan.program.parameters[parameter].prior.arguments());
+        let at_centre = field.strengths(&arguments, 1).into_values();
+        let first = plan.layout.range(parameter).start;
+        let entries = field
+            .residuals
+            .entries()
+            .map(|(coordinate, residual, slope)| (first + coordinate, residual, slope));
+        let residuals = Residuals {
+            values: field.apply(centre[parameter].view()).into_values(),
+            jacobian: Sparse::new(plan.size(), field.residuals.cols(), entries),
+        };
+        Self {
+            origin: Origin::Process(index),
+            curvatures: vec![1.0; residuals.values.len()],
+            residuals: vec![residuals],
+            strength_of: if at_centre.len() > 1 { field.strength_of.to_vec() } else { Vec::new() },
+            at_centre,
+        }
+    }
+
     /// Whether it has more than one strength.
     pub fn is_compound(&self) -> bool {
         self.at_centre.len() > 1
@@ -206,7 +235,8 @@ impl Parts {
         let mut parts = Vec::new();
         for (index, term) in plan.terms.iter().enumerate() {
             let is_correlated = correlated.iter().any(|prior| prior.parameters.contains(&index));
-            if !(term.is_by_row() || term.predictors.is_empty() || is_correlated) {
+            let is_process = matches!((term.site, term.axis), (Site::Prior(_), Axis::Knots(_)));
+            if !(term.is_by_row() || term.predictors.is_empty() || is_correlated || is_process) {
                 parts.extend(Part::of_term(plan, index, evaluators, measure));
             }
         }
@@ -214,6 +244,9 @@ impl Parts {
         parts.extend(
             (0..correlated.len())
                 .map(|index| Part::of_correlated(plan, index, evaluators, &centre)),
+        );
+        parts.extend(
+            (0..plan.schema.fields.len()).map(|index| Part::of_process(plan, index, &centre)),
         );
         Self(parts)
     }
@@ -242,7 +275,7 @@ impl Parts {
     /// With one strength for all the entries of each term.
     pub fn pooled(&self) -> Self {
         let mut pooled = self.clone();
-        for part in pooled.0.iter_mut().filter(|part| !part.strength_of.is_empty()) {
+        for part in pooled.0.iter_mut().filter(|part| matches!(part.origin, Origin::Term(_))) {
             part.strength_of.clear();
             part.at_centre.truncate(1);
         }

@@ -2,11 +2,12 @@
 
 use super::part::positions;
 use super::{Origin, Parts, correlated};
-use rvfl_lang::{Axis, Correlated, Program};
+use rvfl_lang::{Axis, Correlated, NodeId, Program};
 use rvfl_linalg::Matrix;
 use rvfl_model::eval::Evaluators;
+use rvfl_model::field::Field;
 use rvfl_model::number::{Array, Tensor};
-use rvfl_model::plan::{Plan, Power, Term};
+use rvfl_model::plan::{Plan, Power, Scaled, Term};
 use rvfl_model::schema::Frames;
 use std::sync::Arc;
 
@@ -34,6 +35,8 @@ enum Strength {
     /// The sd's ratio to the power −2.
     Declared(Ratio, Option<Decentring>),
     Correlated(Correlated),
+    /// Its field's strengths at these arguments, under any multipliers.
+    Process(Arc<Field>, Vec<NodeId>, Option<Ratio>),
     /// The exponential of this row times the changes in the scales, for a law that declares no sd.
     Measured(Arc<Matrix>),
 }
@@ -122,6 +125,19 @@ impl Strengths {
             match part.origin {
                 Origin::Correlated(index) => {
                     Strength::Correlated(plan.priors.correlated[index].clone())
+                }
+                Origin::Process(index) => {
+                    let parameter = plan.program.processes[index].parameter;
+                    let powers = plan.priors.scaled[parameter]
+                        .as_ref()
+                        .map(Scaled::powers)
+                        .filter(|powers| !powers.is_empty());
+                    let ratio = powers.map(|powers| Ratio::new(Axis::Scalar, powers, at_centre));
+                    Strength::Process(
+                        plan.schema.fields[index].clone(),
+                        plan.program.parameters[parameter].prior.arguments(),
+                        ratio,
+                    )
                 }
                 Origin::Term(index) => match plan
                     .priors
@@ -232,6 +248,13 @@ impl Strengths {
             Strength::Constant => Array::from(1.0).expanded([1, 1, draws]).into(),
             Strength::Measured(exponents) => changes.mapped_by(exponents).exp(),
             Strength::Correlated(prior) => correlated::precisions(prior, evaluators, draws),
+            Strength::Process(field, arguments, ratio) => {
+                let strengths =
+                    field.strengths(&evaluators.on(Axis::Scalar).values(arguments), draws);
+                ratio.iter().fold(strengths, |strengths, ratio| {
+                    strengths * (ratio.log(evaluators) * -2.0).exp()
+                })
+            }
             Strength::Declared(ratio, decentring) => {
                 let mut logs = ratio.log(evaluators);
                 if resolution == Resolution::Terms && logs.dims()[0] > 1 {
@@ -256,11 +279,13 @@ impl Strengths {
         let steps =
             Array::from_fn([scales, 1, count], |scale, _, moved| STEP * f64::from(scale == moved));
         let strengths = self.at(&steps, Resolution::Terms).strengths;
+        let pooled = parts.pooled();
+        let at_centre = pooled.at_centre();
         let firsts: Vec<usize> =
-            std::iter::once(0).chain(parts.pooled().numbered().map(|(first, _)| first)).collect();
+            std::iter::once(0).chain(pooled.numbered().map(|(first, _)| first)).collect();
         Matrix::from_fn(firsts.len(), count, |row, scale| match self.each[row] {
             Strength::Correlated(_) => 0.0,
-            _ => strengths.at(firsts[row], 0, scale).ln() / STEP,
+            _ => (strengths.at(firsts[row], 0, scale) / at_centre[firsts[row]]).ln() / STEP,
         })
     }
 }

@@ -226,6 +226,14 @@ impl<'a> Density<'a> {
     fn entries<T: Tensor>(&self, term: &Term, evaluator: &mut Evaluator<T>) -> T {
         let program = &self.plan.program;
         match term.site {
+            Site::Prior(index)
+                if let Law::Process { index: process, arguments, .. } =
+                    &program.parameters[index].prior =>
+            {
+                let coordinates = evaluator.value(program.parameters[index].value);
+                self.plan.schema.fields[*process]
+                    .log_density(&coordinates, &evaluator.values(arguments))
+            }
             Site::Prior(index) => log_prior(&program.parameters[index], evaluator, self.jacobians),
             Site::Observation(target) => self.observed[target].log_density(
                 program,

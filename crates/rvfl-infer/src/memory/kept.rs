@@ -46,7 +46,10 @@ pub fn columns_of(plan: &Plan, table: &Table) -> Result<Table> {
 /// As [`columns_of`], with places that say nothing of the rows' file.
 fn numbered(plan: &Plan, table: &Table) -> Result<Table> {
     let places = Arc::new((1..=table.len() as u32).map(|row| [row, 0]).collect());
-    columns_of(plan, &Table { columns: table.columns.clone(), places, origin: None })
+    columns_of(
+        plan,
+        &Table { columns: table.columns.clone(), places, origin: None, past: table.past.clone() },
+    )
 }
 
 fn most_rows(plan: &Plan, table: &Table) -> usize {

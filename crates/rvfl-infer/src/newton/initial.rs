@@ -66,7 +66,11 @@ fn of_priors(
     let mut points = Matrix::zeros(plan.size(), count);
     let mut known: Vec<Array> = Vec::new();
     for (index, parameter) in plan.program.parameters.iter().enumerate() {
-        let prior = Distribution::new(&parameter.prior).expect("no prior is a Categorical");
+        // A process starts at zero.
+        let Some(prior) = Distribution::new(&parameter.prior) else {
+            known.push(Array::from(0.0).expanded([plan.layout.sizes[index][0], 1, count]));
+            continue;
+        };
         let arguments = plan
             .evaluator(plan.frames.of(parameter.shape.axis), &known)
             .values(&parameter.prior.arguments());

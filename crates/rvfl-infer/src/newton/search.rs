@@ -31,7 +31,7 @@ pub(super) struct Summit {
 pub(super) fn is_worthwhile(plan: &Plan) -> bool {
     let program = &plan.program;
     let all = || 0..program.parameters.len();
-    let is_shared = |&own: &usize| program.parameters[own].shape.axis.grouping().is_none();
+    let is_shared = |&own: &usize| !program.parameters[own].shape.axis.is_sparse();
     let shared: usize = all().filter(is_shared).map(|own| plan.layout.range(own).len()).sum();
     let multipliers = || plan.globals.iter().chain(&plan.locals).filter(|scale| scale.multiplies);
     let movers: Vec<usize> =

@@ -132,7 +132,12 @@ fn after_earlier<'a>(
         Some(kept) => kept.followed_by(plan, &table, &weights)?,
         None => (table, weights),
     };
-    let merged = if plan.has_row_terms() { merged(plan, &table, &weights)? } else { None };
+    // Rows with the same values may have different pasts.
+    let merged = if plan.has_row_terms() && table.past.is_none() {
+        merged(plan, &table, &weights)?
+    } else {
+        None
+    };
     let mut newton = match merged {
         Some((distinct, sums)) => Newton {
             unmerged: Some((table, weights)),

@@ -99,7 +99,12 @@ pub fn sampled_count(size: usize) -> usize {
 /// Whether a model can keep all the draws that prediction uses, or has so many scales that a mixture would be as large.
 pub(crate) fn suits_draws(plan: &Plan) -> bool {
     const MOST_MIXED_SCALES: usize = 30;
-    draw_count(plan.size()) == PREDICTIVE_DRAWS || plan.globals.len() > MOST_MIXED_SCALES
+    // Its basis would take a factorisation for each strength, and uneven times have one for each gap.
+    let has_many_strengths =
+        plan.schema.fields.iter().any(|field| field.strength_count(1) > MOST_MIXED_SCALES);
+    draw_count(plan.size()) == PREDICTIVE_DRAWS
+        || plan.globals.len() > MOST_MIXED_SCALES
+        || has_many_strengths
 }
 
 /// In sets with matched moments. A small model gets up to four, as far as a megabyte goes.

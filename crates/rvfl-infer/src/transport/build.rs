@@ -121,8 +121,12 @@ fn exact(
 ) -> Option<Arc<Exact>> {
     let plan = density.plan;
     let learnt = |block: &rvfl_model::plan::Block| {
-        let terms = parts.0.iter().filter_map(|part| {
-            if let Origin::Term(term) = part.origin { Some(&plan.terms[term]) } else { None }
+        let terms = parts.0.iter().filter_map(|part| match part.origin {
+            Origin::Term(term) => Some(&plan.terms[term]),
+            Origin::Process(process) => {
+                Some(&plan.terms[plan.program.processes[process].parameter])
+            }
+            Origin::Correlated(_) => None,
         });
         let is_read =
             |term: &&Term| term.parameters.iter().any(|read| block.parameters.contains(read));

@@ -56,6 +56,7 @@ impl Checker<'_> {
             Axis::Scalar => "a single value".into(),
             Axis::Rows => "one value per row".into(),
             Axis::Thresholds => "one value per threshold".into(),
+            Axis::Knots(_) => "one value per knot".into(),
             Axis::Features(map) => format!("one value per {}", features(map)),
             Axis::Levels(grouping) => format!("one value per {}", levels(grouping)),
             Axis::Curves(map, grouping) => {
@@ -76,7 +77,7 @@ impl Checker<'_> {
                     self.program.grouping_index(grouping)
                 )
             }
-            Axis::Scalar | Axis::Rows | Axis::Thresholds => String::new(),
+            Axis::Scalar | Axis::Rows | Axis::Thresholds | Axis::Knots(_) => String::new(),
         }
     }
 }

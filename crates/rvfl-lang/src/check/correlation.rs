@@ -199,7 +199,7 @@ impl Checker<'_> {
     }
 
     /// What brings a row of the Cholesky factor to unit length.
-    fn unexplained(&mut self, row: &[NodeId], span: Span) -> Checked<NodeId> {
+    pub(super) fn unexplained(&mut self, row: &[NodeId], span: Span) -> Checked<NodeId> {
         let explained = self.inner_product(row, row, span)?;
         let one = self.number(1.0);
         let rest = self.binary(Subtract, one, explained, span)?;

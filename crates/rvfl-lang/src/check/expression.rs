@@ -12,7 +12,7 @@ pub(super) fn built_in_functions<'a>() -> impl Iterator<Item = &'a str> {
     Unary::NAMED
         .map(|(name, _)| name)
         .into_iter()
-        .chain(["dot", "pow", "min", "max", "mean", "sum"])
+        .chain(["dot", "pow", "min", "max", "mean", "sum", "lag"])
 }
 
 impl Checker<'_> {
@@ -67,6 +67,9 @@ impl Checker<'_> {
             Binding::Target => Ok(self.node(Op::Target, Shape::ROWS)),
             Binding::Map(_) => {
                 error(span, format!("`{name}` is a feature map; use it as `dot({name}, weights)`"))
+            }
+            Binding::Table(_) => {
+                error(span, format!("`{name}` is a table; give it to `ICAR` or `KnownCovariance`"))
             }
             Binding::Correlations(_) => error(
                 span,
@@ -168,6 +171,10 @@ impl Checker<'_> {
         }
         match name.as_str() {
             "dot" => self.dot(call),
+            "lag" => self.lag(call),
+            "calendar" => {
+                error(*span, "`calendar` applies only to a column among a feature map's inputs")
+            }
             "pow" => self.of_two(Binary::Power, call, ["base", "exponent"]),
             "min" => self.of_two(Binary::Min, call, ["a", "b"]),
             "max" => self.of_two(Binary::Max, call, ["a", "b"]),

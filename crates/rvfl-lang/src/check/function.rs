@@ -58,16 +58,15 @@ impl<'a> Checker<'a> {
     }
 
     fn check_names(&self, expr: &Expr, function: &Name) -> Checked<()> {
-        let parts: Vec<&Expr> = match &expr.kind {
-            ExprKind::Number(_) | ExprKind::Text(_) | ExprKind::Splice => return Ok(()),
-            ExprKind::Name(name) => return self.resolve(name, expr.span).map(|_| ()),
+        match &expr.kind {
+            ExprKind::Name(name) => _ = self.resolve(name, expr.span)?,
             ExprKind::Index(name, _) | ExprKind::Entry(name, _) => {
-                return self.resolve(&name.text, name.span).map(|_| ());
+                _ = self.resolve(&name.text, name.span)?
             }
-            ExprKind::Call(Call { name: Name { text, span }, arguments }) => {
+            ExprKind::Call(Call { name: Name { text, span }, .. }) => {
                 let known = || built_in_functions().chain(self.functions.names());
                 match known().any(|own| own == text) {
-                    true => arguments.iter().map(|argument| &argument.value).collect(),
+                    true => {}
                     false if *text == function.text => {
                         return error(*span, "a function cannot call itself");
                     }
@@ -79,14 +78,9 @@ impl<'a> Checker<'a> {
                     }
                 }
             }
-            ExprKind::List(items) => items.iter().collect(),
-            ExprKind::Negate(inner) => vec![inner],
-            ExprKind::Compare(left, _, right) => vec![left, right],
-            ExprKind::Chain(first, rest) => {
-                rest.iter().map(|(_, _, own)| own).chain([&**first]).collect()
-            }
-        };
-        parts.into_iter().try_for_each(|part| self.check_names(part, function))
+            _ => {}
+        }
+        expr.parts().into_iter().try_for_each(|part| self.check_names(part, function))
     }
 
     pub(super) fn expand(&mut self, index: usize, call: &Call) -> Checked<NodeId> {

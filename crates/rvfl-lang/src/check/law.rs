@@ -6,7 +6,7 @@ use crate::diagnostic::{Checked, did_you_mean, error};
 use crate::family::{Domain, SIGNATURES, Signature};
 use crate::syntax::{Call, Expr, ExprKind};
 use crate::token::SPLICE;
-use crate::{Axis, CustomLaw, Family, Law, MAX_ARGUMENTS, NodeId, Shape, Support};
+use crate::{Axis, CustomLaw, Family, Law, MAX_ARGUMENTS, NodeId, Op, ProcessKind, Shape, Support};
 use std::sync::Arc;
 
 const WHOLE_LIKELIHOODS: [&str; 5] =
@@ -24,8 +24,12 @@ impl Checker<'_> {
     pub(super) fn distributions(&self) -> impl Iterator<Item = &str> {
         let built_in = SIGNATURES.iter().map(|row| row.name).chain(WHOLE_LIKELIHOODS);
         let custom = self.registry.laws.iter().map(|own| own.name());
-        custom
-            .chain(built_in.chain(["Mixture", "Truncated", "MultiNormal"]).map(|name| name as &str))
+        custom.chain(
+            built_in
+                .chain(["Mixture", "Truncated", "MultiNormal", "Matern", "SquaredExponential"])
+                .chain(ProcessKind::NAMES)
+                .map(|name| name as &str),
+        )
     }
 
     pub(super) fn law(&mut self, expr: &Expr, place: &mut Place) -> Checked<Law> {
@@ -50,6 +54,8 @@ impl Checker<'_> {
         let message = match name {
             "Mixture" => return self.mixture(call, place),
             "Truncated" => return self.truncated(call, place),
+"Matern" | "SquaredExponential" => return self.kernel(call, place),
+_ if ProcessKind::NAMES.contains(&name) => format!("`{name}` can only be a whole prior, as in `a[t] ~ {name}(…);`"),
 SPLICE => return self.unknown_law(call, place),
 _ if WHOLE_LIKELIHOODS.contains(&name) => format!("`{name}` can only be the whole likelihood"),
 "Levy" => "`Levy` can only be a feature map's `draw`".into(),
@@ -160,6 +166,12 @@ _ => format!("unknown distribution `{name}`{}", did_you_mean(name, self.distribu
         }
         if self.program.nodes[node].uses_target {
             return complain("may not use the target `y`".into());
+        }
+        if matches!(place, Place::Prior(_))
+            && self.program.time.is_some()
+            && self.program.reads(node, Op::is_lag)
+        {
+            return complain("may not use `lag`, which belongs to rows".into());
         }
         self.admit_to_density(node)?;
         let wanted = match place {

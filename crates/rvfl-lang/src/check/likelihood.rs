@@ -90,13 +90,13 @@ impl Checker<'_> {
     }
 
     fn reads_column(&self, roots: &[NodeId], column: usize) -> bool {
-        self.program.ancestors(roots, |_| false).into_iter().any(|node| {
-            match self.program.nodes[node].op {
+        self.program.ancestors(roots, |node| self.program.nodes[node].op.is_lag()).into_iter().any(
+            |node| match self.program.nodes[node].op {
                 Op::Column(own) | Op::Compare(own, ..) => own == column,
                 Op::Dot(map, _) => self.program.maps[map].columns.contains(&column),
                 _ => false,
-            }
-        })
+            },
+        )
     }
 
     fn with_zeros(&mut self, zeros: Zeros, call: &Call, place: &mut Place) -> Checked<Law> {

@@ -10,7 +10,9 @@ use crate::{
     Shape,
 };
 
-const BOOLEANS: [(&str, bool); 2] = [("true", true), ("false", false)];
+/// Signals have faded long before this depth.
+const MAX_LAYERS: usize = 50;
+pub(super) const BOOLEANS: [(&str, bool); 2] = [("true", true), ("false", false)];
 const RULES: [(&str, ScnRule); 2] = [("exact", ScnRule::Exact), ("published", ScnRule::Published)];
 const VARIANTS: [ScnVariant; 3] =
     [ScnVariant::Constructive, ScnVariant::Windowed, ScnVariant::Global];
@@ -38,6 +40,18 @@ impl Checker<'_> {
                 (option, Some((_, value))) => self.option(option, value, &mut map.options)?,
             }
         }
+        if kind == MapKind::Reservoir {
+            self.require_time(&call.name)?;
+            if map.options.scope == Scope::Auto {
+                return error(call.name.span, "a reservoir's `scope` must be a number");
+            }
+        }
+        if map.options.nodes.is_some_and(|nodes| nodes * map.options.layers > MAX_NODES) {
+            return error(
+                call.name.span,
+                format!("all the layers together may have at most {MAX_NODES} nodes"),
+            );
+        }
         if map.options.period.is_some() && (map.uses_remaining || map.terms.len() > 1) {
             return error(call.name.span, "a `smooth` with a `period` takes one input");
         }
@@ -52,16 +66,26 @@ impl Checker<'_> {
         for input in listed {
             match self.plain_name(input)? {
                 Some(Binding::RemainingColumns) if !map.uses_remaining => map.uses_remaining = true,
-                _ if matches!(map.kind, MapKind::Terms | MapKind::Smooth) => {
-                    self.term(input, map)?
-                }
+                _ if map.kind.reads_terms() => self.term(input, map)?,
                 Some(Binding::Column(column)) if !map.columns.contains(&column) => {
                     map.columns.push(column)
                 }
+                None if let Some(column) = self.calendar(input)? => map.calendars.push(column),
+                None | Some(Binding::Value(_))
+                    if let Some(column) = self.lagged_column(input)?
+                        && !map.columns.contains(&column) =>
+                {
+                    map.columns.push(column)
+                }
                 _ => {
+                    if let ExprKind::Call(call) = &input.kind
+                        && call.name.text == "lag"
+                    {
+                        self.lag(call)?;
+                    }
                     return error(
                         input.span,
-                        "a feature map's inputs are `x` and columns named by `data`, each listed once",
+                        "a feature map's inputs are `x`, columns named by `data` and lags of those, each listed once",
                     );
                 }
             }
@@ -69,9 +93,30 @@ impl Checker<'_> {
         Ok(())
     }
 
+    /// The column in `calendar(date)`, if that is what this is.
+    fn calendar(&self, input: &Expr) -> Checked<Option<usize>> {
+        let ExprKind::Call(call) = &input.kind else { return Ok(None) };
+        if call.name.text != "calendar" {
+            return Ok(None);
+        }
+        let [date] = exactly(call, ["date"])?;
+        match self.plain_name(date)? {
+            Some(Binding::Column(column)) => Ok(Some(column)),
+            _ => error(date.span, "`calendar` needs a `data` column of dates"),
+        }
+    }
+
     fn option(&mut self, name: &str, value: &Expr, options: &mut MapOptions) -> Checked<()> {
         match name {
             "nodes" => options.nodes = Some(self.count(name, value, MAX_NODES)?),
+            "layers" => options.layers = self.count(name, value, MAX_LAYERS)?,
+            "radius" => {
+                options.radius = self.setting(name, value, "zero or positive", |v| v >= 0.0)?
+            }
+            "leak" => {
+                options.leak =
+                    self.setting(name, value, "above 0 and at most 1", |v| v > 0.0 && v <= 1.0)?
+            }
             "window" => options.window = self.count(name, value, MAX_NODES)?,
             "candidates" => options.candidates = Some(self.count(name, value, MAX_NODES)?),
             "variant" => options.variant = VARIANTS[self.count(name, value, VARIANTS.len())? - 1],
@@ -96,7 +141,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn setting(
+    pub(super) fn setting(
         &mut self,
         name: &str,
         expr: &Expr,
@@ -116,7 +161,7 @@ impl Checker<'_> {
         }
     }
 
-    fn count(&mut self, name: &str, expr: &Expr, most: usize) -> Checked<usize> {
+    pub(super) fn count(&mut self, name: &str, expr: &Expr, most: usize) -> Checked<usize> {
         let allows = |value: f64| value.fract() == 0.0 && (1.0..=most as f64).contains(&value);
         Ok(self.setting(name, expr, &format!("a whole number from 1 to {most}"), allows)? as usize)
     }
@@ -163,7 +208,7 @@ fn word(expr: &Expr) -> Option<&str> {
     }
 }
 
-fn choice<T: Copy>(name: &str, expr: &Expr, choices: &[(&str, T)]) -> Checked<T> {
+pub(super) fn choice<T: Copy>(name: &str, expr: &Expr, choices: &[(&str, T)]) -> Checked<T> {
     let given = word(expr).unwrap_or_default();
     if let Some((_, chosen)) = choices.iter().find(|(word, _)| *word == given) {
         return Ok(*chosen);

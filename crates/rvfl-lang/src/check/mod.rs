@@ -6,10 +6,12 @@ mod correlation;
 mod expression;
 mod function;
 mod graph;
+mod lag;
 mod law;
 mod likelihood;
 mod map;
 mod prior;
+mod process;
 mod terms;
 
 use crate::diagnostic::{Checked, did_you_mean, error};
@@ -20,7 +22,7 @@ use correlation::CorrelationMatrix;
 use function::Functions;
 use graph::Restriction;
 use proc_macro2::Span;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 const MAX_STATEMENTS: usize = 5_000;
 
@@ -31,6 +33,7 @@ enum Binding {
     RemainingColumns,
     Column(usize),
     Map(usize),
+    Table(usize),
     Value(NodeId),
     /// By its position among the `LKJ` statements.
     Correlations(usize),
@@ -48,6 +51,9 @@ struct Checker<'a> {
     functions: Functions<'a>,
     /// Whether a distribution is a Rust value, whose support is known only once it is spliced in.
     has_unknown_law: bool,
+    /// The names of all the `let`s, which a lag may read before they are defined.
+    lets: HashSet<&'a str>,
+    deferred: Vec<lag::Deferred>,
 }
 
 pub(crate) fn check(
@@ -66,13 +72,20 @@ pub(crate) fn check(
         correlations: Vec::new(),
         functions: Functions::default(),
         has_unknown_law: false,
+        lets: statements.iter().filter_map(let_name).collect(),
+        deferred: Vec::new(),
         tokens,
         registry,
     };
     for statement in statements {
         checker.statement(statement)?;
     }
+    checker.resolve_deferred()?;
     checker.finish(statements)
+}
+
+fn let_name(statement: &Statement) -> Option<&str> {
+    if let StatementKind::Let(name, _) = &statement.kind { Some(&name.text) } else { None }
 }
 
 impl<'a> Checker<'a> {
@@ -81,6 +94,11 @@ impl<'a> Checker<'a> {
             StatementKind::Data(columns) => {
                 columns.iter().try_for_each(|(name, header)| self.column(name, header.as_deref()))
             }
+            StatementKind::Time(columns) => self.time(columns, statement.span),
+            StatementKind::Tables(names) => names.iter().try_for_each(|name| {
+                self.program.tables.push(name.text.clone());
+                self.declare(name, Binding::Table(self.program.tables.len() - 1))
+            }),
             StatementKind::Let(name, value) => self.binding(name, value),
             StatementKind::Function(function) => self.define(function),
             StatementKind::Prior { declared, law } => self.prior(declared, law, statement),
@@ -136,8 +154,15 @@ impl<'a> Checker<'a> {
                 None => Ok(()),
             };
         }
+        // `time` may have named it already.
+        if let Some(Binding::Column(column)) = self.lookup(&name.text)
+            && self.program.time.is_some_and(|time| time.columns().any(|own| own == column))
+        {
+            self.program.columns[column].header = header;
+            return Ok(());
+        }
         self.declare(name, Binding::Column(self.program.columns.len()))?;
-        self.program.columns.push(Column { name: name.text.clone(), header });
+        self.program.columns.push(Column { name: name.text.clone(), header, formula: None });
         Ok(())
     }
 
@@ -189,6 +214,19 @@ impl<'a> Checker<'a> {
                     }
                     _ => "`classes` needs the likelihood `observe y ~ Categorical(logit = …);`",
                 },
+            );
+        }
+        if let Some(map) =
+            program.maps.iter().find(|map| map.kind == MapKind::Gaussian && map.kernel.is_none())
+        {
+            let name = &map.name;
+            let span = statements
+                .iter()
+                .find(|own| let_name(own) == Some(name))
+                .map_or_else(Span::call_site, |own| own.span);
+            return error(
+                span,
+                format!("a `gp` needs a kernel, as in `w[{name}] ~ Matern(sd, length, 1.5);`"),
             );
         }
         let reads_y = program.target.is_some() || program.nodes.iter().any(|node| node.uses_target);

@@ -4,7 +4,7 @@ use super::law::{Place, distribution_call};
 use super::{Binding, Checker};
 use crate::diagnostic::{Checked, error};
 use crate::syntax::{Declared, Expr, Statement};
-use crate::{Axis, Binary, Law, NodeId, Op, Parameter, Shape, Support, Unary};
+use crate::{Axis, Binary, Law, NodeId, Op, Parameter, ProcessKind, Shape, Support, Unary};
 use proc_macro2::Span;
 
 /// The ends of a support; `None` where it has none.
@@ -28,6 +28,11 @@ impl Checker<'_> {
                 self.lkj(&only.name, call, statement)
             }
             ("MultiNormal", [_, _, ..]) => self.multi_normal(declared, call, statement),
+            (prior, [Declared { name, axes }])
+                if is_built_in && ProcessKind::NAMES.contains(&prior) =>
+            {
+                self.process(name, self.declared_shape(axes)?, call, statement)
+            }
             (_, [Declared { name, axes }]) => {
                 let shape = self.declared_shape(axes)?;
                 let prior = self.law(law, &mut Place::Prior(shape))?;

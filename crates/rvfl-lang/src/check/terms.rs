@@ -55,6 +55,9 @@ impl Checker<'_> {
         if let Some(Binding::Column(column)) = self.plain_name(expr)? {
             return Ok(TermFactor::Column(column));
         }
+        if let Some(column) = self.lagged_column(expr)? {
+            return Ok(TermFactor::Column(column));
+        }
         let node = self.value(expr)?;
         let own = &self.program.nodes[node];
         if own.shape != Shape::ROWS || own.is_random || own.uses_target {

@@ -42,7 +42,7 @@ pub(super) enum Form {
 }
 
 impl Distribution {
-    /// `None` for a Categorical or an ordered logistic, which have an argument that is not one number.
+    /// `None` for a Categorical or an ordered logistic, which have an argument that is not one number, and for a process.
     pub fn new(law: &Law) -> Option<Self> {
         let censored =
             |inner, by| Some(Form::Censored(Arc::new(Censored { inner: Self::new(inner)?, by })));
@@ -58,7 +58,7 @@ impl Distribution {
             Law::WithZeros(zeros, _, inner) => {
                 Form::WithZeros(Arc::new(WithZeros { zeros: *zeros, inner: Self::new(inner)? }))
             }
-            Law::Categorical(_) | Law::Ordered(..) => return None,
+            Law::Categorical(_) | Law::Ordered(..) | Law::Process { .. } => return None,
         };
         Some(Self { form, arity: law.arguments().len(), support: law.support() })
     }

@@ -1,12 +1,11 @@
 //! A table bound to a program: everything that some nodes read from its rows.
 
-use super::{Curves, Evaluator, Space};
-use crate::features::Role;
+use super::recurrence::Recurrences;
+use super::{Evaluator, Space, Stencil};
+use crate::features::{Hilbert, Role};
 use crate::number::Array;
 use crate::schema::{Schema, group_labels};
-use rvfl_core::Result;
-use rvfl_core::fail;
-use rvfl_core::listed;
+use rvfl_core::{Error, Result, fail, listed};
 use rvfl_data::{Levels, Table, UNSEEN};
 use rvfl_lang::{Axis, Constant, Grouping, NodeId, Op, Program, Reduction, Shape};
 use rvfl_linalg::{Blocked, Matrix, Precision};
@@ -43,7 +42,7 @@ pub enum EntryMap {
     Gather(Arc<[usize]>),
     /// A weighted sum, with the weights in one row.
     Total(Arc<Matrix>),
-    Curves(Arc<Curves>),
+    Stencil(Arc<Stencil>),
 }
 
 /// The rows are a table's, or one for each level of a grouping.
@@ -57,15 +56,22 @@ pub struct Frame {
     pub levels: BTreeMap<Grouping, Arc<[usize]>>,
     pub features: BTreeMap<usize, Features>,
     pub entry_maps: BTreeMap<NodeId, EntryMap>,
-    /// For a node that reads all of a grouping's levels, the frame of its operand.
+    /// For a node that reads all of a grouping's levels, or earlier rows, the frame of its operand.
     pub inner: BTreeMap<NodeId, Frame>,
     /// The length of the `thresholds` axis.
     pub thresholds: usize,
+    /// The basis of each `gp`.
+    pub spectra: BTreeMap<usize, Arc<Hilbert>>,
+    /// How many rows of its series come before each, if they are linked.
+    pub earlier_rows: Vec<usize>,
+    pub recurrences: Option<Box<Recurrences>>,
 }
 
 /// Whether a node's operand is computed in some other frame than its own.
 pub(super) fn leaves_frame(program: &Program, node: NodeId) -> bool {
-    program.inner_levels(node).is_some() || program.is_row_total(node)
+    program.inner_levels(node).is_some()
+        || program.is_row_total(node)
+        || program.nodes[node].op.is_lag()
 }
 
 /// The nodes that are computed in the same frame as `roots`, operands first.
@@ -77,7 +83,9 @@ pub fn in_frame(program: &Program, roots: &[NodeId], space: Space) -> Vec<NodeId
 /// The grouping in which a node needs each row's level.
 pub fn grouping_read(program: &Program, node: NodeId) -> Option<Grouping> {
     match (&program.nodes[node].op, program.nodes[node].shape.axis) {
-        (Op::Parameter(..) | Op::Unconstrained(_), Axis::Levels(grouping)) => Some(grouping),
+        (Op::Parameter(..) | Op::Unconstrained(_) | Op::Process(..), Axis::Levels(grouping)) => {
+            Some(grouping)
+        }
         (&Op::Dot(_, weights), _) => program.nodes[weights].shape.axis.grouping(),
         _ => None,
     }
@@ -115,7 +123,7 @@ impl Frame {
     }
 
     pub fn has_curves(&self) -> bool {
-        self.entry_maps.values().any(|map| matches!(map, EntryMap::Curves(_)))
+        self.entry_maps.values().any(|map| matches!(map, EntryMap::Stencil(_)))
     }
 
     /// For one use, with each map's features in one piece.
@@ -139,8 +147,36 @@ impl Frame {
         role: Role,
         precision: Option<Precision>,
     ) -> Result<Self> {
-        let mut frame =
-            Self { len: table.len(), role, thresholds: schema.thresholds(), ..Self::default() };
+        let mut frame = Self::bind_nodes(program, schema, table, roots, space, role, precision)?;
+        if in_frame(program, roots, space)
+            .into_iter()
+            .any(|node| matches!(program.nodes[node].op, Op::Recurrent(_)))
+        {
+            let past = table.past.as_ref().ok_or_else(unlinked)?;
+            frame.recurrences =
+                Some(Recurrences::bind(program, schema, past, roots, space, role)?.into());
+        }
+        Ok(frame)
+    }
+
+    /// All but the recurrences.
+    pub(super) fn bind_nodes(
+        program: &Program,
+        schema: &Schema,
+        table: &Table,
+        roots: &[NodeId],
+        space: Space,
+        role: Role,
+        precision: Option<Precision>,
+    ) -> Result<Self> {
+        let earlier_rows = table.past.iter().flat_map(|past| past.earlier_rows()).collect();
+        let mut frame = Self {
+            len: table.len(),
+            role,
+            thresholds: schema.thresholds(),
+            earlier_rows,
+            ..Self::default()
+        };
         for id in in_frame(program, roots, space) {
             let node = &program.nodes[id];
             if let Some(grouping) = grouping_read(program, id)
@@ -161,23 +197,52 @@ impl Frame {
             if let Some(map) = entry_map(program, schema, id) {
                 frame.entry_maps.insert(id, map);
             }
-            if let Op::Dot(map, _) = node.op {
-                if let Some(grouping) = grouping_read(program, id) {
-                    let curves = Curves {
-                        features: schema.maps[map].matrix(table, role)?,
-                        levels: frame.levels[&grouping].clone(),
-                        level_count: schema.level_count(grouping),
-                    };
-                    frame.entry_maps.insert(id, EntryMap::Curves(Arc::new(curves)));
-                } else if let Entry::Vacant(place) = frame.features.entry(map) {
+            match node.op {
+                Op::Dot(map, _) if let Some(grouping) = grouping_read(program, id) => {
+                    let features = schema.maps[map].matrix(table, role)?;
+                    let curves = Stencil::of_curves(
+                        features,
+                        &frame.levels[&grouping],
+                        schema.level_count(grouping),
+                    );
+                    frame.entry_maps.insert(id, EntryMap::Stencil(curves.into()));
+                }
+                Op::Dot(map, _) if let Entry::Vacant(place) = frame.features.entry(map) => {
                     place.insert(schema.maps[map].features(table, role, precision)?);
                 }
+                Op::Process(process, _) => {
+                    let stencil = schema.fields[process].stencil(program, table)?;
+                    frame.entry_maps.insert(id, EntryMap::Stencil(stencil.into()));
+                }
+                Op::Spectrum(map, _) => frame
+                    .spectra
+                    .extend(schema.maps[map].hilbert().map(|basis| (map, basis.clone()))),
+                Op::Lag(operand, rows) => {
+                    let earlier = table.lagged(rows).ok_or_else(unlinked)?;
+                    frame.inner.insert(
+                        id,
+                        Self::bind_as(
+                            program,
+                            schema,
+                            &earlier,
+                            &[operand],
+                            space,
+                            role,
+                            precision,
+                        )?,
+                    );
+                }
+                _ => {}
             }
             if node.shape.axis != Axis::Rows || node.is_random {
                 continue;
             }
-            let computed =
-                || Evaluator::<Array>::new(program, &frame, &[], space).value(id).into_values();
+            let computed = || {
+                Evaluator::<Array>::new(program, &frame, &[], space)
+                    .value(id)
+                    .expanded([table.len(), 1, 1])
+                    .into_values()
+            };
             let fixed = read(program, schema, table, &node.op)?.unwrap_or_else(computed);
             if let Some(row) = fixed.iter().position(|value| !value.is_finite()) {
                 let columns = listed(headers_read(program, schema, &[id], space));
@@ -192,6 +257,10 @@ impl Frame {
         }
         Ok(frame)
     }
+}
+
+fn unlinked() -> Error {
+    Error::Usage("a `lag` has a value only for the rows of a table, in order of time".into())
 }
 
 /// The values of an operation that reads the table itself.

@@ -1,7 +1,7 @@
 //! Forward-mode derivatives that keep their structure, giving a value's Jacobian row by row.
 //! The closed form's design, Newton's curvature and predictive variances all come from here.
 
-use super::{Columns, Curves, Features, Layout, Value};
+use super::{Columns, Features, Feedback, Layout, Stencil, Value};
 use crate::number::{Array, Elementwise, Tensor};
 use rvfl_data::UNSEEN;
 use rvfl_lang::{Binary, Unary};
@@ -289,6 +289,19 @@ impl Term {
         })
     }
 
+    /// If it goes through features, a term for each of them. Otherwise itself.
+    fn by_feature(&self) -> Vec<Self> {
+        let Route::Features(features, inner) = &self.route else { return vec![self.clone()] };
+        let values = features.matrix.as_ref().clone().into_matrix();
+        let term = |(column, values): (usize, &[f64])| {
+            let feature = features.kept.as_ref().map_or(column, |kept| kept[column]);
+            let factor =
+                Array::column(values.to_vec()) * self.factor.clone() * inner.at(feature, 0, 0);
+            Self { parameter: self.parameter, factor, route: Route::Entry(feature) }
+        };
+        values.columns().enumerate().map(term).collect()
+    }
+
     /// Its share of a weighted sum of the value's entries: a term for each entry of the parameter.
     fn totals(&self, weights: &[f64], classes: usize) -> Vec<Self> {
         let shares = Array::from_fn([weights.len(), classes, 1], |position, class, _| {
@@ -393,13 +406,20 @@ impl Value for Linear {
                         .collect(),
                 ),
                 Route::Same => Route::Level(indices.clone()),
-                Route::Features(..) => unreachable!("the checker repeats no `dot`"),
+                Route::Features(..) => unreachable!("they have been taken apart"),
             };
-            let is_uniform = term.factor.dims[0] == 1;
-            let factor = if is_uniform { term.factor.clone() } else { term.factor.pick(indices) };
+            // A route to one entry does not know of rows that read nothing, so its factor must.
+            let factor = match (term.factor.dims, &route) {
+                ([1, classes, _], Route::Entry(_)) => {
+                    term.factor.expanded([self.value.dims[0], classes, 1]).pick(indices)
+                }
+                ([1, ..], _) => term.factor.clone(),
+                _ => term.factor.pick(indices),
+            };
             Term { factor, route, ..*term }
         };
-        Self { value: self.value.pick(indices), terms: self.terms.iter().map(gathered).collect() }
+        let terms = self.terms.iter().flat_map(Term::by_feature).map(|term| gathered(&term));
+        Self { value: self.value.pick(indices), terms: terms.collect() }
     }
 
     fn total(&self, weights: &Arc<Matrix>) -> Self {
@@ -408,12 +428,31 @@ impl Value for Linear {
         Self { value: self.value.total(weights), terms: terms.collect() }
     }
 
-    fn dot_by_level(&self, curves: &Arc<Curves>) -> Self {
-        let product = |(feature, values): (usize, &[f64])| {
-            let weights = self.gather(&curves.positions(feature).collect());
-            weights.binary(Binary::Multiply, &Array::column(values.to_vec()).into())
+    fn combined(&self, stencil: &Arc<Stencil>) -> Self {
+        let product = |(positions, factors): (&Arc<[usize]>, &[f64])| {
+            self.gather(positions).binary(Binary::Multiply, &Array::column(factors.to_vec()).into())
         };
-        let products = curves.features.columns().enumerate().map(product);
-        products.reduce(Self::plus).expect("a map has features")
+        let products = stencil.positions.iter().zip(stencil.factors.columns()).map(product);
+        products.reduce(Self::plus).expect("a stencil has a slot")
+    }
+
+    fn plain(&self) -> Array {
+        self.value.clone()
+    }
+
+    /// Through a level it is followed for only one row, since more would make it dense. That serves for a curvature.
+    fn fed_back(held: &[Self], feedback: &Arc<Feedback>, recurrence: usize) -> Self {
+        let mut terms = Vec::new();
+        for (from, held) in held.iter().enumerate() {
+            let followed = |term: &Term| match term.route {
+                Route::Entry(_) => Some(Term {
+                    factor: feedback.solve(&term.factor, from, recurrence),
+                    ..term.clone()
+                }),
+                _ => (from == recurrence).then(|| term.clone()),
+            };
+            terms = merged(terms, held.terms.iter().filter_map(followed));
+        }
+        Self { value: feedback.values[recurrence].clone(), terms }
     }
 }

@@ -1,16 +1,18 @@
 //! Evaluates a program's nodes: as plain numbers, with Jacobians, or under autodiff.
 
-mod curves;
 mod evaluators;
 mod frame;
 mod layout;
 mod linear;
+mod recurrence;
+mod stencil;
 
-pub use curves::Curves;
 pub use evaluators::Evaluators;
 pub use frame::{Features, Frame, grouping_read, headers_read, in_frame};
 pub use layout::{Columns, Layout};
 pub use linear::{Linear, Slope};
+pub use recurrence::Feedback;
+pub use stencil::Stencil;
 
 use crate::number::{Array, Elementwise, Tensor};
 use frame::{EntryMap, leaves_frame};
@@ -26,8 +28,12 @@ pub trait Value: Elementwise + From<Array> {
     fn gather(&self, indices: &Arc<[usize]>) -> Self;
     /// The sum of the entries, weighted by one row of a matrix.
     fn total(&self, weights: &Arc<Matrix>) -> Self;
-    /// As [`Self::dot`], for weights that are also by level.
-    fn dot_by_level(&self, curves: &Arc<Curves>) -> Self;
+    /// For each row, a weighted sum of a few entries.
+    fn combined(&self, stencil: &Arc<Stencil>) -> Self;
+    /// Its numbers alone.
+    fn plain(&self) -> Array;
+    /// One of some recurrences, given each one's value with all of them `held`.
+    fn fed_back(held: &[Self], feedback: &Arc<Feedback>, recurrence: usize) -> Self;
 }
 
 impl<T: Tensor> Value for T {
@@ -44,8 +50,19 @@ impl<T: Tensor> Value for T {
         self.mapped_by(weights)
     }
 
-    fn dot_by_level(&self, curves: &Arc<Curves>) -> Self {
-        self.mapped_by(curves)
+    fn combined(&self, stencil: &Arc<Stencil>) -> Self {
+        self.mapped_by(stencil)
+    }
+
+    fn plain(&self) -> Array {
+        self.array()
+    }
+
+    fn fed_back(held: &[Self], feedback: &Arc<Feedback>, recurrence: usize) -> Self {
+        let (values, feedback) = (feedback.values[recurrence].clone(), feedback.clone());
+        Self::custom(held, values, move |operand, gradient| {
+            feedback.solve_transposed(gradient, recurrence, operand)
+        })
     }
 }
 
@@ -86,6 +103,10 @@ impl<'a, V: Value> Evaluator<'a, V> {
                 pending.pop();
             } else if let Some(operand) = self.missing_operand(node) {
                 pending.push(operand);
+            } else if let (Op::Recurrent(_), Some(recurrences)) =
+                (&self.program.nodes[node].op, &self.frame.recurrences)
+            {
+                recurrences.solve(self).into_iter().for_each(|(node, value)| self.set(node, value));
             } else {
                 self.known[node] = Some(self.compute(node));
             }
@@ -124,7 +145,24 @@ impl<'a, V: Value> Evaluator<'a, V> {
             }
             // Whoever has the training rows must `set` it.
             Op::Reduce(..) if self.program.is_row_total(node) => Array::from(f64::NAN).into(),
-            Op::Dot(_, a) | Op::Repeat(a, ..) | Op::Reduce(_, a) => self.mapped(node, a),
+            Op::Dot(_, a) | Op::Repeat(a, ..) | Op::Reduce(_, a) | Op::Process(_, a) => {
+                self.mapped(node, a)
+            }
+            Op::Spectrum(map, length) => self.frame.spectra[&map].sds(self.operand(length)),
+            Op::Lag(a, _) => self.moved_to(&self.frame.inner[&node]).value(a),
+            Op::Otherwise(value, first, rows) => {
+                let part = |node: NodeId, is_first: bool| {
+                    let is_own = self
+                        .frame
+                        .earlier_rows
+                        .iter()
+                        .map(|&earlier| f64::from((earlier < rows) == is_first));
+                    self.operand(node)
+                        .binary(Binary::Multiply, &Array::column(is_own.collect()).into())
+                };
+                part(value, false).binary(Binary::Add, &part(first, true))
+            }
+            Op::Recurrent(_) => unreachable!("recurrences are solved together"),
             Op::Increasing(free) => self.increasing(self.operand(free)),
             Op::AllButFirst(a) => {
                 self.operand(a).binary(Binary::Multiply, &self.all_but_first().into())
@@ -151,7 +189,7 @@ impl<'a, V: Value> Evaluator<'a, V> {
         match &self.frame.entry_maps[&node] {
             EntryMap::Gather(indices) => value.gather(indices),
             EntryMap::Total(weights) => value.total(weights),
-            EntryMap::Curves(curves) => value.dot_by_level(curves),
+            EntryMap::Stencil(stencil) => value.combined(stencil),
         }
     }
 

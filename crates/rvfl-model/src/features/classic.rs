@@ -2,7 +2,7 @@
 
 use super::encoder::Scaling;
 
-use super::{FittedMap, Layer, Request, draw};
+use super::{Deep, FittedMap, Layer, Request, draw};
 use rvfl_core::Result;
 use rvfl_lang::Scope;
 
@@ -15,13 +15,13 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
     let (options, encoder) = (&request.map.options, request.plain_encoder(Scaling::Range(-1.0))?);
     let nodes = options.nodes.unwrap_or(DEFAULT_NODES);
     let at_scope = |scope: f64| {
-        let weights =
-            draw::weights(&options.draw, scope, 1 + encoder.width(), nodes, &mut request.rng());
-        FittedMap::new(
-            encoder.clone(),
-            vec![Layer { activation: options.activation.into(), weights, gains: vec![1.0; nodes] }],
-            options,
-        )
+        let rng = &mut request.rng();
+        let layer = |depth: usize| {
+            let inputs = if depth == 0 { encoder.width() } else { nodes };
+            let weights = draw::weights(&options.draw, scope, 1 + inputs, nodes, rng);
+            Layer { activation: options.activation.into(), weights, gains: vec![1.0; nodes] }
+        };
+        Deep::map(encoder.clone(), (0..options.layers).map(layer).collect(), options)
     };
     let response = match (options.scope, &request.response) {
         (Scope::Fixed(scope), _) => return Ok(at_scope(scope)),

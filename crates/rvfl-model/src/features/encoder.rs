@@ -3,7 +3,7 @@
 use super::warp::Warp;
 use rvfl_core::Result;
 use rvfl_core::random::scramble;
-use rvfl_data::{ColumnSurvey, Levels, Table, UNSEEN};
+use rvfl_data::{ColumnSurvey, Levels, Table, UNSEEN, day_of_month};
 use rvfl_linalg::Matrix;
 use std::ops::Range;
 
@@ -35,6 +35,8 @@ pub enum Coding {
     Number { warp: Option<Warp>, range: [f64; 2], is_clamped: bool },
     /// The cosine and the sine of a number's phase, after rounding down to any positive `step`.
     Cycle { period: f64, step: f64 },
+    /// A date's day of the month, and how many days of that month are left.
+    DayOfMonth,
     /// One slot, for a label's position among these.
     Position { levels: Levels },
     /// The slot of each level, and of a missing label. A label without one gets every slot's fill.
@@ -127,7 +129,15 @@ impl Input {
     pub fn slot_names(&self) -> Vec<String> {
         match self.levels() {
             Some(levels) => levels.iter().map(|label| format!("{}={label}", self.name)).collect(),
-            None => vec![self.name.clone()],
+            None => match self.coding {
+                Coding::Cycle { period, .. } => {
+                    ["cos", "sin"].map(|wave| format!("{wave}({}/{period})", self.name)).into()
+                }
+                Coding::DayOfMonth => {
+                    ["day", "days_left"].map(|part| format!("{part}({})", self.name)).into()
+                }
+                _ => vec![self.name.clone()],
+            },
         }
     }
 
@@ -146,6 +156,16 @@ impl Input {
                     let phase =
                         |value: f64| std::f64::consts::TAU * (rounded(value) / period).fract();
                     encoded.extend(numbers.iter().map(|&value| slot.encode(wave(phase(value)))));
+                }
+            }
+            Coding::DayOfMonth => {
+                let days: Vec<_> =
+                    table.numbers(&self.name)?.iter().map(|&date| day_of_month(date)).collect();
+                for (end, slot) in self.slots.iter().enumerate() {
+                    encoded.extend(
+                        days.iter()
+                            .map(|day| slot.encode(day.map_or(f64::NAN, |day| day[end].into()))),
+                    );
                 }
             }
             &Coding::UnknownNumber { had_missing, held } => {
@@ -224,7 +244,7 @@ impl Input {
                 matches!(self.slots.len(), 1 | 2) && warp.as_ref().is_none_or(Warp::is_consistent)
             }
             Coding::Labels { levels, slots, .. } => levels.len() == slots.len(),
-            Coding::Cycle { .. } => self.slots.len() == 2,
+            Coding::Cycle { .. } | Coding::DayOfMonth => self.slots.len() == 2,
             Coding::Position { .. } | Coding::UnknownNumber { .. } => self.slots.len() == 1,
             Coding::UnknownLabel { .. } => true,
         }

@@ -1,6 +1,6 @@
 //! A feature map with all its weights fixed. Every kind of map ends up as one of these.
 
-use super::{Basis, Derived, Encoder, Grown, Layer};
+use super::{Basis, Derived, Encoder, Grown, Hilbert, Layer};
 use crate::eval::Features;
 use rayon::prelude::*;
 use rvfl_core::{Result, fail};
@@ -114,6 +114,11 @@ impl FittedMap {
         Ok(Some(smooth.positions(&inputs.apply(&self.encoder.encode(table)?))))
     }
 
+    /// For a `gp`, its basis.
+    pub fn hilbert(&self) -> Option<&Arc<Hilbert>> {
+        if let Some(Derived::Gaussian(_, basis)) = &self.derived { Some(basis) } else { None }
+    }
+
     /// The features of each row.
     pub fn matrix(&self, table: &Table, role: Role) -> Result<Matrix> {
         let features = self.apply_as(&self.encoder.encode(table)?, role, &self.folds(table, role)?);
@@ -161,7 +166,7 @@ impl FittedMap {
             (Some(grown), _) => {
                 Matrix::beside(grown.apply(encoded, role, folds).view(), basis.view())
             }
-            (_, Some(derived)) => Matrix::beside(derived.apply(encoded).view(), basis.view()),
+            (_, Some(derived)) => Matrix::beside(derived.apply(encoded, role).view(), basis.view()),
             _ => basis,
         }
     }

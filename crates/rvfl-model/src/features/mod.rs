@@ -1,5 +1,6 @@
 //! Feature maps: from what the model asks for and the training rows to fixed weights.
 
+pub mod calendar;
 mod classic;
 mod derived;
 mod draw;
@@ -9,6 +10,7 @@ mod loss;
 mod map;
 mod nodes;
 mod pilot;
+mod reservoir;
 mod response;
 pub mod scn;
 mod screening;
@@ -16,7 +18,7 @@ mod screening;
 mod warp;
 mod wild;
 
-pub use derived::{Custom, Derived, Smooth, SmoothShape, Terms};
+pub use derived::{Custom, Deep, Derived, Hilbert, Smooth, SmoothShape, Terms};
 pub use encoder::{Coding, Encoder, Input, Scaling, Slot, near};
 pub use held_out::{HeldOut, HeldOutError};
 pub use loss::Calibration;
@@ -26,6 +28,7 @@ pub use nodes::{
     Layer, Metric, Ramp, Remote, Tree, squared_distances,
 };
 pub use pilot::{LeftOut, Pilot};
+pub use reservoir::Reservoir;
 pub use response::{Response, has_modelled_noise, is_linked, served_target};
 pub use warp::{WILD_SDS, Warp};
 pub use wild::wild_rows;
@@ -46,6 +49,8 @@ pub struct Request<'a> {
     /// Its position among the model's maps, which picks its random stream.
     pub index: usize,
     pub inputs: Vec<&'a ColumnSurvey>,
+    /// The dates of which it reads only the place in the calendar.
+    pub calendars: Vec<&'a ColumnSurvey>,
     pub survey: &'a Survey,
     /// What the map is there to explain, on the survey's sample.
     pub response: Option<Response>,
@@ -96,7 +101,10 @@ pub fn fit(request: &Request, tuned: Fitter) -> Result<Fitted> {
                 if request.map.options.standardize { Scaling::Standard } else { Scaling::None };
             FittedMap::new(request.plain_encoder(scaling)?, Vec::new(), &request.map.options).into()
         }
-        MapKind::Terms | MapKind::Smooth | MapKind::Custom => derived::fit(request)?.into(),
+        MapKind::Terms | MapKind::Smooth | MapKind::Gaussian | MapKind::Custom => {
+            derived::fit(request)?.into()
+        }
+        MapKind::Reservoir => reservoir::read_out(request)?.into(),
         MapKind::Classic => classic::fit(request)?.into(),
         MapKind::Configured => scn::fit(request)?.into(),
         MapKind::Tuned => tuned(request)?,
@@ -113,6 +121,7 @@ impl Request<'_> {
             .inputs
             .iter()
             .map(|column| Input::plain(column, scaling))
+            .chain(self.calendars.iter().flat_map(|column| calendar::inputs(column)).map(Ok))
             .collect::<Result<_>>()?;
         let encoder = Encoder { inputs };
         if encoder.width() > MAX_PLAIN_WIDTH {

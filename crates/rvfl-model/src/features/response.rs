@@ -1,12 +1,12 @@
 //! What a feature map is there to explain, recast as a weighted least-squares problem.
 
-use super::{HeldOut, LeftOut, near, wild_rows};
+use super::{LeftOut, near, wild_rows};
 use crate::number::Array;
 use crate::plan::{linked, locations};
-use crate::schema::Schema;
+use crate::schema::Training;
 use rvfl_core::Result;
 use rvfl_core::stats::{Running, median};
-use rvfl_data::{Repeats, Table};
+use rvfl_data::Repeats;
 use rvfl_lang::{
     Family, Law, MapKind, NodeId, Observation, Op, Program, Scope, Support, TargetTransform, Zeros,
 };
@@ -95,23 +95,18 @@ pub fn has_modelled_noise(program: &Program, map: usize) -> bool {
 }
 
 impl Response {
-    /// `None` if the map does not look at the target, or has no likelihood to serve. The schema
-    /// holds the maps before this one, and `held_out` what fitting each of them left.
-    pub fn new(
-        program: &Program,
-        map: usize,
-        schema: &Schema,
-        held_out: &[Option<HeldOut>],
-        sample: &Table,
-    ) -> Result<Option<Self>> {
+    /// `None` if the map does not look at the target, or has no likelihood to serve. The maps
+    /// before this one must be in the schema.
+    pub fn new(training: &Training, map: usize) -> Result<Option<Self>> {
         /// Enough of an earlier map's nodes for a rough fit of the mean.
         const ROUGH_NODES: usize = 800;
-        let options = &program.maps[map].options;
+        let Training { program, schema, held_out, offsets, .. } = training;
+        let (options, sample) = (&program.maps[map].options, &training.survey.sample);
         let adapts = match program.maps[map].kind {
             MapKind::Tuned => options.tune,
             MapKind::Classic => options.scope == Scope::Auto,
             MapKind::Configured => true,
-            MapKind::Linear | MapKind::Terms | MapKind::Smooth | MapKind::Custom => false,
+            _ => false,
         };
         let Some(served) = served_target(program, map).filter(|_| adapts) else { return Ok(None) };
         let (observation, target) = (&program.observations[served], schema.target(served)?);
@@ -151,7 +146,11 @@ impl Response {
             }
             _ => {}
         }
+        offsets.iter().for_each(|offsets| rvfl_linalg::add_scaled(&mut observed, -1.0, offsets));
         let mut response = Self::of_numbers(observed, weights, law);
+        if offsets.is_some() {
+            response.model_unit = response.unit.unwrap_or(1.0);
+        }
         response.unit =
             response.unit.filter(|_| !target.scale.log).map(|own| own * target.scale.scale);
 

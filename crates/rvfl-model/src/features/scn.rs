@@ -3,7 +3,7 @@
 
 use super::encoder::Scaling;
 
-use super::{Activation, FittedMap, Layer, Request, Response, draw};
+use super::{Activation, Deep, FittedMap, Layer, Request, Response, draw};
 use rand::seq::SliceRandom;
 use rvfl_core::fail;
 use rvfl_core::random::Rng;
@@ -75,28 +75,64 @@ pub fn grow(request: &Request, response: &Response, holds_out: bool) -> Result<G
     rows.shuffle(&mut rng);
     let (held, seen) = rows.split_at(if holds_out { rows.len() / 2 } else { 0 });
     let least_new_share = if holds_out { NEW_SHARE_UNDER_PRIOR } else { NEW_SHARE_ALONE };
-    let mut network =
-        Network::new(encoded.pick_rows(seen), &response.take(seen), options, least_new_share);
-    let (held_inputs, held_response) = (encoded.pick_rows(held), response.take(held));
+    let start = || {
+        Network::new(Matrix::zeros(seen.len(), 0), &response.take(seen), options, least_new_share)
+    };
+    let mut network = start();
+    let held_response = response.take(held);
     let mut held_features = Matrix::from_fn(held.len(), usize::from(options.bias), |_, _| 1.0);
-    let (mut hidden, mut errors, mut best) =
-        (Matrix::zeros(encoded.cols(), 0), Vec::new(), (f64::INFINITY, 0));
+    let (mut inputs, mut kept_outputs) = (encoded, Vec::new());
+    let (mut layers, mut errors, mut least_error) =
+        (Vec::<Layer>::new(), Vec::new(), f64::INFINITY);
     let most = options.nodes.unwrap_or(DEFAULT_NODES);
-    while hidden.cols() < most
-        && (hidden.cols() == 0 || network.rmse() > options.tolerance.unwrap_or(0.0))
-    {
-        request.context.report(Stage::Features, hidden.cols(), most)?;
-        let Some(node) = network.choose(&mut rng) else { break };
-        network.add(network.outputs(&node).into_values());
-        hidden.append(node.values());
-        errors.push(network.rmse());
-        if !held.is_empty() {
+    for depth in 0..options.layers {
+        network.inputs = inputs.pick_rows(seen);
+        let (held_inputs, earlier_features) = (inputs.pick_rows(held), held_features.cols());
+        let (mut hidden, mut count) = (Matrix::zeros(inputs.cols(), 0), 0);
+        while hidden.cols() < most
+            && (errors.is_empty() || network.rmse() > options.tolerance.unwrap_or(0.0))
+        {
+            request.context.report(
+                Stage::Features,
+                depth * most + hidden.cols(),
+                options.layers * most,
+            )?;
+            let Some(node) = network.choose(&mut rng) else { break };
+            network.add(network.outputs(&node).into_values());
+            hidden.append(node.values());
+            errors.push(network.rmse());
+            if held.is_empty() {
+                count += 1;
+                continue;
+            }
             held_features.append(nodes(&held_inputs, &node).values());
             let error = misfit(&held_features, &network.weights.t().to_matrix(), &held_response);
-            best = if error < best.0 { (error, hidden.cols()) } else { best };
+            if error < least_error {
+                (least_error, count) = (error, hidden.cols());
+            }
         }
+        let layer = Layer {
+            activation: Activation::Sigmoid,
+            weights: hidden.view().cols(0..count).to_matrix(),
+            gains: vec![1.0; count],
+        };
+        if count == 0 && depth > 0 {
+            break;
+        }
+        kept_outputs.push(network.outputs(&layer.weights));
+        // The next layer goes on from the nodes that were kept.
+        if count < hidden.cols() && depth + 1 < options.layers {
+            network = start();
+            kept_outputs
+                .iter()
+                .flat_map(Matrix::columns)
+                .for_each(|output| network.add(output.to_vec()));
+            held_features = held_features.view().cols(0..earlier_features + count).to_matrix();
+        }
+        inputs = layer.outputs(&inputs).after_ones();
+        layers.push(layer);
     }
-    let count = if held.is_empty() { hidden.cols() } else { best.1 };
+    let count: usize = layers.iter().map(Layer::nodes).sum();
     if count == 0 && !options.bias {
         fail!(
             Numerical,
@@ -104,11 +140,6 @@ pub fn grow(request: &Request, response: &Response, holds_out: bool) -> Result<G
             request.map.name
         );
     }
-    let layer = Layer {
-        activation: Activation::Sigmoid,
-        weights: hidden.view().cols(0..count).to_matrix(),
-        gains: vec![1.0; count],
-    };
     // The bias was fitted first, but comes last among the features.
     let bias = usize::from(options.bias);
     let weights = network
@@ -117,7 +148,7 @@ pub fn grow(request: &Request, response: &Response, holds_out: bool) -> Result<G
         .t()
         .to_matrix();
     Ok(Grown {
-        map: FittedMap { is_tuned: true, ..FittedMap::new(encoder, vec![layer], options) },
+        map: FittedMap { is_tuned: true, ..Deep::map(encoder, layers, options) },
         weights,
         errors,
     })

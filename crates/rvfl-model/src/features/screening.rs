@@ -43,7 +43,14 @@ impl Request<'_> {
             }
         }
         let is_design = self.map.kind.is_design();
-        if kept.is_empty() && self.map.terms.is_empty() && !(self.map.options.bias && is_design) {
+        if let Some(column) = self.calendars.iter().find(|column| !column.notation.is_date()) {
+            fail!(Data, "`calendar` needs dates, and `{}` does not hold any", column.name);
+        }
+        if kept.is_empty()
+            && self.map.terms.is_empty()
+            && self.calendars.is_empty()
+            && !(self.map.options.bias && is_design)
+        {
             let reasons: String = warnings.iter().map(|warning| format!("; {warning}")).collect();
             fail!(Data, "the feature map `{}` has no input columns{reasons}", self.map.name);
         }

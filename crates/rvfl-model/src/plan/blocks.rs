@@ -26,14 +26,15 @@ pub(super) fn size(layout: &Layout, parameters: &[usize]) -> usize {
     parameters.iter().map(|&parameter| layout.range(parameter).len()).sum()
 }
 
-/// The parameters whose levels are sparse columns, by grouping, the one with most weights first.
+/// The parameters whose levels are sparse columns, by grouping or by process, the one with most weights first.
 pub(super) fn sparse(program: &Program, layout: &Layout, parameters: &[usize]) -> Vec<Vec<usize>> {
     // A sum over levels ties them all to one another.
     let summed = read_through(program, &program.density_terms(), |op| matches!(op, Op::Reduce(..)));
-    let mut sets = BTreeMap::<Grouping, Vec<usize>>::new();
+    let mut sets = BTreeMap::<Result<Grouping, usize>, Vec<usize>>::new();
     for &parameter in parameters.iter().filter(|parameter| !summed.contains(parameter)) {
-        if let Some(grouping) = program.parameters[parameter].shape.axis.grouping() {
-            sets.entry(grouping).or_default().push(parameter);
+        let axis = program.parameters[parameter].shape.axis;
+        if axis.is_sparse() {
+            sets.entry(axis.grouping().ok_or(parameter)).or_default().push(parameter);
         }
     }
     let mut sets: Vec<_> = sets.into_values().collect();
@@ -62,7 +63,8 @@ pub(super) fn columns(
     let dense = coordinates.len();
     for set in sparse {
         let grouping = program.parameters[set[0]].shape.axis.grouping();
-        let levels = grouping.map_or(1, |grouping| schema.level_count(grouping));
+        let levels =
+            grouping.map_or(layout.sizes[set[0]][0], |grouping| schema.level_count(grouping));
         let starts: Vec<usize> =
             set.iter().flat_map(vectors).flat_map(|range| range.step_by(levels)).collect();
         coordinates

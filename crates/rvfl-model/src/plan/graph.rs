@@ -5,6 +5,9 @@ use rvfl_lang::{Axis, Binary, Law, NodeId, Op, Program, Shape, Unary};
 
 /// The arguments of a law that shift it.
 pub fn locations(law: &Law) -> Vec<NodeId> {
+    if matches!(law, Law::Process { .. }) {
+        return Vec::new();
+    }
     let arguments = law.arguments();
     let positions = Distribution::new(law).map_or(vec![0], |distribution| distribution.locations());
     positions.into_iter().map(|position| arguments[position]).collect()
@@ -21,13 +24,18 @@ fn degrees(program: &Program, last: NodeId, among: &[usize]) -> Vec<u8> {
     for node in &program.nodes[..=last] {
         degrees.push(match node.op {
             Op::Parameter(parameter, _) => u8::from(among.contains(&parameter)),
+            Op::Recurrent(_) => 2,
             _ if node.op.operands().all(|operand| degrees[operand] == 0) => 0,
             Op::Unary(Unary::Negate, a)
             | Op::Dot(_, a)
             | Op::OwnLevel(a)
             | Op::Repeat(a, ..)
-            | Op::Reduce(_, a) => degrees[a],
-            Op::Binary(Binary::Add | Binary::Subtract, a, b) => degrees[a].max(degrees[b]),
+            | Op::Reduce(_, a)
+            | Op::Process(_, a)
+            | Op::Lag(a, _) => degrees[a],
+            Op::Binary(Binary::Add | Binary::Subtract, a, b) | Op::Otherwise(a, b, _) => {
+                degrees[a].max(degrees[b])
+            }
             Op::Binary(Binary::Multiply, a, b) => (degrees[a] + degrees[b]).min(2),
             Op::Binary(Binary::Divide, a, b) if degrees[b] == 0 => degrees[a],
             _ => 2,
@@ -55,6 +63,7 @@ pub(super) fn positives(program: &Program) -> Vec<bool> {
     for node in &program.nodes {
         is_positive.push(match node.op {
             Op::Number(bits) => f64::from_bits(bits) >= 0.0,
+            Op::Spectrum(..) => true,
             Op::Unary(
                 Unary::Exp | Unary::Sqrt | Unary::InverseSqrt | Unary::Sigmoid | Unary::Softplus,
                 _,

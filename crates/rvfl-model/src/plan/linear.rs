@@ -59,6 +59,7 @@ impl LinearModel {
                 (Law::Family(Family::Normal, arguments), _) => {
                     priors.scaled[index].is_some() && is_affine(arguments[0])
                 }
+                (Law::Process { .. }, _) => priors.scaled[index].is_some(),
                 (prior, _) => matches!(prior, Law::Family(Family::Flat, _)),
             }
         };
@@ -83,7 +84,9 @@ impl LinearModel {
                 partition.width()
             ));
         }
-        let drawback = (partition.dense > QUICK_DENSE)
+        // ADVI's one basis cannot follow a kernel's length, which changes each weight's prior in its own way.
+        let has_kernel = program.maps.iter().any(|map| map.kernel.is_some());
+        let drawback = (partition.dense > QUICK_DENSE && !has_kernel)
             .then(|| format!("{} features would make the closed form slow", partition.dense));
         Ok(Self {
             mean,

@@ -102,7 +102,7 @@ impl<'a> Uses<'a> {
         let roots = program.density_terms();
         let mut readers = vec![Vec::new(); program.nodes.len()];
         for node in program.ancestors(&roots, |_| false) {
-            program.nodes[node].op.operands().for_each(|operand| readers[operand].push(Some(node)));
+            program.sources(node).for_each(|operand| readers[operand].push(Some(node)));
         }
         roots.into_iter().for_each(|root| readers[root].push(None));
         Self { program, weights, readers, is_positive: positives(program) }
@@ -115,6 +115,18 @@ impl<'a> Uses<'a> {
     fn scaled(&self, schema: &Schema, parameter: usize, is_correlated: bool) -> Option<Scaled> {
         let program = self.program;
         let declared = &program.parameters[parameter];
+        if let Law::Process { arguments, .. } = &declared.prior {
+            // Its field sets its strengths, so only the multipliers are declared here.
+            let multipliers = self.multipliers(parameter);
+            let scaled = Scaled {
+                is_normal: true,
+                sd: arguments[0],
+                learned: None,
+                multipliers,
+                size: [1, 1],
+            };
+            return arguments.iter().all(|&node| self.is_free_of_weights(node)).then_some(scaled);
+        }
         let Law::Family(family, arguments) = &declared.prior else { return None };
         let (location, sd) = match (family, &arguments[..]) {
             (
@@ -160,7 +172,8 @@ impl<'a> Uses<'a> {
                 | Op::Unary(Unary::Negate, _)
                 | Op::Dot(..)
                 | Op::OwnLevel(_)
-                | Op::Repeat(..) => {}
+                | Op::Repeat(..)
+                | Op::Process(..) => {}
                 _ => break,
             }
             node = reader;

@@ -12,6 +12,7 @@ impl Schema {
         Some(match axis {
             Axis::Scalar | Axis::Rows => return None,
             Axis::Thresholds => entry.to_string(),
+            Axis::Knots(process) => self.fields[process].label(entry),
             Axis::Features(map) => self.maps[map].feature_name(entry),
             Axis::Levels(grouping) => self.groups[&grouping].label(entry),
             Axis::Curves(map, grouping) => {

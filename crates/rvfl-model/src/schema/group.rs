@@ -2,8 +2,9 @@
 
 use super::Schema;
 use crate::eval::{Space, headers_read};
+use rvfl_core::stats::sorted;
 use rvfl_core::{Result, fail};
-use rvfl_data::{Levels, Survey, Table, Values};
+use rvfl_data::{Levels, Survey, Table, UNSEEN, Values, iso_text};
 use rvfl_lang::{Axis, Grouping, NodeId, Program};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -11,11 +12,16 @@ use std::collections::BTreeMap;
 /// Joins the labels of combined columns. A comma would confuse `a,b` and `c` with `a` and `b,c`.
 const SEPARATOR: &str = "\u{241f}";
 
+/// Starts the label of a typical level. Unicode sets it aside, so no table has it.
+pub const TYPICAL: char = '\u{fdd0}';
+
 #[derive(Debug, Clone)]
 pub struct Group {
     pub levels: Levels,
     /// One row for each level, with the columns that its priors and values read.
     pub table: Table,
+    /// For each of its columns, whether its labels are days since 1970.
+    pub dated: Vec<bool>,
 }
 
 /// Every node that is computed once for each level of a grouping.
@@ -51,6 +57,14 @@ pub fn group_labels<'a>(
     })
 }
 
+/// Each row's label in the columns after a grouping's time or place, which is empty if it has no others.
+pub fn site_labels(program: &Program, grouping: Grouping, table: &Table) -> Result<Vec<String>> {
+    let labels = grouping.sites().map(|sites| group_labels(program, sites, table)).transpose()?;
+    Ok((0..table.len())
+        .map(|row| labels.as_ref().map(|labels| labels.label(row)).unwrap_or_default())
+        .collect())
+}
+
 /// Those that occur, ordered by their first column, then by the next.
 fn levels(
     program: &Program,
@@ -60,8 +74,17 @@ fn levels(
     labels: &Values,
 ) -> Result<Levels> {
     let mut ranks = Vec::new();
-    for header in grouping.columns().map(|column| &program.columns[column].header) {
-        ranks.push(survey.column(header)?.levels()?.indices(&rows.column(header)?.values));
+    for column in grouping.columns() {
+        let header = &program.columns[column].header;
+        ranks.push(if program.times().any(|time| time.first() == column) {
+            let times = sorted(rows.numbers(header)?.to_vec());
+            rows.numbers(header)?
+                .iter()
+                .map(|time| times.partition_point(|other| other < time))
+                .collect()
+        } else {
+            survey.column(header)?.levels()?.indices(&rows.column(header)?.values)
+        });
     }
     let (texts, codes) = labels.coded();
     let mut is_seen = vec![false; texts.len()];
@@ -77,12 +100,21 @@ fn levels(
 impl Group {
     /// A level as the summary lists it.
     pub fn label(&self, level: usize) -> String {
-        shown_label(&self.levels[level])
+        let shown = |(part, label): (usize, &str)| match label.parse() {
+            Ok(days) if self.dated.get(part) == Some(&true) => iso_text(days),
+            _ => label.to_owned(),
+        };
+        self.levels[level].split(SEPARATOR).enumerate().map(shown).collect::<Vec<_>>().join(",")
     }
 
     /// The level with these labels, one for each column.
     pub fn position(&self, labels: &[String]) -> usize {
-        self.levels.position(&labels.join(SEPARATOR))
+        match self.levels.position(&labels.join(SEPARATOR)) {
+            UNSEEN => (0..self.levels.len())
+                .find(|&level| self.label(level) == labels.join(","))
+                .unwrap_or(UNSEEN),
+            level => level,
+        }
     }
 
     pub fn new(
@@ -97,7 +129,7 @@ impl Group {
         let indices = levels.indices(&labels);
         let mut firsts = vec![0; levels.len()];
         indices.iter().enumerate().rev().for_each(|(row, &level)| firsts[level] = row);
-        let mut described = Table { columns: Default::default(), ..rows.clone() };
+        let mut described = Table { columns: Default::default(), past: None, ..rows.clone() };
         for header in
             headers_read(program, schema, &level_roots(program, grouping), Space::Unconstrained)
         {
@@ -118,6 +150,45 @@ impl Group {
             }
             described.columns.push(read.clone().into());
         }
-        Ok(Self { levels, table: described.take(firsts.into_iter()) })
+        let is_dated = |column: usize| {
+            rows.find(&program.columns[column].header).is_some_and(|own| own.notation.is_date())
+        };
+        Ok(Self {
+            levels,
+            table: described.take(firsts.into_iter()),
+            dated: grouping.columns().map(is_dated).collect(),
+        })
+    }
+
+    /// With the further levels of these rows after its own.
+    pub fn extended(&self, program: &Program, grouping: Grouping, rows: &Table) -> Result<Self> {
+        let labels = group_labels(program, grouping, rows)?;
+        let mut added = BTreeMap::new();
+        for (row, _) in self
+            .levels
+            .indices(&labels)
+            .into_iter()
+            .enumerate()
+            .filter(|(_, level)| *level == UNSEEN)
+        {
+            added.entry(labels.label(row)).or_insert(row);
+        }
+        let mut added: Vec<(String, usize)> = added.into_iter().collect();
+        added.sort_by_key(|(_, row)| *row);
+        let columns = self.table.names().map(|name| Ok(rows.column(name)?.clone().into()));
+        let described = Table { columns: columns.collect::<Result<_>>()?, ..rows.clone() };
+        Ok(Self {
+            table: Table::joined(&[
+                self.table.clone(),
+                described.take(added.iter().map(|(_, row)| *row)),
+            ]),
+            levels: self
+                .levels
+                .iter()
+                .cloned()
+                .chain(added.into_iter().map(|(label, _)| label))
+                .collect(),
+            dated: self.dated.clone(),
+        })
     }
 }

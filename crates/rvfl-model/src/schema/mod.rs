@@ -4,18 +4,23 @@
 mod dead_text;
 mod degenerate;
 mod entries;
+mod fields;
 mod group;
 mod limits;
+mod series;
 mod target;
 mod training;
 mod weights;
 
-pub use group::{Group, group_labels, level_roots, shown_label};
+pub(crate) use fields::MAX_KNOTS;
+pub use group::{Group, TYPICAL, group_labels, level_roots, shown_label, site_labels};
+pub use series::{KEPT, SIMULATED, Series};
 pub use target::{MAX_CLASSES, Scale, Target};
 pub use training::{Training, target_names, with_labels_kept};
 
 use crate::eval::{Evaluator, Frame, Layout, Space};
 use crate::features::{FittedMap, Role};
+use crate::field::Field;
 use crate::number::Array;
 use rvfl_core::Finding;
 use rvfl_core::Result;
@@ -39,6 +44,10 @@ pub struct Schema {
     /// The labels of each column that is compared with text.
     pub compared: BTreeMap<usize, Levels>,
     pub maps: Vec<FittedMap>,
+    /// One for each process.
+    pub fields: Vec<Arc<Field>>,
+    /// If the model reads earlier rows.
+    pub series: Option<Arc<Series>>,
 }
 
 /// A block of rows with their targets, ready for the likelihood.
@@ -86,6 +95,7 @@ impl Schema {
             Axis::Levels(grouping) => self.level_count(grouping),
             Axis::Curves(map, grouping) => self.maps[map].width() * self.level_count(grouping),
             Axis::Thresholds => self.thresholds(),
+            Axis::Knots(process) => self.fields[process].size(),
         };
         [entries, if shape.classes { self.classes().len() } else { 1 }]
     }
@@ -98,6 +108,11 @@ impl Schema {
     pub fn leave_one_out_caveats(&self) -> impl Iterator<Item = Finding> {
         let tuned = self.maps.iter().any(|map| map.is_tuned).then_some(Finding::TunedOnLeftOutRows);
         tuned.into_iter().chain(self.weight_unit.map(|_| Finding::CopiesLeftIn))
+    }
+
+    /// As [`Series::is_computed`].
+    pub fn is_computed(&self, program: &Program, column: &str) -> bool {
+        self.series.as_ref().is_some_and(|series| series.is_computed(program, column))
     }
 
     /// The number of features in all maps.

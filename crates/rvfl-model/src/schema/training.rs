@@ -22,6 +22,8 @@ pub struct Training<'a> {
     /// What fitting each of the schema's maps left.
     pub held_out: Vec<Option<HeldOut>>,
     pub warnings: Vec<Warning>,
+    /// For each row of the survey's sample, the part of the observed target that is not for maps to explain.
+    pub offsets: Option<Vec<f64>>,
 }
 
 /// The columns of [`Schema::targets`], from the model or from the data.
@@ -85,6 +87,11 @@ impl<'a> Training<'a> {
             map: &self.program.maps[index],
             index,
             inputs: self.inputs(index)?,
+            calendars: self.program.maps[index]
+                .calendars
+                .iter()
+                .map(|&column| self.survey.column(&self.program.columns[column].header))
+                .collect::<Result<_>>()?,
             survey: &self.survey,
             response: None,
             target: self.schema.targets.get(served.unwrap_or(0)).map(|target| target.name.as_str()),
@@ -95,8 +102,7 @@ impl<'a> Training<'a> {
             context,
         };
         let warnings = request.screen()?;
-        request.response =
-            Response::new(self.program, index, &self.schema, &self.held_out, &self.survey.sample)?;
+        request.response = Response::new(self, index)?;
         Ok((request, warnings))
     }
 
@@ -111,7 +117,10 @@ impl<'a> Training<'a> {
         for index in 0..program.maps.len() {
             let (request, mut warnings) = self.request(index, context)?;
             let mut fitted = first.take().map_or_else(|| features::fit(&request, tuned), Ok)?;
-            if request.is_alone && features::has_modelled_noise(program, index) {
+            // A process's cross terms with the features are dense, so its cost is quadratic in their number.
+            if request.is_alone && features::has_modelled_noise(program, index)
+                || self.offsets.is_some()
+            {
                 fitted = fitted.condense();
             }
             self.schema.maps.push(fitted.map);
@@ -120,8 +129,10 @@ impl<'a> Training<'a> {
             self.warnings.extend(warnings);
         }
         self.add_groups()?;
+        self.add_fields()?;
         self.schema.check_entries(program)?;
-        let size = self.schema.layout(program).size();
+        let knots: usize = self.schema.fields.iter().map(|field| field.size()).sum();
+        let size = self.schema.layout(program).size() - knots;
         if size > MAX_PARAMETERS {
             fail!(
                 Model,
@@ -204,7 +215,9 @@ impl<'a> Training<'a> {
         }
         warnings.extend(dead_text::empty_comparisons(program, &labelled)?);
         warnings.extend(dead_text::unread_parameters(program));
-        let mut training = Self { program, schema, data, survey, held_out: Vec::new(), warnings };
+        let mut training =
+            Self { program, schema, data, survey, held_out: Vec::new(), warnings, offsets: None };
+        training.check_tables()?;
         training.settle_weights()?;
         Ok(training)
     }
@@ -277,7 +290,13 @@ impl<'a> Training<'a> {
 
 /// Those whose levels have parameters.
 fn groupings(program: &Program) -> BTreeSet<Grouping> {
-    program.parameters.iter().filter_map(|parameter| parameter.shape.axis.grouping()).collect()
+    let of_processes = program.processes.iter().map(|process| process.grouping);
+    program
+        .parameters
+        .iter()
+        .filter_map(|parameter| parameter.shape.axis.grouping())
+        .chain(of_processes)
+        .collect()
 }
 
 /// The columns that are read as labels, even if they hold numbers.
@@ -287,7 +306,8 @@ fn label_columns(program: &Program) -> impl Iterator<Item = usize> {
         TermFactor::Labels(column, _) => Some(*column),
         _ => None,
     });
-    let grouped = groupings(program).into_iter().flat_map(Grouping::columns);
+    let grouped = groupings(program).into_iter().chain(program.time).flat_map(Grouping::columns);
+    let grouped = grouped.filter(|&column| program.times().all(|time| time.first() != column));
     grouped.chain(compared(program).map(|(column, _)| column)).chain(in_terms)
 }
 

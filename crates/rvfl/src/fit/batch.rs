@@ -55,6 +55,7 @@ fn is_judged_afresh(warning: &Warning) -> bool {
             | NoMode
             | OptimisedPrecisions
             | QuantileCoverage
+            | Autocorrelated
             | NewFitDue
     )
 }

@@ -86,6 +86,9 @@ impl Display for Summary {
         if self.kept_rows > 0 {
             write!(f, ", of which the fit holds {}", self.kept_rows)?;
         }
+        if self.last_rows > 0 {
+            write!(f, "\nkeeps    the last {} of them, for its lags", self.last_rows)?;
+        }
         for (target, event) in &self.events {
             write!(
                 f,

@@ -4,9 +4,11 @@ mod batch;
 mod display;
 mod held_out;
 mod relevance;
+mod series;
 mod statistics;
 mod summary;
 mod support;
+mod times;
 mod totals;
 mod update;
 mod variables;
@@ -48,6 +50,8 @@ pub(crate) struct View {
     pub typical: Vec<String>,
     /// From [`Fit::leaving_out`].
     pub leaves_out: bool,
+    /// From [`Fit::one_step`].
+    pub reads_past: bool,
 }
 
 /// What a new fit takes from its training rows.
@@ -219,8 +223,8 @@ impl Fit {
         let Some(index) = names().position(|own| own == map) else {
             fail!(Usage, "the model has no feature map `{map}`; it has {}", listed(names()))
         };
-        let features =
-            self.schema().maps[index].matrix(&self.reread(data).table()?, Role::Function)?;
+        let features = self.schema().maps[index]
+            .matrix(&self.one_step().linked(data)?.table()?, Role::Function)?;
         Ok(features.t().to_matrix().columns().map(<[f64]>::to_vec).collect())
     }
 
@@ -334,7 +338,9 @@ pub(crate) fn columns_read(plan: &Plan) -> Vec<&str> {
     let named = (0..program.columns.len()).filter(|column| !observing.contains(column));
     all.extend(named.map(|column| program.columns[column].header.as_str()));
     all.extend(plan.schema.maps.iter().flat_map(|map| map.encoder.names()));
-    all.into_iter().collect()
+    let reservoirs = plan.schema.series.iter().flat_map(|series| series.reservoirs.values());
+    all.extend(reservoirs.flat_map(|reservoir| reservoir.encoder.names()));
+    all.into_iter().filter(|name| !plan.schema.is_computed(program, name)).collect()
 }
 
 impl std::fmt::Debug for Fit {

@@ -68,6 +68,16 @@ impl Fit {
     }
 
     fn inputs_of(&self, map: usize, rows: &Table) -> Vec<InputSummary> {
+        // A reservoir remembers, so its rows cannot be shuffled one by one.
+        if let Some(reservoir) =
+            self.schema().series.as_ref().and_then(|series| series.reservoirs.get(&map))
+        {
+            return reservoir
+                .encoder
+                .names()
+                .map(|name| InputSummary { name: name.into(), relevance: None })
+                .collect();
+        }
         let shares = self.relevances(map, rows);
         let input = |(input, name): (usize, &str)| InputSummary {
             name: name.to_owned(),

@@ -30,10 +30,12 @@ pub struct Summary {
     pub rows: usize,
     /// As [`Fit::kept_rows`].
     pub kept_rows: usize,
+    /// How many of the last training rows the fit holds for its lags.
+    pub last_rows: usize,
     /// The engine's account of its work.
     pub diagnostics: Diagnostics,
     /// How well the model predicts training rows that are left out, if its first map is a tuned `rvfl(x)` and it has not
-    /// been updated.
+    /// been updated. For `series`, they are later rows.
     pub held_out: Option<HeldOutError>,
     /// Those of [`Fit::warnings`], and one for each `let` that some draws leave undefined.
     pub warnings: Vec<Warning>,
@@ -151,13 +153,28 @@ impl Fit {
     /// Summarises the posterior.
     pub fn summary(&self) -> Summary {
         let (record, program) = (&self.0.record, self.program());
-        let draws = LazyCell::new(|| record.posterior.draws(self.plan(), record.seed));
+        let mut draws = LazyCell::new(|| record.posterior.draws(self.plan(), record.seed));
         let mut parameters = self.parameter_summaries(&draws);
         let mut lets = self.named_nodes().skip(program.parameters.len()).peekable();
-        if lets.peek().is_some() {
-            let draws = Parameters::new(self, &draws, record.seed);
-            let entries = lets.flat_map(|(name, node)| self.entries(name, node, &draws));
-            parameters.extend(entries.map(|(name, draws)| ParameterSummary::of_draws(name, draws)));
+        if lets.peek().is_some() || !program.processes.is_empty() {
+            let draws = Parameters::new(
+                self,
+                &std::mem::take(LazyCell::force_mut(&mut draws)),
+                record.seed,
+            );
+            let summaries = |(name, node)| {
+                self.entries(name, node, &draws)
+                    .into_par_iter()
+                    .map(|(name, draws)| ParameterSummary::of_draws(name, draws))
+                    .collect::<Vec<_>>()
+            };
+            // A process is listed by its values, and not by its coordinates.
+            for process in program.processes.iter().rev() {
+                let values =
+                    summaries((program.parameters[process.parameter].name.as_str(), process.value));
+                parameters.splice(self.plan().layout.range(process.parameter), values);
+            }
+            parameters.extend(lets.flat_map(summaries));
         }
         let undefined = |variable: Variable| {
             let share = parameters[variable.entries]
@@ -185,6 +202,7 @@ impl Fit {
                 .collect(),
             rows: record.rows,
             kept_rows: self.kept_rows(),
+            last_rows: self.schema().series.as_ref().map_or(0, |series| series.last_rows.len()),
             diagnostics: record.diagnostics.clone(),
             held_out: record.held_out,
             warnings,
@@ -257,8 +275,17 @@ impl Fit {
         &self,
         draws: &LazyCell<Matrix, impl FnOnce() -> Matrix>,
     ) -> Vec<ParameterSummary> {
-        let names =
-            (0..self.plan().size()).into_par_iter().map(|own| self.plan().coordinate_name(own));
+        let is_listed = |coordinate: usize| {
+            !matches!(self.plan().terms[self.plan().layout.owner(coordinate)].axis, Axis::Knots(_))
+        };
+        let name = |coordinate: usize| {
+            if is_listed(coordinate) {
+                self.plan().coordinate_name(coordinate)
+            } else {
+                String::new()
+            }
+        };
+        let names = (0..self.plan().size()).into_par_iter().map(name);
         let mut summaries: Vec<ParameterSummary> = match self.posterior() {
             Posterior::Point(point) => names
                 .zip(point)
@@ -296,13 +323,14 @@ impl Fit {
                 names.enumerate().map(summarize).collect()
             }
             Posterior::ClosedForm(_) | Posterior::Mixture(_) | Posterior::Draws(_) => {
-                let by_coordinate = draws.t().to_matrix();
-                names
-                    .enumerate()
-                    .map(|(own, name)| {
-                        ParameterSummary::of_draws(name, by_coordinate.col(own).to_vec())
-                    })
-                    .collect()
+                let listed: Vec<usize> =
+                    (0..draws.rows()).filter(|&coordinate| is_listed(coordinate)).collect();
+                let by_coordinate = draws.pick_rows(&listed).t().to_matrix();
+                let summarize = |(coordinate, name)| match listed.binary_search(&coordinate) {
+                    Ok(own) => ParameterSummary::of_draws(name, by_coordinate.col(own).to_vec()),
+                    Err(_) => ParameterSummary::point(name, 0.0),
+                };
+                names.enumerate().map(summarize).collect()
             }
         };
         for (coordinate, summary) in summaries.iter_mut().enumerate() {

@@ -1,21 +1,24 @@
 //! `mean(v)` and `sum(v)` over the training rows. They are found for each posterior draw while the
-//! rows are at hand, and kept with the fit.
+//! rows are at hand, and kept with the fit. So are the last values of each recurrence.
 
 use crate::Result;
+use rayon::prelude::*;
 use rvfl_core::Context;
 use rvfl_core::pass::Merge;
-use rvfl_data::{Labelled, Table};
+use rvfl_data::{Labelled, Past, Source, Table};
 use rvfl_infer::posterior::Posterior;
 use rvfl_lang::{NodeId, Op, Program, Reduction};
 use rvfl_model::eval::{Evaluator, Frame, Space};
+use rvfl_model::features::Role;
 use rvfl_model::number::{Array, Tensor};
 use rvfl_model::plan::Plan;
+use rvfl_model::schema::Series;
 use std::collections::BTreeMap;
 
 /// With thousands of draws, a block's values then take a few megabytes.
 const BLOCK_ROWS: usize = 128;
 
-/// Each has one entry, for each class and draw.
+/// Each has one entry, for each class and draw. A recurrence has one too, with the last rows of training for classes.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct RowTotals(pub BTreeMap<NodeId, Array>);
 
@@ -58,7 +61,51 @@ impl RowTotals {
                 found.unwrap_or(WeightedSum { sum: 0.0.into(), weight: 0.0 });
             totals.0.insert(node, if *reduction == Reduction::Mean { sum / weight } else { sum });
         }
+        if let Some(past) =
+            rows.data.head().past.as_ref().filter(|_| !program.recurrences.is_empty())
+        {
+            totals.add_last_values(plan, past, &parameters)?;
+        }
         Ok(totals)
+    }
+
+    fn add_last_values(&mut self, plan: &Plan, past: &Past, parameters: &[Array]) -> Result<()> {
+        /// Every row is evaluated under each of so many at a time.
+        const DRAWS: usize = 32;
+        let program = &plan.program;
+        let last = past
+            .whole
+            .as_ref()
+            .clone()
+            .linked(past.positions.clone())
+            .take(Series::last_of(program, &past.positions).into_iter());
+        let sources: Vec<NodeId> =
+            program.recurrences.iter().map(|recurrence| recurrence.source).collect();
+        let frame = Frame::bind_as(
+            program,
+            &plan.schema,
+            &last,
+            &sources,
+            Space::Model,
+            Role::Training,
+            None,
+        )?;
+        let draws: Vec<usize> = (0..parameters[0].dims[2]).collect();
+        let of_draws = |draws: &[usize]| {
+            let picked: Vec<Array> =
+                parameters.iter().map(|parameter| parameter.pick_draws(draws)).collect();
+            let values = Evaluator::new(program, &frame, &picked, Space::Model).values(&sources);
+            values
+                .into_iter()
+                .map(|values| values.expanded([last.len(), 1, draws.len()]))
+                .collect::<Vec<_>>()
+        };
+        let parts: Vec<Vec<Array>> = draws.par_chunks(DRAWS).map(of_draws).collect();
+        for (index, recurrence) in program.recurrences.iter().enumerate() {
+            let values = parts.iter().flat_map(|part| part[index].values()).copied().collect();
+            self.0.insert(recurrence.value, Array::new([1, last.len(), draws.len()], values));
+        }
+        Ok(())
     }
 
     /// Under some of the draws.
@@ -75,7 +122,7 @@ impl RowTotals {
     ) -> Evaluator<'a, Array> {
         let mut evaluator = Evaluator::new(program, frame, parameters, Space::Model);
         let draws = parameters.iter().map(|own| own.dims[2]).min().unwrap_or(1);
-        for (&node, total) in &self.0 {
+        for (&node, total) in self.0.iter().filter(|(node, _)| program.is_row_total(**node)) {
             evaluator.set(
                 node,
                 Array::from_fn([1, total.dims[1], draws], |_, class, draw| {

@@ -40,40 +40,52 @@ impl Fit {
         self.check_updatable()?;
         let keeps_rows = self.will_keep_rows(options)?;
         let data = &self.reread(data);
-        rayon::scope(|_| {
-            let batch = self.batch(data)?;
-            if batch.rows == 0 && forgetting == 1.0 {
-                return Err(data.head().no_rows());
-            }
-            let survey = Survey::new(&self.schema().labelled(data), &[], self.0.record.seed)?;
-            let outcome = match self.solved() {
-                Some(_) if options.settings != Settings::default() => {
-                    fail!(
-                        Usage,
-                        "a closed-form fit is updated in closed form, so engines and their options do not apply"
-                    )
-                }
-                Some(_) => {
-                    let context = self.context(options);
-                    let mut outcome = self.solve(
-                        &self.gather(data, batch.clone(), &context)?,
-                        forgetting,
-                        &context,
-                    )?;
-                    let earlier = self.0.record.memory.rows.as_ref().filter(|_| forgetting < 1.0);
-                    outcome.memory.rows = keeps_rows
-                        .then(|| Kept::unweighted(self.plan(), earlier, &survey.sample))
-                        .transpose()?;
-                    outcome
-                }
-                None => self.run_engine(data, &survey, None, options)?,
-            };
-            let mut record = self.record_after(&batch, Some(&survey.sample), outcome, forgetting);
-            let judged = data
-                .with_table(survey.sample.take(evenly_spaced(survey.sample.len(), JUDGED_ROWS)));
-            record.warnings.extend(self.misfit(&self.with_record(record.clone()), &judged));
-            Ok(self.with_record(record))
+        rayon::scope(|_| match self.with_times_of(data)? {
+            Some(extended) => extended.update_here(data, options, keeps_rows),
+            None => self.update_here(data, options, keeps_rows),
         })
+        .map(|(updated, judged)| match self.misfit(&updated, &judged) {
+            Some(warning) => updated.with_warning(warning),
+            None => updated,
+        })
+    }
+
+    /// Also returns some of the rows, to judge the update by.
+    fn update_here(
+        &self,
+        data: &Data,
+        options: &Options,
+        keeps_rows: bool,
+    ) -> Result<(Self, Data)> {
+        let forgetting = options.forgetting;
+        let batch = self.batch(data)?;
+        if batch.rows == 0 && forgetting == 1.0 {
+            return Err(data.head().no_rows());
+        }
+        let survey = Survey::new(&self.schema().labelled(data), &[], self.0.record.seed)?;
+        let outcome = match self.solved() {
+            Some(_) if options.settings != Settings::default() => {
+                fail!(
+                    Usage,
+                    "a closed-form fit is updated in closed form, so engines and their options do not apply"
+                )
+            }
+            Some(_) => {
+                let context = self.context(options);
+                let mut outcome =
+                    self.solve(&self.gather(data, batch.clone(), &context)?, forgetting, &context)?;
+                let earlier = self.0.record.memory.rows.as_ref().filter(|_| forgetting < 1.0);
+                outcome.memory.rows = keeps_rows
+                    .then(|| Kept::unweighted(self.plan(), earlier, &survey.sample))
+                    .transpose()?;
+                outcome
+            }
+            None => self.run_engine(data, &survey, None, options)?,
+        };
+        let record = self.record_after(&batch, Some(&survey.sample), outcome, forgetting);
+        let judged =
+            data.with_table(survey.sample.take(evenly_spaced(survey.sample.len(), JUDGED_ROWS)));
+        Ok((self.with_record(record), judged))
     }
 
     /// How many training rows the fit holds, and would save. It is 0 unless [they were asked for](Options::keep_rows),
@@ -111,6 +123,12 @@ impl Fit {
         }
         if !self.plan().has_row_terms() {
             fail!(Model, "the model reads no rows, so it cannot take more");
+        }
+        if self.schema().series.is_some() {
+            fail!(
+                Model,
+                "the model reads earlier rows, so it cannot take more on their own; fit again on all rows, or predict with --one-step"
+            );
         }
         if !self.0.record.totals.0.is_empty() {
             fail!(
@@ -212,6 +230,12 @@ impl Fit {
             totals: record.totals.clone(),
             conventions: record.conventions.clone(),
         }
+    }
+
+    pub(crate) fn with_warning(&self, warning: Warning) -> Self {
+        let mut record = self.0.record.clone();
+        record.warnings.push(warning);
+        self.with_record(record)
     }
 
     pub(crate) fn with_record(&self, record: Record) -> Self {

@@ -46,7 +46,8 @@ impl Fit {
     /// The name and the node of each variable, in the summary's order.
     pub(crate) fn named_nodes(&self) -> impl Iterator<Item = (&str, NodeId)> {
         let program = self.program();
-        let parameters = program.parameters.iter().map(|own| (own.name.as_str(), own.value));
+        let parameters =
+            program.parameters.iter().map(|own| (own.name.as_str(), program.named_by(own)));
         let lets = program.lets.iter().map(|(name, node)| (name.as_str(), *node));
         parameters.chain(lets.filter(|(_, node)| program.nodes[*node].shape.axis != Axis::Rows))
     }
@@ -55,43 +56,44 @@ impl Fit {
     pub fn variables(&self) -> Vec<Variable> {
         let (program, schema) = (self.program(), self.schema());
         let mut end = 0;
-        let variable =
-            |(name, node): (&str, NodeId)| {
-                let shape = program.nodes[node].shape;
-                let start = end;
-                end += schema.size(shape).iter().product::<usize>();
-                let along = |name: String| {
-                    vec![Dimension { name, labels: schema.entry_labels(shape.axis).collect() }]
-                };
-                let of_levels = |grouping| program.grouping_index(grouping).replace(", ", "_");
-                let mut dimensions = match shape.axis {
-                    Axis::Scalar | Axis::Rows => Vec::new(),
-                    Axis::Thresholds => along("thresholds".into()),
-                    Axis::Levels(grouping) => along(of_levels(grouping)),
-                    Axis::Curves(map, grouping) => {
-                        along(format!("{}_{}", program.maps[map].name, of_levels(grouping)))
-                    }
-                    Axis::Features(map) => match schema.maps[map].labels(program.maps[map].kind) {
-                        labels if labels.is_empty() => along(program.maps[map].name.clone()),
-                        labels => vec![Dimension { name: program.maps[map].name.clone(), labels }],
-                    },
-                };
-                dimensions.extend(shape.classes.then(|| Dimension {
+        let variable = |(name, node): (&str, NodeId)| {
+            let shape = program.nodes[node].shape;
+            let start = end;
+            end += schema.size(shape).iter().product::<usize>();
+            let along = |name: String| {
+                vec![Dimension { name, labels: schema.entry_labels(shape.axis).collect() }]
+            };
+            let of_levels = |grouping| program.grouping_index(grouping).replace(", ", "_");
+            let mut dimensions = match shape.axis {
+                Axis::Scalar | Axis::Rows | Axis::Knots(_) => Vec::new(),
+                Axis::Thresholds => along("thresholds".into()),
+                Axis::Levels(grouping) => along(of_levels(grouping)),
+                Axis::Curves(map, grouping) => {
+                    along(format!("{}_{}", program.maps[map].name, of_levels(grouping)))
+                }
+                Axis::Features(map) => match schema.maps[map].labels(program.maps[map].kind) {
+                    labels if labels.is_empty() => along(program.maps[map].name.clone()),
+                    labels => vec![Dimension { name: program.maps[map].name.clone(), labels }],
+                },
+            };
+            dimensions.extend(
+                shape.classes.then(|| Dimension {
                     name: "classes".into(),
                     labels: schema.classes().to_vec(),
-                }));
-                let kind = match shape.axis {
-                    Axis::Features(map) | Axis::Curves(map, _)
-                        if !program.maps[map].kind.is_design() =>
-                    {
-                        VariableKind::Weights
-                    }
-                    Axis::Features(_) => VariableKind::Coefficients,
-                    Axis::Levels(_) | Axis::Curves(..) => VariableKind::GroupEffects,
-                    Axis::Scalar | Axis::Rows | Axis::Thresholds => VariableKind::Scalar,
-                };
-                Variable { name: name.to_owned(), kind, dimensions, entries: start..end }
+                }),
+            );
+            let kind = match shape.axis {
+                Axis::Features(map) | Axis::Curves(map, _)
+                    if !program.maps[map].kind.is_design() =>
+                {
+                    VariableKind::Weights
+                }
+                Axis::Features(_) => VariableKind::Coefficients,
+                Axis::Levels(_) | Axis::Curves(..) | Axis::Knots(_) => VariableKind::GroupEffects,
+                Axis::Scalar | Axis::Rows | Axis::Thresholds => VariableKind::Scalar,
             };
+            Variable { name: name.to_owned(), kind, dimensions, entries: start..end }
+        };
         self.named_nodes().map(variable).collect()
     }
 

@@ -30,8 +30,14 @@ pub fn fit(model: Resolved, plan: Plan, record: Record) -> Read<Fit> {
     let total_fits = |node: usize| {
         record.totals.0.get(&node).is_some_and(|own| own.dims[0] == 1 && !own.values().is_empty())
     };
-    let totals_fit = (0..plan.program.nodes.len())
-        .all(|node| plan.program.is_row_total(node) == total_fits(node));
+    let totals_fit = (0..plan.program.nodes.len()).all(|node| match plan.program.nodes[node].op {
+        Op::Recurrent(_) => {
+            total_fits(node)
+                && Some(record.totals.0[&node].dims[1])
+                    == plan.schema.series.as_ref().map(|own| own.last_rows.len())
+        }
+        _ => plan.program.is_row_total(node) == total_fits(node),
+    }) && record.totals.0.keys().all(|&node| node < plan.program.nodes.len());
     let kept_fit = record.memory.rows.iter().all(|Kept { table, weights, tangent }| {
         let fits = |own: &rvfl_infer::Tangent| {
             [&own.point, &own.gradient].iter().all(|own| own.dims[0] == plan.size())
@@ -63,6 +69,7 @@ pub fn fit(model: Resolved, plan: Plan, record: Record) -> Read<Fit> {
 fn schema_fits(program: &Program, schema: &Schema) -> bool {
     let has_column = |node: &rvfl_lang::Node| match (&node.op, node.shape.axis) {
         (Op::Compare(column, _, Constant::Text(_)), _) => schema.compared.contains_key(column),
+        (&Op::Spectrum(map, _), _) => schema.maps[map].hilbert().is_some(),
         (_, axis) => axis.grouping().is_none_or(|own| schema.groups.contains_key(&own)),
     };
     let target_fits = |(observation, target): (&Observation, &Target)| {
@@ -81,6 +88,8 @@ fn schema_fits(program: &Program, schema: &Schema) -> bool {
     program.observations.len() <= schema.targets.len()
         && program.observations.iter().zip(&schema.targets).all(target_fits)
         && schema.maps.len() == program.maps.len()
+        && schema.fields.len() == program.processes.len()
+        && schema.series.is_some() == program.series().is_some()
         && schema.maps.iter().all(FittedMap::is_consistent)
         && schema.groups.iter().all(|(grouping, group)| {
             grouping.columns().all(|column| column < program.columns.len())
@@ -97,9 +106,8 @@ fn mixture_fits(plan: &Plan, mixture: &Mixture) -> bool {
         blocks.iter().flat_map(|block| &block.columns.coordinates).chain(scales).copied().collect();
     coordinates.sort_unstable();
     // Features multiply only dense weights.
-    let is_level = |&own: &usize| {
-        plan.program.parameters[plan.layout.owner(own)].shape.axis.grouping().is_some()
-    };
+    let is_level =
+        |&own: &usize| plan.program.parameters[plan.layout.owner(own)].shape.axis.is_sparse();
     let points = 1 + 2 * scales.len();
     coordinates.into_iter().eq(0..plan.size())
         && blocks.iter().all(|block| {

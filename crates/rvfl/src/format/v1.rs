@@ -279,11 +279,14 @@ impl Schema {
         let group = |Group { levels, table }| schema::Group {
             levels: levels.into_iter().collect(),
             table: table.convert(),
+            dated: Vec::new(),
         };
         Ok(schema::Schema {
             targets: self.target.map(target).into_iter().collect(),
             weights: self.weights,
             weight_unit: None,
+            fields: Vec::new(),
+            series: None,
             groups: self
                 .groups
                 .into_iter()
@@ -315,7 +318,7 @@ impl Table {
         rvfl_data::Table {
             columns: self.columns.into_iter().map(column).collect(),
             places: self.places.into(),
-            origin: None,
+            ..Default::default()
         }
     }
 }

@@ -3,11 +3,14 @@
 mod auto;
 mod copies;
 mod growth;
+mod offsets;
 mod presets;
 mod prior;
 mod splice;
+mod timeline;
 
 pub use splice::Splicer;
+pub(crate) use timeline::Timeline;
 
 use crate::fit::Trained;
 use crate::{Baseline, Data, Error, Fit, Options, Parts, Result, Warning, WarningKind};
@@ -20,7 +23,7 @@ use rvfl_infer::{Memory, Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
 use rvfl_model::features::Fitted;
 use rvfl_model::plan::Plan;
-use rvfl_model::schema::{Scale, Training, target_names, with_labels_kept};
+use rvfl_model::schema::{Scale, Series, Training, target_names, with_labels_kept};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -63,7 +66,7 @@ pub(crate) struct Resolved {
 }
 
 /// What choosing a model has already found.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(crate) struct Begun {
     /// The first feature map.
     first: Option<Fitted>,
@@ -72,6 +75,9 @@ pub(crate) struct Begun {
     warnings: Vec<Warning>,
     /// The positions of targets whose columns only stand in for them.
     absent_targets: Vec<usize>,
+    series: Option<Arc<Series>>,
+    /// As [`Training::offsets`].
+    offsets: Option<Vec<f64>>,
 }
 
 impl Resolved {
@@ -93,7 +99,7 @@ impl Resolved {
         })
     }
 
-    /// As [`Self::fit_once`], and again while a smooth is too stiff.
+    /// As [`Self::fit_once`], and again while a basis is too small.
     fn fit(
         mut self,
         data: &Data,
@@ -101,15 +107,32 @@ impl Resolved {
         options: &Options,
         engine: impl Fn(&Problem) -> Result<Outcome>,
     ) -> Result<Fit> {
-        let written = self.program.clone();
-        loop {
-            let (fit, sample) =
-                self.clone().fit_once(data, std::mem::take(&mut begun), options, &engine)?;
-            match growth::grown(&written, &fit, &sample)? {
-                Some(program) => self.program = program.into(),
-                None => return Ok(fit),
-            }
+        /// A smooth's basis has stopped doubling by then, and a `gp`'s length may never settle.
+        const MOST_REFITS: usize = 4;
+        let mut data = data.clone();
+        if let Some(time) = self.program.series() {
+            let (series, linked, warnings) =
+                Series::train(&self.program, time, &data, &options.context)?;
+            (begun.series, data) = (Some(series.into()), linked);
+            begun.warnings.extend(warnings);
         }
+        begun.offsets = self.offsets(&data, &begun, options)?;
+        let written = self.program.clone();
+        for refits in 0.. {
+            let again = Begun { first: begun.first.take(), ..begun.clone() };
+            let (fit, sample) = self.clone().fit_once(&data, again, options, &engine)?;
+            if let Some(program) =
+                growth::grown(&written, &fit, &sample)?.filter(|_| refits < MOST_REFITS)
+            {
+                self.program = program.into();
+                continue;
+            }
+            let has_learnt = fit.diagnostics().engine != crate::Engine::Prior;
+            let of_residuals = has_learnt.then(|| fit.autocorrelation_warning(&data)).flatten();
+            let warnings = growth::warnings(&fit, &sample)?.into_iter().chain(of_residuals);
+            return Ok(warnings.fold(fit, |fit, warning| fit.with_warning(warning)));
+        }
+        unreachable!("the last fit returns")
     }
 
     /// Learns the schema from `data`, lowers the program on it, and runs `engine`. Also returns a sample of the rows.
@@ -124,6 +147,7 @@ impl Resolved {
         let mut training = Training::survey(&self.program, data, context)?;
         self.check_weights(&training)?;
         training.warnings.extend(begun.warnings);
+        (training.schema.series, training.offsets) = (begun.series, begun.offsets);
         training.complete(begun.first, rvfl_tuned::fit, context)?;
         copies::allow_for(&self, &mut training)?;
 
@@ -158,7 +182,10 @@ impl Resolved {
         );
         let sample = survey.sample.clone();
         let mut fit = Fit::new(self, plan, Trained { data, survey, constants }, outcome, options)?;
-        if let Some(linear_error) = linear_error.filter(|_| has_learnt) {
+        // A row that is left out of a process is told by its neighbours, which flatters a forecast.
+        if let Some(linear_error) =
+            linear_error.filter(|_| has_learnt && fit.program().times().next().is_none())
+        {
             fit = fit.with_held_out_error(
                 &data.with_table(sample.clone()),
                 linear_error,
@@ -361,6 +388,25 @@ impl Model {
                 .is_some_and(|own| own.law.support() == rvfl_lang::Support::Class)),
             _ => data.is_text(target),
         }
+    }
+
+    /// Whether only later rows can judge it.
+    pub(crate) fn forecasts(&self) -> bool {
+        match &self.kind {
+            Kind::Written(program) => program.series().is_some(),
+            _ => false,
+        }
+    }
+
+    /// The column that it takes for a time.
+    pub(crate) fn time(&self, data: &Data) -> Result<Option<String>> {
+        let _ = data;
+        Ok(match &self.kind {
+            Kind::Written(program) => {
+                program.times().next().map(|time| program.columns[time.first()].header.clone())
+            }
+            _ => None,
+        })
     }
 
     /// For cross-validation: `auto` decides once whether the target is classes, so that all folds

@@ -2,6 +2,7 @@
 
 use super::covariance::Factors;
 use super::descriptions::Descriptions;
+use super::new_levels::Innovations;
 use super::predictive::Predictive;
 use super::quadrature::Gaussians;
 use crate::fit::RowTotals;
@@ -15,13 +16,16 @@ use rvfl_model::distribution::{Distribution, ordered_log_probabilities};
 use rvfl_model::eval::{Evaluator, Frame, Space};
 use rvfl_model::features::Role;
 use rvfl_model::number::{Array, broadcast};
-use rvfl_model::plan::{Plan, Spread, locations};
+use rvfl_model::plan::{Plan, Spread, degree, locations};
 use rvfl_model::schema::{Scale, Schema};
 use std::sync::{Arc, OnceLock};
 
 /// Where each draw's quantiles and moments take an integral, this many stand for them all. Their mean
 /// is then off by a fourteenth of the function's own sd.
 const FEW_DRAWS: usize = 200;
+
+/// The most rows times draws that a simulation follows: 130 MB for each value.
+const STEPPED_NUMBERS: usize = 16_000_000;
 
 /// What prediction derives from a fit once.
 pub(crate) struct Forecaster {
@@ -63,6 +67,11 @@ impl Parameters {
 
     pub fn first(&self, most: usize) -> Self {
         self.pick(&(0..most.min(self.count)).collect::<Vec<_>>(), self.seed)
+    }
+
+    /// What a recurrence reads from one of the last training rows.
+    pub fn last_value(&self, recurrence: NodeId, row: usize) -> Array {
+        Array::from_fn([1, 1, self.count], |_, _, draw| self.totals.0[&recurrence].at(0, row, draw))
     }
 
     pub fn evaluator<'a>(&'a self, program: &'a Program, frame: &'a Frame) -> Evaluator<'a, Array> {
@@ -116,7 +125,13 @@ impl Forecaster {
     pub fn new(plan: &Plan, posterior: &Posterior) -> Self {
         Self {
             pruned: prune(plan, posterior),
-            gaussians: Gaussians::new(plan, posterior),
+            // A row's variance under a process would take a solve along the whole of it.
+            gaussians: plan
+                .schema
+                .fields
+                .is_empty()
+                .then(|| Gaussians::new(plan, posterior))
+                .flatten(),
             is_mixed_closed_form: matches!(posterior, Posterior::ClosedForm(own) if own.is_mixture()),
             draws: OnceLock::new(),
             descriptions: Descriptions::new(plan),
@@ -210,8 +225,11 @@ impl Fit {
         self.predictive_parameters().arrays.iter().map(mean).collect()
     }
 
-    /// Rows to forecast at a time, so that a block's draws stay small.
-    pub(crate) fn block_rows(&self) -> usize {
+    /// Rows to forecast at a time, so that a block's draws stay small. A simulation takes them all at once.
+    pub(crate) fn block_rows(&self, table: &Table) -> usize {
+        if self.must_step(table) {
+            return u32::MAX as usize;
+        }
         (512 / self.schema().classes().len().max(1)).max(16)
     }
 
@@ -228,8 +246,16 @@ impl Fit {
         }
         let request = self.request(subject);
         let role = if purpose == Purpose::Marginal { subject.role() } else { Role::Training };
-        let frame = self.bind(table, &request, role)?;
-        // The closed form's one component is all that there is to reweight.
+        if self.must_step(table) {
+            let affordable = (STEPPED_NUMBERS / table.len().max(1)).max(FEW_DRAWS);
+            return self.forecast_under(
+                &self.predictive_parameters().first(affordable),
+                table,
+                subject,
+                role,
+            );
+        }
+        let frame = self.bind(table, &request, role)?; // The closed form's one component is all that there is to reweight.
         let is_closed = matches!(self.posterior(), Posterior::ClosedForm(_));
         let gaussians = self
             .0
@@ -250,20 +276,20 @@ impl Fit {
                 .law
                 .and_then(Distribution::new)
                 .is_some_and(|own| own.has_numerical_tails());
+            let (all, innovations) = (self.predictive_parameters(), self.innovations(&request));
             match purpose {
                 Purpose::LeftOut => self.by_draws(
                     &request,
                     frame,
                     table,
-                    &self.predictive_parameters().first(FEW_DRAWS),
+                    &all.first(FEW_DRAWS),
                     FEW_DRAWS,
+                    innovations,
                 ),
                 Purpose::Marginal if is_integrated => {
-                    self.by_draws(&request, frame, table, self.predictive_parameters(), FEW_DRAWS)
+                    self.by_draws(&request, frame, table, all, FEW_DRAWS, innovations)
                 }
-                _ => {
-                    self.by_draws(&request, frame, table, self.predictive_parameters(), usize::MAX)
-                }
+                _ => self.by_draws(&request, frame, table, all, usize::MAX, innovations),
             }
         };
         let mut rows = match by_quadrature {
@@ -305,13 +331,21 @@ impl Fit {
         role: Role,
     ) -> Result<Vec<Predictive>> {
         let request = self.request(subject);
-        let rows = self.by_draws(
-            &request,
-            &self.bind(table, &request, role)?,
-            table,
-            parameters,
-            usize::MAX,
-        )?;
+        let rows = match self.must_step(table) {
+            true => request.predictives(
+                self.step_through(table, &request.nodes, parameters, role)?,
+                table.len(),
+                usize::MAX,
+            ),
+            false => self.by_draws(
+                &request,
+                &self.bind(table, &request, role)?,
+                table,
+                parameters,
+                usize::MAX,
+                Innovations::Drawn,
+            )?,
+        };
         // Under some draws a `let` may have no value, and they must keep their places.
         if matches!(subject, Subject::Value(..)) {
             return Ok(rows);
@@ -332,7 +366,7 @@ impl Fit {
     }
 
     /// Checks the rows, and turns their likelihoods into means if that is what is wanted.
-    fn finish(
+    pub(super) fn finish(
         &self,
         mut rows: Vec<Predictive>,
         subject: Subject,
@@ -421,6 +455,22 @@ impl Fit {
         }
     }
 
+    /// A narrow noise about each of a thousand drawn paths would be a ragged density, so they are integrated where they can be.
+    fn innovations(&self, request: &Request) -> Innovations {
+        let program = self.program();
+        let of_processes: Vec<usize> =
+            program.processes.iter().map(|process| process.parameter).collect();
+        match (request.law, &request.nodes[..]) {
+            (Some(Law::Family(Family::Normal, _)), &[mean, sd])
+                if degree(program, mean, &of_processes) == 1
+                    && degree(program, sd, &of_processes) == 0 =>
+            {
+                Innovations::Integrated
+            }
+            _ => Innovations::Drawn,
+        }
+    }
+
     /// Under the first of these draws, up to the `most`.
     fn by_draws(
         &self,
@@ -429,6 +479,7 @@ impl Fit {
         table: &Table,
         parameters: &Parameters,
         most: usize,
+        innovations: Innovations,
     ) -> Result<Vec<Predictive>> {
         let is_redescribed = self.redescribed(table).contains(&true);
         if !is_redescribed && !(0..table.len()).any(|row| frame.has_new_level(row)) {
@@ -442,6 +493,7 @@ impl Fit {
                 &request.nodes,
                 parameters,
                 frame.role,
+                innovations,
             )?;
             rows.extend(part.iter().copied().zip(request.predictives(values, part.len(), most)));
         }
@@ -452,7 +504,12 @@ impl Fit {
 
 impl Request<'_> {
     /// For each row, from the nodes' values under the first of some draws, up to the `most`.
-    fn predictives(&self, mut values: Vec<Array>, rows: usize, most: usize) -> Vec<Predictive> {
+    pub(super) fn predictives(
+        &self,
+        mut values: Vec<Array>,
+        rows: usize,
+        most: usize,
+    ) -> Vec<Predictive> {
         if self.law.is_none() {
             values[0] = values[0].map(|value| self.scale.restore(value));
         }

@@ -93,6 +93,7 @@ impl DrawnFunction {
         /// Where a smooth function is flat enough for its two sides to differ so much, either will do.
         const JUMP: f64 = 10.0;
         let (fit, position) = (&self.draw.fit, table.position(column)?);
+        fit.require_independent_rows("a slope")?;
         let numbers = table.complete(column).and_then(|_| table.numbers(column))?;
         if fit.levels_of(&table.columns[position].name).is_some() {
             rvfl_core::fail!(Usage, "the model reads `{column}` as labels, so it has no slope");

@@ -116,8 +116,9 @@ impl Fit {
         role: Role,
         answer: impl Fn(&Predictive, usize) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let block_rows =
-            (self.block_rows() * PREDICTIVE_DRAWS / parameters.count.max(PREDICTIVE_DRAWS)).max(8);
+        let block_rows = (self.block_rows(table) * PREDICTIVE_DRAWS
+            / parameters.count.max(PREDICTIVE_DRAWS))
+        .max(8);
         let block = |rows: std::ops::Range<usize>| {
             let forecast =
                 self.forecast_under(parameters, &table.take(rows.clone()), subject, role)?;
@@ -193,7 +194,7 @@ impl JointDraws {
         let (fit, target) = (&self.fit, self.fit.only_target()?);
         fit.check_scorable()?;
         let role = if fit.was_trained_on(data)? { Role::Training } else { Role::New };
-        let data = &fit.reread(data);
+        let data = &fit.scored(data)?;
         let targets = vec![fit.schema().targets[target].name.as_str()];
         let table = Labelled { targets, ..fit.schema().labelled(data) }.table()?;
         check_size(self.count(), table.len())?;
@@ -205,25 +206,48 @@ impl JointDraws {
 
     pub(super) fn of(&self, table: &Table, subject: Subject) -> Result<Vec<Vec<f64>>> {
         check_size(self.count(), table.len())?;
-        let (target, event) = match subject {
-            Subject::Target(target) => (Some(target), self.fit.schema().targets[target].event),
-            _ => (None, None),
-        };
-        let is_class = target.is_some() && !self.fit.predicts_numbers();
+        let noise = Noise::new(&self.fit, &self.parameters, table, subject);
+        self.fit.map_under(&self.parameters, table, subject, subject.role(), |own, row| {
+            noise.draws(own, row)
+        })
+    }
+}
+
+/// What is drawn for some rows, given the parameters.
+pub(super) struct Noise {
+    seeds: Vec<u64>,
+    count: usize,
+    target: usize,
+    /// For a target that is drawn as a class's position, the event if there is one.
+    class: Option<Option<usize>>,
+}
+
+impl Noise {
+    pub fn new(fit: &Fit, parameters: &Parameters, table: &Table, subject: Subject) -> Self {
         // A row's noise follows its number, so it is the same in any block. A selection may repeat a number.
         let mut repeats = HashMap::<u32, u64>::new();
         let seed_of = |[number, _]: &[u32; 2]| {
             let repeat = repeats.entry(*number).and_modify(|own| *own += 1).or_default();
-            scramble(scramble(self.parameters.seed) ^ (*repeat << 32 | u64::from(*number)))
+            scramble(scramble(parameters.seed) ^ (*repeat << 32 | u64::from(*number)))
         };
-        let seeds: Vec<u64> = table.places.iter().map(seed_of).collect();
-        self.fit.map_under(&self.parameters, table, subject, subject.role(), |own, row| {
-            let rng = &mut stream(seeds[row], "predictive", target.unwrap_or_default());
-            let draw = |draw: usize| match is_class {
-                true => own.sample_class(draw, event, rng) as f64,
-                false => own.sample(draw, rng),
-            };
-            (0..self.count()).map(draw).collect()
-        })
+        let target = if let Subject::Target(target) = subject { Some(target) } else { None };
+        let own = target.map(|target| &fit.schema().targets[target]);
+        Self {
+            seeds: table.places.iter().map(seed_of).collect(),
+            count: parameters.count,
+            target: target.unwrap_or_default(),
+            class: own
+                .filter(|own| !own.classes.is_empty() && own.class_values().is_none())
+                .map(|own| own.event),
+        }
+    }
+
+    pub fn draws(&self, predictive: &Predictive, row: usize) -> Vec<f64> {
+        let rng = &mut stream(self.seeds[row], "predictive", self.target);
+        let draw = |draw: usize| match self.class {
+            Some(event) => predictive.sample_class(draw, event, rng) as f64,
+            None => predictive.sample(draw, rng),
+        };
+        (0..self.count).map(draw).collect()
     }
 }

@@ -130,6 +130,12 @@ impl Fit {
     }
 
     fn check_can_leave_out(&self) -> Result<()> {
+        if self.schema().series.is_some() {
+            fail!(
+                Model,
+                "leave-one-out does not apply to a model that reads earlier rows, since a row that is left out still feeds the next; score later rows, or use `cv`, which splits forward"
+            );
+        }
         if matches!(self.posterior(), Posterior::Point(_)) {
             fail!(
                 Model,
@@ -180,7 +186,7 @@ impl Fit {
 
     fn likeness(&self, data: &Data) -> Result<Likeness> {
         self.chosen_targets()?;
-        let data = &self.reread(data);
+        let data = &self.scored(data)?;
         let (rows, record) = (self.schema().labelled(data), &self.0.record);
         if rows.targets.len() > 1
             && rows.targets.iter().any(|name| data.head().column(name).is_err())

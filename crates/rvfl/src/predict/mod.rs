@@ -14,6 +14,7 @@ mod ranking;
 mod row;
 mod scores;
 mod shift;
+mod stepping;
 mod typical;
 
 pub use covariance::Moments;
@@ -141,7 +142,12 @@ impl Fit {
     fn value_subject(&self, name: &str) -> Result<Subject> {
         let (program, (stem, label)) = (self.program(), name.split_once('[').unwrap_or((name, "")));
         let names = || program.lets.iter().map(|(name, _)| name.as_str());
-        let Some(&(_, node)) = program.lets.iter().find(|(known, _)| known == stem) else {
+        let processes = program
+            .processes
+            .iter()
+            .map(|own| (&program.parameters[own.parameter].name, own.value));
+        let lets = program.lets.iter().map(|(name, node)| (name, *node));
+        let Some((_, node)) = lets.chain(processes).find(|(known, _)| *known == stem) else {
             fail!(
                 Usage,
                 "the model has no `let` value called `{stem}`; it has {}{}",
@@ -177,7 +183,7 @@ impl Fit {
     /// The [warnings](Prediction::warnings) that a prediction of these rows would have.
     pub fn warnings_on(&self, data: &Data) -> Result<Vec<Warning>> {
         let mut scrutiny = Scrutiny::default();
-        self.reread(data).for_each_block(|block| {
+        self.linked(data)?.for_each_block(|block| {
             scrutiny.add(self, &self.with_typical_levels(block.head().clone()))
         })?;
         Ok(scrutiny.warnings(self))
@@ -195,11 +201,16 @@ impl Fit {
 struct Scrutiny {
     novelty: Novelty,
     profiles: Profiles,
+    without_past: Option<Finding>,
 }
 
 impl Scrutiny {
     fn add(&mut self, fit: &Fit, table: &Table) -> Result<()> {
         fit.check_new_descriptions(table)?;
+        let lacking = fit.rows_without_past(table);
+        self.without_past = lacking
+            .first()
+            .map(|&row| Finding::NoPast { rows: lacking.len(), place: table.place(row) });
         if Profiles::can_judge(table) {
             self.profiles.add(1.0, fit.0.record.profiles.like(table));
         }
@@ -207,7 +218,12 @@ impl Scrutiny {
     }
 
     fn warnings(self, fit: &Fit) -> Vec<Warning> {
-        [self.novelty.warnings(), fit.0.record.profiles.shifts(&self.profiles)].concat()
+        [
+            self.novelty.warnings(),
+            fit.0.record.profiles.shifts(&self.profiles),
+            Vec::from_iter(self.without_past.map(Warning::from)),
+        ]
+        .concat()
     }
 }
 
@@ -218,7 +234,7 @@ impl Prediction {
             fit.columns().into_iter().try_for_each(|name| table.column(name).map(|_| ()))?;
         }
         let warnings = fit.novelty_warnings(table)?;
-        let blocks = table.blocks(fit.block_rows()).map(|block| (block, None)).collect();
+        let blocks = table.blocks(fit.block_rows(table)).map(|block| (block, None)).collect();
         let mut prediction = Self {
             fit: fit.clone(),
             subject,

@@ -3,28 +3,37 @@
 
 use super::forecast::Parameters;
 use super::predictive::Predictive;
-use super::typical::TYPICAL;
+use rvfl_model::field::Forecast;
+
 use crate::{Error, Fit, Result};
 use rvfl_core::random::{scramble, stream};
 use rvfl_data::{Table, UNSEEN};
-use rvfl_infer::posterior::PREDICTIVE_DRAWS;
+use rvfl_infer::posterior::{PREDICTIVE_DRAWS, Posterior};
 use rvfl_lang::{Axis, Grouping, NodeId, Op};
 use rvfl_linalg::Matrix;
 use rvfl_model::distribution::Distribution;
-use rvfl_model::eval::{Frame, Space};
+use rvfl_model::eval::{Evaluator, Frame, Space, in_frame};
 use rvfl_model::features::Role;
-use rvfl_model::number::{Array, Tensor, lanes};
-use rvfl_model::schema::{Group, Scale, Schema, group_labels};
+use rvfl_model::number::{Array, Real, Tensor, lanes};
+use rvfl_model::schema::{Group, Scale, Schema, TYPICAL, group_labels};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
+
+/// What becomes of the steps that a process takes away from its fitted values.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Innovations {
+    Drawn,
+    /// The nodes are a Normal's mean, which is linear in them, and its sd, which takes them in.
+    Integrated,
+}
 
 /// A fit, seen from some rows.
 struct Local<'a> {
     fit: &'a Fit,
     schema: Schema,
     parameters: Vec<Array>,
-    seed: u64,
+    drawn: &'a Parameters,
     role: Role,
     /// For each level of these rows, its level in training.
     trained: BTreeMap<Grouping, Vec<usize>>,
@@ -42,13 +51,14 @@ impl Fit {
         nodes: &[NodeId],
         parameters: &Parameters,
         role: Role,
+        innovations: Innovations,
     ) -> Result<Vec<Array>> {
         let program = self.program();
         let mut local = Local {
             fit: self,
             schema: self.pruned_schema().clone(),
             parameters: parameters.arrays.clone(),
-            seed: parameters.seed,
+            drawn: parameters,
             role,
             trained: BTreeMap::new(),
             reductions: Vec::new(),
@@ -78,7 +88,7 @@ impl Fit {
         for (index, grouping) in by_level.into_iter().rev() {
             local.parameters[index] = local.parameter(index, grouping)?;
         }
-        local.values(table, nodes)
+        local.values(table, nodes, innovations)
     }
 
     pub(super) fn no_prior_for_new_level(
@@ -114,19 +124,72 @@ impl Local<'_> {
         let group = Group {
             table: table.take(firsts.values().copied()),
             levels: firsts.into_keys().collect(),
+            dated: Vec::new(),
         };
         self.schema.groups.insert(grouping, Arc::new(group));
         Ok(place.insert(trained))
     }
 
-    fn values(&self, table: &Table, nodes: &[NodeId]) -> Result<Vec<Array>> {
+    fn values(
+        &self,
+        table: &Table,
+        nodes: &[NodeId],
+        innovations: Innovations,
+    ) -> Result<Vec<Array>> {
         let program = self.fit.program();
         let frame =
             Frame::bind_as(program, &self.schema, table, nodes, Space::Model, self.role, None)?;
-        let mut evaluator =
-            rvfl_model::eval::Evaluator::new(program, &frame, &self.parameters, Space::Model);
-        self.reductions.iter().for_each(|(node, value)| evaluator.set(*node, value.clone()));
-        Ok(evaluator.values(nodes))
+        let mut processes = Vec::new();
+        for node in in_frame(program, nodes, Space::Model) {
+            if let Op::Process(process, _) = program.nodes[node].op {
+                processes.push((node, self.forecast(process, innovations).at(program, table)?));
+            }
+        }
+        // With one process an sd from its mean, if any.
+        let values_with = |moved: Option<NodeId>| {
+            let mut evaluator = Evaluator::new(program, &frame, &self.parameters, Space::Model);
+            self.reductions.iter().for_each(|(node, value)| evaluator.set(*node, value.clone()));
+            for (node, [mean, variance]) in &processes {
+                evaluator.set(
+                    *node,
+                    if moved == Some(*node) {
+                        mean.clone() + variance.sqrt()
+                    } else {
+                        mean.clone()
+                    },
+                );
+            }
+            evaluator.values(nodes)
+        };
+        let mut values = values_with(None);
+        if let (Innovations::Integrated, [mean, sd]) = (innovations, &mut values[..]) {
+            let added = processes
+                .iter()
+                .map(|(node, _)| (values_with(Some(*node)).remove(0) - mean.clone()).squared());
+            // An sd that is not positive stays so, and is refused later.
+            *sd = added.fold(sd.squared(), |sum, added| sum + added).sqrt() * sd.map(f64::signum);
+        }
+        Ok(values)
+    }
+
+    fn forecast(&self, process: usize, innovations: Innovations) -> Forecast<'_> {
+        let (program, plan) = (self.fit.program(), self.fit.plan());
+        let parameter = program.processes[process].parameter;
+        Forecast {
+            field: &plan.schema.fields[process],
+            coordinates: &self.drawn.arrays[parameter],
+            arguments: self
+                .drawn
+                .evaluator(program, plan.frames.of(Axis::Scalar))
+                .values(&program.parameters[parameter].prior.arguments()),
+            // A point estimate is its own only draw, but its innovations have many.
+            draws: if matches!(self.fit.posterior(), Posterior::Point(_)) && self.drawn.count == 1 {
+                PREDICTIVE_DRAWS
+            } else {
+                self.drawn.count
+            },
+            seed: (innovations == Innovations::Drawn).then_some(self.drawn.seed),
+        }
     }
 
     /// Gives each known level the quantile in its new prior that it had in its old one, and so keeps what was learnt
@@ -144,7 +207,7 @@ impl Local<'_> {
         let Some(prior) = Distribution::new(&parameter.prior) else { return Ok(values) };
         let nodes = parameter.prior.arguments();
         let old = before.evaluator(program, plan.frames.of(parameter.shape.axis)).values(&nodes);
-        let new = self.values(&self.schema.groups[&grouping].table, &nodes)?;
+        let new = self.values(&self.schema.groups[&grouping].table, &nodes, Innovations::Drawn)?;
         let (mut from, mut to) = (vec![0.0; nodes.len()], vec![0.0; nodes.len()]);
         Ok(Array::from_fn(values.dims, |entry, class, draw| {
             let value = values.at(entry, class, draw);
@@ -182,14 +245,15 @@ impl Local<'_> {
         else {
             return Err(self.fit.no_prior_for_new_level(index, &group.table, first));
         };
-        let arguments = self.values(&group.table, &parameter.prior.arguments())?;
+        let arguments =
+            self.values(&group.table, &parameter.prior.arguments(), Innovations::Drawn)?;
         let dims =
             [entries, classes, if seen.dims[2] == 1 { PREDICTIVE_DRAWS } else { seen.dims[2] }];
         let mut values = seen.expanded(dims).into_matrix();
         for level in new {
             let seed = group.levels[level]
                 .bytes()
-                .fold(self.seed, |hash, byte| scramble(hash ^ u64::from(byte)));
+                .fold(self.drawn.seed, |hash, byte| scramble(hash ^ u64::from(byte)));
             let mut rng = stream(seed, "level", index);
             let is_typical = group.levels[level].contains(TYPICAL);
             for entry in (level..entries).step_by(levels) {

@@ -1,11 +1,10 @@
 //! Spots rows that are unlike those trained on.
 
-use super::typical::TYPICAL;
 use crate::{Cause, Finding, Result, Unfamiliarity, Warning};
 use rvfl_data::{Levels, Table, UNSEEN};
-use rvfl_lang::Program;
+use rvfl_lang::{Grouping, Program};
 use rvfl_model::features::{Coding, near};
-use rvfl_model::schema::{Schema, group_labels, shown_label};
+use rvfl_model::schema::{Schema, TYPICAL, group_labels, shown_label};
 use std::collections::BTreeMap;
 
 /// By their columns, and by how they are unfamiliar.
@@ -36,7 +35,8 @@ impl Novelty {
                 })
                 .collect()
         };
-        for input in schema.maps.iter().flat_map(|map| map.encoder.first_of_each_column()) {
+        let inputs = schema.maps.iter().flat_map(|map| map.encoder.first_of_each_column());
+        for input in inputs.filter(|input| !schema.is_computed(program, &input.name)) {
             let name = input.name.as_str();
             let has_slot_for_missing = match &input.coding {
                 Coding::Labels { levels, missing, .. } => {
@@ -67,8 +67,13 @@ impl Novelty {
             // A table without these columns is refused later, if the prediction reads them.
             let Ok(labels) = group_labels(program, grouping, table) else { continue };
             let levels = group.levels.indices(&labels);
+            let is_forecast = is_forecast(program, schema, grouping, table);
             let rows: Vec<usize> = (0..table.len())
-                .filter(|&row| levels[row] == UNSEEN && !labels.label(row).contains(TYPICAL))
+                .filter(|&row| {
+                    levels[row] == UNSEEN
+                        && !is_forecast[row]
+                        && !labels.label(row).contains(TYPICAL)
+                })
                 .collect();
             if let Some(&row) = rows.first() {
                 let columns =
@@ -145,4 +150,20 @@ impl Novelty {
         };
         self.0.into_iter().map(finding).map(Warning::from).collect()
     }
+}
+
+/// For each row, whether all that a grouping has are processes, which reach to it from their fitted values.
+fn is_forecast(program: &Program, schema: &Schema, grouping: Grouping, table: &Table) -> Vec<bool> {
+    let has_others = program
+        .parameters
+        .iter()
+        .any(|parameter| parameter.shape.axis.grouping() == Some(grouping));
+    let field = program
+        .processes
+        .iter()
+        .position(|process| process.grouping == grouping)
+        .filter(|_| !has_others);
+    field
+        .and_then(|field| schema.fields[field].reaches(program, table).ok())
+        .unwrap_or_else(|| vec![false; table.len()])
 }

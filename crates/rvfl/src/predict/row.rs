@@ -44,6 +44,7 @@ impl Fit {
         columns: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<RowPredictor> {
         let (target, program) = (self.only_target()?, self.program());
+        self.require_independent_rows("a prediction of one row")?;
         if !self.predicts_numbers() {
             fail!(Usage, "classes have probabilities, not a mean");
         }
@@ -111,7 +112,7 @@ impl RowPredictor {
         Ok(self.fit.with_typical_levels(Table {
             columns,
             places: self.blank.places.clone(),
-            origin: None,
+            ..Table::default()
         }))
     }
 }

@@ -180,7 +180,7 @@ impl Fit {
         collect: &mut dyn FnMut(T, f64),
     ) -> Result<usize> {
         self.check_scorable()?;
-        let data = &self.reread(data);
+        let data = &self.scored(data)?;
         let targets = vec![self.schema().targets[target].name.as_str()];
         let (rows, mut count) = (Labelled { targets, ..self.schema().labelled(data) }, 0);
         let block = |table: Table| {
@@ -193,7 +193,7 @@ impl Fit {
         };
         rows.for_each(&mut |table| {
             count += table.len();
-            let blocks: Vec<Table> = table.blocks(self.block_rows()).collect();
+            let blocks: Vec<Table> = table.blocks(self.block_rows(table)).collect();
             for answers in blocks.into_par_iter().map(block).collect::<Vec<Result<_>>>() {
                 answers?.into_iter().for_each(|(answer, weight)| collect(answer, weight));
             }
@@ -235,7 +235,7 @@ impl Fit {
     /// That of all the chosen targets, and that of each one that some row has.
     pub(crate) fn tallies(&self, data: &Data, level: f64) -> Result<(Tally, Vec<(String, Tally)>)> {
         check_probability("level", level)?;
-        let data = &self.reread(data);
+        let data = &self.scored(data)?;
         let targets = self.scored_targets(data)?;
         let mut each = Vec::new();
         for &target in &targets {

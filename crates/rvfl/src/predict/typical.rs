@@ -6,9 +6,7 @@ use rvfl_core::listed;
 use rvfl_data::{Column, Levels, Source, Table, Values};
 use rvfl_lang::TermFactor;
 use rvfl_model::features::Coding;
-
-/// Starts the label of a typical level. Unicode sets it aside, so no table has it.
-pub(super) const TYPICAL: char = '\u{fdd0}';
+use rvfl_model::schema::TYPICAL;
 
 impl Fit {
     /// The same fit, which predicts and draws as if every row had a typical level of these columns: one
@@ -43,12 +41,14 @@ impl Fit {
 
     fn grouping_columns(&self) -> impl Iterator<Item = &str> {
         let columns = self.schema().groups.keys().flat_map(|grouping| grouping.columns());
+        let columns =
+            columns.filter(|&column| self.program().times().all(|time| time.first() != column));
         columns.map(|column| self.program().columns[column].header.as_str())
     }
 
     /// All the rows, as predictions take them.
     pub(crate) fn table_of(&self, data: &Data) -> Result<Table> {
-        Ok(self.with_typical_levels(self.reread(data).table()?))
+        Ok(self.with_typical_levels(self.linked(data)?.table()?))
     }
 
     pub(super) fn with_typical_levels(&self, mut table: Table) -> Table {
@@ -82,7 +82,9 @@ impl Fit {
         let is_it = |own: usize| {
             program.columns.get(own).is_some_and(|own| own.header.eq_ignore_ascii_case(column))
         };
-        let grouped = schema.groups.iter().filter(|(grouping, _)| grouping.columns().all(is_it));
+        let is_time = program.times().any(|time| is_it(time.first()));
+        let grouped =
+            schema.groups.iter().filter(|(grouping, _)| grouping.columns().all(is_it) && !is_time);
         let compared =
             schema.compared.iter().filter(|(own, _)| is_it(**own)).map(|(_, levels)| levels);
         let inputs = schema

@@ -6,7 +6,7 @@ use crate::conditional::{Exact, Parts, Resolution, Strengths};
 use crate::density::{Evaluation, differentiate, evaluate, log_prior, program_work};
 use rayon::prelude::*;
 use rvfl_core::stats::LN_SQRT_TAU;
-use rvfl_lang::Axis;
+use rvfl_lang::{Axis, Law};
 use rvfl_linalg::{Matrix, Operator, add_scaled, dot};
 use rvfl_model::number::{Array, Tensor};
 use rvfl_model::plan::{LinearModel, Plan, Site, Term};
@@ -104,7 +104,11 @@ impl<'a> Marginal<'a> {
         }
         for (index, parameter) in program.parameters.iter().enumerate() {
             let evaluator = evaluators.on(parameter.shape.axis);
-            if let Some(prior) = &priors.scaled[index] {
+            if let Law::Process { index: process, arguments, .. } = &parameter.prior {
+                total = total
+                    + self.plan.schema.fields[*process]
+                        .log_normalizer(&evaluator.values(arguments));
+            } else if let Some(prior) = &priors.scaled[index] {
                 let sds = evaluator.value(prior.sd);
                 let repeats = layout.range(index).len() / (sds.dims()[0] * sds.dims()[1]);
                 total = total - sds.ln().totals() * repeats as f64;

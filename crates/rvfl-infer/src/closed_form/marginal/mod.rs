@@ -16,7 +16,7 @@ use crate::{Diagnostics, Engine, Outcome, Problem, newton};
 use copula::Copula;
 use density::Marginal;
 use mode::Laplace;
-use rvfl_core::random::{Rng, matched_noise, noise};
+use rvfl_core::random::{Rng, matched_noise, noise, paired_noise};
 use rvfl_core::stats::LN_SQRT_TAU;
 use rvfl_core::{Context, Error, Result, Stage, fail};
 use rvfl_linalg::{Lower, Matrix, Precision, add_scaled, dot};
@@ -39,6 +39,32 @@ pub(super) fn fit(problem: &Problem, model: &LinearModel) -> Result<Outcome> {
         Summation::new(plan, model).gather(&problem.rows, problem.survey.rows, context)?,
         context,
     )
+}
+
+/// A quick stand-in for the posterior, to compare models by: the weights with the scales at their mode, and Laplace's
+/// approximation to the evidence.
+pub fn at_mode(problem: &Problem) -> Result<Outcome> {
+    /// They give a mean to a fourteenth of its sd.
+    const DRAWS: usize = 200;
+    let Problem { plan, context, .. } = *problem;
+    let model = plan.linear.as_ref().map_err(|obstacle| {
+        Error::Model(format!("this model has no closed form: {obstacle}").into())
+    })?;
+    let statistics =
+        Summation::new(plan, model).gather(&problem.rows, problem.survey.rows, context)?;
+    let typical = Marginal::new(plan, model, &statistics, newton::bulk(plan).values());
+    let mode = mode::find(&typical, context)?;
+    let marginal = typical.moved(&mode);
+    let (root, centre) = (Laplace::new(&marginal)?.root, Matrix::zeros(mode.len(), 1));
+    let log_volume =
+        Lower::cholesky(root.view().gram()).map_or(0.0, |factor| factor.log_determinant());
+    let log_evidence =
+        marginal.value(centre.values()) + log_volume + mode.len() as f64 * LN_SQRT_TAU;
+    let points = marginal
+        .points(&centre, &paired_noise(marginal.weight_count(), DRAWS, &mut context.rng("scales")));
+    let diagnostics =
+        Diagnostics { log_evidence: Some(log_evidence), ..Diagnostics::new(Engine::ClosedForm) };
+    Ok(Outcome::new(Posterior::from_draws(plan, points)?, diagnostics, Vec::new()))
 }
 
 pub(super) fn solve(

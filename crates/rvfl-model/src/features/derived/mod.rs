@@ -1,24 +1,32 @@
-//! Features that are formulas in the encoded inputs: `terms`, `smooth` and a user's own map.
+//! Features that are formulas in the encoded inputs: `terms`, `smooth`, `gp`, deep layers and a user's own map.
 
 mod custom;
+mod deep;
+mod hilbert;
 mod smooth;
 mod terms;
 
 pub use custom::Custom;
+pub use deep::Deep;
+pub use hilbert::Hilbert;
 pub use smooth::{Shape as SmoothShape, Smooth};
 pub use terms::Terms;
 
 use super::encoder::Scaling;
-use super::{Basis, FittedMap, Request};
+use super::{Basis, FittedMap, Request, Role};
 use rvfl_core::{Result, fail};
 use rvfl_lang::MapKind;
 use rvfl_linalg::Matrix;
+use std::sync::Arc;
 
 #[derive(Debug, Clone)]
 pub enum Derived {
     Terms(Terms),
     /// Its inputs, and the spline in them.
     Smooth(Terms, Smooth),
+    /// Its inputs, and the basis in them.
+    Gaussian(Terms, Arc<Hilbert>),
+    Deep(Deep),
     Custom(Custom),
 }
 
@@ -27,14 +35,18 @@ impl Derived {
         match self {
             Self::Terms(terms) => terms.names.len(),
             Self::Smooth(_, smooth) => smooth.weights.cols(),
+            Self::Gaussian(_, basis) => basis.width(),
+            Self::Deep(deep) => deep.width(),
             Self::Custom(custom) => custom.at_typical_row.len(),
         }
     }
 
-    pub fn apply(&self, encoded: &Matrix) -> Matrix {
+    pub fn apply(&self, encoded: &Matrix, role: Role) -> Matrix {
         match self {
             Self::Terms(terms) => terms.apply(encoded),
             Self::Smooth(inputs, smooth) => smooth.apply(&inputs.apply(encoded)),
+            Self::Gaussian(inputs, basis) => basis.apply(&inputs.apply(encoded), role),
+            Self::Deep(deep) => deep.apply(encoded),
             Self::Custom(custom) => custom.apply(encoded),
         }
     }
@@ -44,6 +56,8 @@ impl Derived {
         match self {
             Self::Terms(terms) => format!("the term `{}`", terms.names[feature]),
             Self::Smooth(inputs, _) => format!("the smooth of `{}`", inputs.names.join(", ")),
+            Self::Gaussian(inputs, _) => format!("the process in `{}`", inputs.names.join(", ")),
+            Self::Deep(_) => format!("hidden node {feature}"),
             Self::Custom(custom) => format!(
                 "feature {feature} of `{}`, which must give {} finite ones,",
                 custom.map.name(),
@@ -67,14 +81,18 @@ pub(super) fn fit(request: &Request) -> Result<FittedMap> {
     };
     let mut fitted =
         FittedMap { derived: Some(derived), ..FittedMap::of(encoder, Basis::default()) };
-    if map.kind == MapKind::Smooth {
+    if let (MapKind::Smooth | MapKind::Gaussian, Some(Derived::Terms(terms))) =
+        (map.kind, fitted.derived.clone())
+    {
         let sample = &request.survey.sample;
-        let inputs = fitted.matrix(sample, super::Role::New)?;
-        let smooth = Smooth::fit(map, &inputs, &sample.row_weights(request.weights)?)?;
-        let Some(Derived::Terms(terms)) = fitted.derived else {
-            unreachable!("a smooth's inputs are terms")
-        };
-        fitted.derived = Some(Derived::Smooth(terms, smooth));
+        let inputs = fitted.matrix(sample, Role::New)?;
+        fitted.derived = Some(match map.kind {
+            MapKind::Smooth => Derived::Smooth(
+                terms,
+                Smooth::fit(map, &inputs, &sample.row_weights(request.weights)?)?,
+            ),
+            _ => Derived::Gaussian(terms, Hilbert::fit(request, &inputs)?.into()),
+        });
     }
     // The intercept of `terms` is its first term.
     if map.options.bias && map.kind != MapKind::Terms {

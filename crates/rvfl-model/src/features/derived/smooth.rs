@@ -78,10 +78,6 @@ fn faded(variances: &[f64]) -> impl Iterator<Item = f64> {
     variances.iter().map(sd)
 }
 
-fn with_constant(inputs: &Matrix) -> Matrix {
-    Matrix::beside(Matrix::column(vec![1.0; inputs.rows()]).view(), inputs.view())
-}
-
 fn standardized(inputs: &Matrix, centre: &[f64], scale: &[f64]) -> Matrix {
     Matrix::from_fn(inputs.rows(), inputs.cols(), |row, input| {
         (inputs[(row, input)] - centre[input]) / scale[input]
@@ -116,7 +112,7 @@ fn knots(points: &Matrix, most: usize) -> Matrix {
 /// The smoothest `count` combinations of the knots' kernels, each with a penalty of 1.
 fn eigenfunctions(knots: &Matrix, count: usize) -> Option<Matrix> {
     // The kernel is positive definite only on coefficients that are orthogonal to all lines.
-    let (lines, identity) = (with_constant(knots), vec![1.0; knots.rows()]);
+    let (lines, identity) = (knots.after_ones(), vec![1.0; knots.rows()]);
     let onto_lines =
         lines.view().times(regression(&lines, &Matrix::diagonal(&identity), &identity)?.view());
     let rest = Matrix::from_fn(knots.rows(), knots.rows(), |row, col| {
@@ -162,14 +158,15 @@ impl Shape {
     fn raw(&self, inputs: &Matrix) -> Matrix {
         match self {
             Self::Cyclic { period, harmonics } => {
-                with_constant(&Matrix::from_fn(inputs.rows(), 2 * harmonics, |row, wave| {
+                Matrix::from_fn(inputs.rows(), 2 * harmonics, |row, wave| {
                     let phase = TAU * (inputs[(row, 0)] / period).fract() * (1 + wave / 2) as f64;
                     if wave % 2 == 0 { phase.cos() } else { phase.sin() }
-                }))
+                })
+                .after_ones()
             }
             Self::ThinPlate { centre, scale, knots, ranges } => {
                 let points = standardized(inputs, centre, scale);
-                let mut raw = with_constant(&points);
+                let mut raw = points.after_ones();
                 raw.append(kernels(&points, knots).values());
                 let beyond = Matrix::from_fn(points.rows(), 2 * ranges.len(), |row, end| {
                     let (point, [least, most]) = (points[(row, end / 2)], ranges[end / 2]);

@@ -126,10 +126,11 @@ impl Expander<'_> {
         let Some(levels) = self.encoder.inputs[input].levels() else {
             return Ok(vec![column(0, name.to_owned())]);
         };
-        if self.map.kind == MapKind::Smooth {
+        if self.map.kind != MapKind::Terms {
             fail!(
                 Data,
-                "`smooth` needs numbers, but `{name}` holds text: {}",
+                "`{}` needs numbers, but `{name}` holds text: {}",
+                self.map.kind.name(),
                 listed(levels.iter())
             );
         }

@@ -59,6 +59,13 @@ impl Layer {
         self.gains.len()
     }
 
+    /// For rows that have a one and then its inputs.
+    pub(crate) fn outputs(&self, inputs: &Matrix) -> Matrix {
+        let mut outputs = inputs.view().times(self.weights.view());
+        self.activate(&mut outputs, 0);
+        outputs
+    }
+
     /// Turns the nodes' weighted sums, which start at column `first`, into their outputs.
     pub(super) fn activate(&self, features: &mut Matrix, first: usize) {
         let rows = features.rows();
@@ -83,7 +90,7 @@ impl Layer {
         }
     }
 
-    pub(super) fn is_consistent(&self, inputs: usize) -> bool {
+    pub(crate) fn is_consistent(&self, inputs: usize) -> bool {
         self.weights.rows() == self.activation.fan(inputs) && self.weights.cols() == self.nodes()
     }
 }

@@ -1,10 +1,14 @@
-//! `terms`, `smooth` and a user's map. A design's terms are in the program, and are expanded again.
+//! `terms`, `smooth`, `gp`, deep layers and a user's map. A design's terms are in the program, and are expanded again.
 
 use super::arrays::Arrays;
+use super::map::{put_layer, take_layer};
+use super::names::Named;
 use crate::Error;
 use crate::format::{MISFIT, Read};
 use rvfl_lang::Program;
-use rvfl_model::features::{self as own, Custom, Encoder, Smooth, SmoothShape, Terms};
+use rvfl_model::features::{
+    self as own, Custom, Deep, Encoder, Hilbert, Smooth, SmoothShape, Terms,
+};
 use serde::{Deserialize, Serialize};
 
 /// A smooth has the array `smooth`, its weights, and a thin plate also `knots`.
@@ -21,6 +25,16 @@ pub enum Derived {
         scale: Vec<f64>,
         ranges: Vec<[f64; 2]>,
     },
+    /// Its array is `waves`.
+    Gaussian {
+        ranges: Vec<[f64; 2]>,
+        length: f64,
+        margin: f64,
+        smoothness: f64,
+        nodes: usize,
+    },
+    /// The activation of each layer `deepI`.
+    Deep(Vec<String>),
     /// Its features at the training means.
     Custom(Vec<f64>),
 }
@@ -30,6 +44,23 @@ impl Derived {
         let smooth = match derived {
             own::Derived::Terms(_) => return Self::Terms,
             own::Derived::Custom(custom) => return Self::Custom(custom.at_typical_row.clone()),
+            own::Derived::Gaussian(_, basis) => {
+                arrays.put(format!("{path}.waves"), &basis.waves);
+                let Hilbert { length, margin, smoothness, .. } = **basis;
+                return Self::Gaussian {
+                    ranges: basis.ranges.clone(),
+                    length,
+                    margin,
+                    smoothness,
+                    nodes: basis.nodes(),
+                };
+            }
+            own::Derived::Deep(Deep(layers)) => {
+                layers.iter().enumerate().for_each(|(depth, layer)| {
+                    put_layer(layer, &format!("{path}.deep{depth}"), arrays)
+                });
+                return Self::Deep(layers.iter().map(|layer| layer.activation.word()).collect());
+            }
             own::Derived::Smooth(_, smooth) => smooth,
         };
         arrays.put(format!("{path}.smooth"), &smooth.weights);
@@ -59,6 +90,29 @@ impl Derived {
                     return Err(Error::Usage(format!("the feature map `{name}` gives other features than it did when the fit was saved").into()).into());
                 }
                 return Ok(own::Derived::Custom(custom));
+            }
+            Self::Gaussian { ranges, length, margin, smoothness, nodes } => {
+                let inputs = Some(Terms::new(program, map, encoder)?)
+                    .filter(|inputs| inputs.names.len() == ranges.len())
+                    .ok_or(MISFIT)?;
+                let basis = Hilbert::new(
+                    ranges,
+                    [length, margin],
+                    smoothness,
+                    nodes,
+                    arrays.take(&format!("map{map}.waves"))?,
+                );
+                return Ok(own::Derived::Gaussian(inputs, basis.ok_or(MISFIT)?.into()));
+            }
+            Self::Deep(activations) => {
+                let layer = |(depth, word): (usize, &String)| {
+                    take_layer(Named::from_word(word)?, &format!("map{map}.deep{depth}"), arrays)
+                };
+                let deep = Deep(activations.iter().enumerate().map(layer).collect::<Read<_>>()?);
+                return Ok(deep
+                    .is_consistent(encoder.width())
+                    .then_some(own::Derived::Deep(deep))
+                    .ok_or(MISFIT)?);
             }
             Self::Cyclic { period, harmonics } => SmoothShape::Cyclic { period, harmonics },
             Self::ThinPlate { centre, scale, ranges } => SmoothShape::ThinPlate {

@@ -20,7 +20,7 @@ pub struct Map {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Input {
+pub struct Input {
     name: String,
     kind: Kind,
     /// For each encoded column: the fill for an unknown value, the shift and the scale.
@@ -32,6 +32,7 @@ struct Input {
 enum Kind {
     Number { range: [f64; 2], warp: Option<[Vec<f64>; 2]>, is_clamped: bool },
     Cycle { period: f64, step: f64 },
+    DayOfMonth,
     Labels { levels: Vec<String>, slots: Vec<Option<usize>>, missing: Option<usize> },
     Position { levels: Vec<String> },
     UnknownNumber { had_missing: bool, held: Option<[f64; 2]> },
@@ -114,12 +115,13 @@ impl Map {
 }
 
 impl Input {
-    fn new(input: &own::Input) -> Self {
+    pub fn new(input: &own::Input) -> Self {
         let kind = match input.coding.clone() {
             Coding::Number { warp, range, is_clamped } => {
                 Kind::Number { range, warp: warp.map(|warp| [warp.from, warp.to]), is_clamped }
             }
             Coding::Cycle { period, step } => Kind::Cycle { period, step },
+            Coding::DayOfMonth => Kind::DayOfMonth,
             Coding::Labels { levels, slots, missing } => {
                 Kind::Labels { levels: labels(&levels), slots, missing }
             }
@@ -135,12 +137,13 @@ impl Input {
         Self { name: input.name.clone(), kind, slots }
     }
 
-    fn convert(self) -> own::Input {
+    pub fn convert(self) -> own::Input {
         let coding = match self.kind {
             Kind::Number { range, warp, is_clamped } => {
                 Coding::Number { warp: warp.map(|[from, to]| Warp { from, to }), range, is_clamped }
             }
             Kind::Cycle { period, step } => Coding::Cycle { period, step },
+            Kind::DayOfMonth => Coding::DayOfMonth,
             Kind::Labels { levels, slots, missing } => {
                 Coding::Labels { levels: levels.into_iter().collect(), slots, missing }
             }
@@ -157,12 +160,16 @@ impl Input {
     }
 }
 
-fn put_layer(layer: &own::Layer, path: &str, arrays: &mut Arrays) {
+pub fn put_layer(layer: &own::Layer, path: &str, arrays: &mut Arrays) {
     arrays.put(format!("{path}.weights"), &layer.weights);
     arrays.put_column(format!("{path}.gains"), &layer.gains);
 }
 
-fn take_layer(activation: own::Activation, path: &str, arrays: &mut Arrays) -> Read<own::Layer> {
+pub fn take_layer(
+    activation: own::Activation,
+    path: &str,
+    arrays: &mut Arrays,
+) -> Read<own::Layer> {
     let weights = arrays.take(&format!("{path}.weights"))?;
     Ok(own::Layer { activation, weights, gains: arrays.take_column(&format!("{path}.gains"))? })
 }

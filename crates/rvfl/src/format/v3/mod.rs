@@ -11,6 +11,7 @@ mod names;
 mod posterior;
 mod program;
 mod schema;
+mod series;
 mod warning;
 
 pub(super) use arrays::Arrays;

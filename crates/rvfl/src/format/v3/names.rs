@@ -52,7 +52,7 @@ named! {
     Zeros { Inflated "inflated", Hurdle "hurdle" }
     MapKind {
         Tuned "rvfl", Classic "classic_rvfl", Configured "scn", Linear "linear", Terms "terms",
-        Smooth "smooth", Custom "custom"
+        Smooth "smooth", Gaussian "gp", Reservoir "reservoir", Custom "custom"
     }
     TargetTransform { Identity "identity", Log "log", Standardize "standardize", MinMax "minmax" }
     Activation { Sigmoid "sigmoid", Tanh "tanh", Relu "relu", Cos "cos", Bump "bump" }

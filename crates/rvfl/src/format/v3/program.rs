@@ -21,6 +21,9 @@ pub struct Program {
     /// The parameters, means, sds and Cholesky factor of each `MultiNormal`. Version 2 has none.
     #[serde(default)]
     correlated: Vec<[Vec<usize>; 4]>,
+    /// Version 2 has none of it.
+    #[serde(default)]
+    in_time: super::series::Statements,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,6 +36,9 @@ struct Map {
     terms: Vec<Vec<TermFactor>>,
     /// The name of a user's map.
     custom: Option<String>,
+    /// The named columns that it reads. Version 2 has none.
+    #[serde(default)]
+    columns: Vec<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,6 +86,11 @@ enum Node {
     Entry(usize, Vec<String>),
     Increasing(usize),
     AllButFirst(usize),
+    Process(usize, usize),
+    Spectrum(usize, usize),
+    Lag(usize, usize),
+    Otherwise(usize, usize, usize),
+    Recurrent(usize),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -94,6 +105,8 @@ enum Law {
     Truncated(Box<Law>, usize, usize),
     CensoredWhere(Box<Law>, usize, usize),
     Ordered(usize, usize),
+    /// Its position, whether it is proper, and its arguments.
+    Process(usize, bool, Vec<usize>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -126,6 +139,7 @@ impl Program {
             statement: own.statement.clone(),
         };
         Self {
+            in_time: super::series::Statements::new(program),
             columns: program
                 .columns
                 .iter()
@@ -149,10 +163,10 @@ impl Program {
 
     pub fn convert(self, registry: &Registry) -> Read<lang::Program> {
         let parameter = |own: Parameter| {
-            let axis = if own.thresholds {
-                Axis::Thresholds
-            } else {
-                Axis::over(own.features, Grouping::new(&own.levels))
+            let axis = match own.prior {
+                Law::Process(process, ..) => Axis::Knots(process),
+                _ if own.thresholds => Axis::Thresholds,
+                _ => Axis::over(own.features, Grouping::new(&own.levels)),
             };
             Ok(lang::Parameter {
                 name: own.name,
@@ -174,11 +188,11 @@ impl Program {
                 statement,
             })
         };
-        let program = lang::Program {
+        let mut program = lang::Program {
             columns: self
                 .columns
                 .into_iter()
-                .map(|(name, header)| lang::Column { name, header })
+                .map(|(name, header)| lang::Column { name, header, formula: None })
                 .collect(),
             target: self.target,
             maps: self.maps.into_iter().map(|map| map.convert(registry)).collect::<Read<_>>()?,
@@ -201,7 +215,9 @@ impl Program {
                     factor,
                 })
                 .collect(),
+            ..Default::default()
         };
+        self.in_time.add_to(&mut program)?;
         let ops = self.nodes.into_iter().map(Node::convert).collect::<Read<_>>()?;
         Ok(program.with_nodes(ops).ok_or("its model is not well formed")?)
     }
@@ -219,6 +235,7 @@ impl Map {
             kind: map.kind.word(),
             bias: map.options.bias,
             terms: map.terms.iter().map(|term| term.iter().map(factor).collect()).collect(),
+            columns: map.columns.clone(),
             custom: map.custom.as_ref().map(|own| own.name().to_owned()),
         }
     }
@@ -232,6 +249,7 @@ impl Map {
         };
         let mut map = lang::FeatureMap::new(self.name, Named::from_word(&self.kind)?);
         map.options.bias = self.bias;
+        map.columns = self.columns;
         map.terms =
             self.terms.into_iter().map(|term| term.into_iter().map(factor).collect()).collect();
         map.custom = self
@@ -270,6 +288,11 @@ impl Node {
             Op::Reduce(Reduction::Entry(labels), node) => Self::Entry(node, labels),
             Op::Increasing(node) => Self::Increasing(node),
             Op::AllButFirst(node) => Self::AllButFirst(node),
+            Op::Process(process, node) => Self::Process(process, node),
+            Op::Spectrum(map, length) => Self::Spectrum(map, length),
+            Op::Lag(node, rows) => Self::Lag(node, rows),
+            Op::Otherwise(node, first, rows) => Self::Otherwise(node, first, rows),
+            Op::Recurrent(index) => Self::Recurrent(index),
             Op::Splice => unreachable!("values are spliced in before a fit"),
         }
     }
@@ -303,6 +326,11 @@ impl Node {
             Self::Entry(node, labels) => Op::Reduce(Reduction::Entry(labels), node),
             Self::Increasing(node) => Op::Increasing(node),
             Self::AllButFirst(node) => Op::AllButFirst(node),
+            Self::Process(process, node) => Op::Process(process, node),
+            Self::Spectrum(map, length) => Op::Spectrum(map, length),
+            Self::Lag(node, rows) => Op::Lag(node, rows),
+            Self::Otherwise(node, first, rows) => Op::Otherwise(node, first, rows),
+            Self::Recurrent(index) => Op::Recurrent(index),
         })
     }
 }
@@ -331,6 +359,9 @@ impl Law {
                 Self::CensoredWhere(Self::new(inner).into(), *left, *right)
             }
             lang::Law::Ordered(predictor, cuts) => Self::Ordered(*predictor, *cuts),
+            lang::Law::Process { index, is_proper, arguments } => {
+                Self::Process(*index, *is_proper, arguments.clone())
+            }
         }
     }
 
@@ -359,6 +390,9 @@ impl Law {
                 lang::Law::CensoredWhere(part(inner)?, left, right)
             }
             Self::Ordered(predictor, cuts) => lang::Law::Ordered(predictor, cuts),
+            Self::Process(index, is_proper, arguments) => {
+                lang::Law::Process { index, is_proper, arguments }
+            }
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use super::arrays::Arrays;
 use super::map::Map;
+use super::series::{Field, Series};
 use crate::format::{MISFIT, Read};
 use rvfl_data::{Levels, Values};
 use rvfl_lang::{Grouping, Program};
@@ -21,6 +22,11 @@ pub struct Schema {
     /// By column: the labels of one that is compared with text.
     compared: BTreeMap<usize, Vec<String>>,
     maps: Vec<Map>,
+    /// Version 2 has neither of these.
+    #[serde(default)]
+    fields: Vec<Field>,
+    #[serde(default)]
+    series: Option<Series>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +47,9 @@ struct Group {
     levels: Vec<String>,
     /// A row that describes each level.
     table: Table,
+    /// Whether each column holds dates.
+    #[serde(default)]
+    dated: Vec<bool>,
 }
 
 /// Column I is the array `PREFIX.I`: numbers, or positions among its labels with −1 for none.
@@ -67,6 +76,7 @@ impl Schema {
         let group = |(index, (grouping, own)): (usize, (&Grouping, &Arc<schema::Group>))| Group {
             columns: grouping.columns().collect(),
             levels: labels(&own.levels),
+            dated: own.dated.clone(),
             table: Table::new(&own.table, &format!("group{index}"), arrays),
         };
         Self {
@@ -85,6 +95,13 @@ impl Schema {
                 .enumerate()
                 .map(|(index, map)| Map::new(map, &format!("map{index}"), arrays))
                 .collect(),
+            fields: schema
+                .fields
+                .iter()
+                .enumerate()
+                .map(|(index, field)| Field::new(field, index, arrays))
+                .collect(),
+            series: schema.series.as_ref().map(|series| Series::new(series, arrays)),
         }
     }
 
@@ -92,12 +109,12 @@ impl Schema {
         let target = |Target { name, shift, scale, log, classes, event, is_ordered }| {
             schema::Target { name, scale: Scale { shift, scale, log }, classes, event, is_ordered }
         };
-        let group = |(index, Group { columns, levels, table })| {
+        let group = |(index, Group { columns, levels, table, dated })| {
             let table = table.convert(&format!("group{index}"), arrays)?;
-            let group = schema::Group { levels: levels.into_iter().collect(), table };
+            let group = schema::Group { levels: levels.into_iter().collect(), table, dated };
             Ok((Grouping::new(&columns).ok_or(MISFIT)?, Arc::new(group)))
         };
-        Ok(schema::Schema {
+        let mut schema = schema::Schema {
             targets: self.targets.into_iter().map(target).collect(),
             weights: self.weights,
             weight_unit: self.weight_unit,
@@ -113,7 +130,17 @@ impl Schema {
                 .enumerate()
                 .map(|(index, map)| map.convert(program, index, arrays))
                 .collect::<Read<_>>()?,
-        })
+            fields: Vec::new(),
+            series: self
+                .series
+                .map(|series| series.convert(program, arrays))
+                .transpose()?
+                .map(Arc::new),
+        };
+        for (index, field) in self.fields.into_iter().enumerate() {
+            schema.fields.push(field.convert(program, &schema, index, arrays)?.into());
+        }
+        Ok(schema)
     }
 }
 
@@ -164,7 +191,7 @@ impl Table {
                 .map(|place| [place[0] as u32, place[1] as u32])
                 .collect::<Vec<_>>()
                 .into(),
-            origin: None,
+            ..Default::default()
         })
     }
 }

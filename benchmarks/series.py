@@ -32,7 +32,7 @@ FROM_R = {
     "unseen": """mdeaths fdeaths airmiles BJsales.lead lh Seatbelts[,'rear'] Seatbelts[,'kms'] Seatbelts[,'PetrolPrice']
         freeny.y tail(treering,300) tail(EuStockMarkets[,'DAX'],300) tail(sunspot.month,400)""",
 }
-MACRO = {"seen": ["realgdp", "unemp", "tbilrate"], "unseen": ["realinv", "cpi", "m1", "realgovt"]}
+MACRO = {"seen": ["realgdp", "unemp", "tbilrate", "realdpi"], "unseen": ["realinv", "cpi", "m1", "realgovt"]}
 
 
 @dataclass
@@ -51,9 +51,7 @@ def all_series(group: str) -> Iterator[Series]:
         yield Series(name, np.array(values), int(period) if period in CALENDARS else 1)
     macro = sm.datasets.macrodata.load_pandas().data
     yield from (Series(name, macro[name].to_numpy(), 4) for name in MACRO[group])
-    if group == "seen":
-        yield Series("elec_equip", sm.datasets.elec_equip.load_pandas().data.iloc[:, 0].to_numpy(), 12)
-    else:
+    if group == "unseen":
         yield Series("elnino", sm.datasets.elnino.load_pandas().data.iloc[-30:, 1:].to_numpy().ravel(), 12)
 
 

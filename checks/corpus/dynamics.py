@@ -39,14 +39,14 @@ def counted_walk(rng: Rng) -> Case:
 @case
 def binomial_trend(rng: Rng) -> Case:
     t = np.arange(30)
-    y = rng.binomial(40, expit(np.sin(t / 5)))
+    y = rng.binomial(12, expit(np.sin(t / 5)))
 
     def model() -> None:
         logits = normal("m", 0, 3) + centred_walk("a", half_normal("bend", 0.2), 30, order=2)
-        observe(dist.Binomial(40, logits=logits), y)
+        observe(dist.Binomial(12, logits=logits), y)
 
     source = """data t; m ~ Normal(0, 3); bend ~ HalfNormal(0.2); a[t] ~ RandomWalk(bend, order = 2);
-        observe y ~ Binomial(40, logit = m + a[t]);"""
+        observe y ~ Binomial(12, logit = m + a[t]);"""
     return Case(source, {"t": t, "y": y}, model, dense_mass=True)
 
 
@@ -129,16 +129,16 @@ def kindred_species(rng: Rng) -> Case:
 
 @case
 def counted_process(rng: Rng) -> Case:
-    t, new = rounded(np.sort(rng.uniform(0, 10, 40))), np.linspace(0.5, 9.5, 10)
+    t, new = rounded(np.sort(rng.uniform(0, 10, 20))), np.linspace(0.5, 9.5, 4)
     y = rng.poisson(np.exp(1.5 + np.sin(t)))
     distances = np.abs(np.append(t, new)[:, None] - np.append(t, new))
 
     def model() -> None:
         scaled = np.sqrt(3) * distances / sample("length", dist.LogNormal(0.7, 0.4))
-        covariance = half_normal("sd", 1) ** 2 * ((1 + scaled) * jnp.exp(-scaled) + 1e-8 * np.eye(50))
+        covariance = half_normal("sd", 1) ** 2 * ((1 + scaled) * jnp.exp(-scaled) + 1e-8 * np.eye(24))
         log_rates = normal("m", 0, 2) + by_covariance("_process", covariance)
-        deterministic("f", log_rates[40:])
-        observe(dist.Poisson(jnp.exp(log_rates[:40])), y)
+        deterministic("f", log_rates[20:])
+        observe(dist.Poisson(jnp.exp(log_rates[:20])), y)
 
     source = """data t; let h = gp(t); m ~ Normal(0, 2); sd ~ HalfNormal(1); length ~ LogNormal(0.7, 0.4);
         w[h] ~ Matern(sd, length, 1.5); let f = m + dot(h, w); observe y ~ Poisson(log_rate = f);"""

@@ -51,6 +51,7 @@ def our_seconds(program: Path, name: str) -> tuple[float, int]:
     seconds, warned = [], 0
     for seed in range(SEEDS):
         arguments = ["fit", f"{name}.csv", "--target", "y", "--model", f"{name}.rvfl", "--seed", str(seed), "--json"]
+        arguments += [f"--table={table.suffixes[0][1:]}={table.name}" for table in FOLDER.glob(f"{name}.*.csv")]
         start = time.perf_counter()
         done = subprocess.run([program.resolve(), *arguments], cwd=FOLDER, capture_output=True, check=True)
         seconds.append(time.perf_counter() - start)

@@ -59,6 +59,7 @@ pub fn summary(summary: &Summary) -> Value {
         "held_out": summary.held_out.map(|error| json!({
             "measure": if error.is_log_loss { "log_loss" } else { "rmse" },
             "rows": error.rows,
+            "forward": error.is_forward,
             "features": error.features,
             "standard_error": error.standard_error,
             "linear": error.linear,

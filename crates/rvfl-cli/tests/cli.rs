@@ -594,3 +594,18 @@ fn a_report_on_the_training_table_has_held_out_figures() {
     );
     assert!(!rmse("kiln-new.csv").1);
 }
+
+#[test]
+fn a_report_draws_a_series_with_its_components() {
+    let folder = Folder::new();
+    folder
+        .write("walk.csv", &fs::read_to_string(format!("{ROOT}/tests/cases/wander.csv")).unwrap());
+    folder.write("lag.rvfl", "time date; s ~ HalfNormal(2); observe y ~ Normal(lag(y), s);");
+    for (model, has_level) in [("auto", true), ("lag.rvfl", false)] {
+        folder.run(&format!("fit walk.csv --target y --model {model} --out a.fit"));
+        folder.run("report a.fit walk.csv --out a.html");
+        let page = String::from_utf8(folder.read("a.html")).unwrap();
+        assert!(page.contains("The series") && page.contains("Autocorrelation of the residuals"));
+        assert_eq!(page.contains("Component level"), has_level);
+    }
+}

@@ -75,6 +75,13 @@ impl Data {
         })
     }
 
+    fn with_side_table(&self, py: Python<'_>, name: String, table: &Self) -> PyResult<Self> {
+        Ok(Self {
+            inner: here(py, || self.inner.clone().with_side_table(name, &table.inner))?,
+            rows: self.rows,
+        })
+    }
+
     fn with_roles(
         &self,
         target: Option<&str>,

@@ -201,6 +201,10 @@ impl Fit {
         guarded(|| self.0.with_typical(columns)).map(Self)
     }
 
+    fn one_step(&self) -> Self {
+        Self(self.0.one_step())
+    }
+
     fn without_kept_rows(&self) -> Self {
         Self(self.0.without_kept_rows())
     }

@@ -112,3 +112,20 @@ def test_a_forked_child_can_fit(frame):
 def test_the_tutorial_runs(root, capsys):
     runpy.run_path(str(root / "examples/python/tutorial.py"), run_name="__main__")
     assert "elpd" in capsys.readouterr().out
+
+
+def test_a_side_table_ties_neighbours():
+    frame = pd.DataFrame({"area": list("abc"), "y": [1.0, np.nan, -1.0]})
+    borders = pd.DataFrame({"first": list("ab"), "second": list("bc")})
+    model = rvfl.Model("data area; table borders; u[area] ~ ICAR(borders, 1); observe y ~ Normal(u[area], 1);")
+    with pytest.warns(rvfl.DataWarning):
+        fit = model.fit(frame, "y", tables={"borders": borders})
+    assert fit.predict(frame)["mean"].tolist() == pytest.approx([0.5, 0, -0.5], abs=0.05)
+
+
+def test_one_step_reads_the_true_past():
+    y = np.cumsum(np.random.default_rng(0).normal(size=120))
+    frame = pd.DataFrame({"t": np.arange(120), "y": y})
+    fit = rvfl.Model("time t; s ~ HalfNormal(2); observe y ~ Normal(lag(y, first = 0), s);").fit(frame[:100], "y")
+    assert fit.one_step().predict(frame[100:])["mean"].tolist() == pytest.approx(y[99:-1].tolist())
+    assert fit.predict(frame[100:])["sd"].iloc[-1] > 3

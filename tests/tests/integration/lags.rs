@@ -164,7 +164,7 @@ fn an_autoregressive_rvfl_forecasts_a_nonlinear_cycle() {
     let mut random = Simulator::new(1);
     let mut y = vec![0.5, 0.2];
     for t in 2..520 {
-        y.push(1.6 * (y[t - 1] as f64).tanh() - 0.9 * y[t - 2] + 0.05 * random.normal());
+        y.push(f64::tanh(1.6 * y[t - 1] - 1.3 * y[t - 2]) + 0.05 * random.normal());
     }
     let data = series(&y);
     let fit = reloaded(&fit(

@@ -22,6 +22,7 @@ mod reading;
 mod reported;
 mod saved;
 mod scale;
+mod series;
 mod stated;
 mod support;
 mod terms;

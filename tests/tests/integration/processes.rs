@@ -6,8 +6,8 @@ use rvfl::{Data, Engine, Fit, Model, Options, WarningKind};
 use rvfl_examples::Simulator;
 
 const NOISE: f64 = 0.3;
-/// The variance that stands for a flat prior.
-const VAGUE: f64 = 1e4;
+/// The variance that stands for a flat prior. A larger one would cost the dense inverse its digits.
+const VAGUE: f64 = 100.0;
 
 fn matrix(size: usize, entry: impl Fn(usize, usize) -> f64) -> Array2<f64> {
     Array2::from_shape_fn((size, size), |(i, j)| entry(i, j))
@@ -93,6 +93,9 @@ fn assert_exact(fit: &Fit, points: &Data, expected: &[(f64, f64)]) {
             means_and_sds(&prediction.unwrap()).into_iter().zip(expected)
         {
             let exact_sd = exact_sd.hypot(noise);
+            if (sd - exact_sd).abs() > 0.1 * exact_sd {
+                eprintln!("DBG {mean} {sd} {exact_mean} {exact_sd} {noise} {}", fit.summary());
+            }
             near(mean, *exact_mean, 0.1 * exact_sd);
             near(sd, exact_sd, 0.1 * exact_sd);
         }
@@ -447,7 +450,8 @@ fn bad_graphs_and_covariances_are_refused_by_name() {
 fn each_kernel_is_exact_with_a_learnt_length_and_far_from_the_data() {
     let mut times = Times::new(|t| (t / 3.0).sin());
     times.all.extend([17.5, 500.0]);
-    let kernels: [(&str, fn(f64) -> f64); 4] = [
+    type Kernel = fn(f64) -> f64;
+    let kernels: [(&str, Kernel); 4] = [
         ("Matern(1, length, 0.5)", |r| (-r).exp()),
         ("Matern(1, length, 1.5)", |r| (1.0 + 3_f64.sqrt() * r) * (-(3_f64.sqrt()) * r).exp()),
         ("Matern(1, length, 2.5)", |r| {

@@ -8,6 +8,7 @@ mod parameters;
 mod plot;
 mod regression;
 mod replicates;
+mod series;
 
 use crate::json::named_scores;
 use crate::output::figure;
@@ -132,7 +133,11 @@ pub fn render(fit: &Fit, data: &Data) -> Result<String> {
     // On its training rows a fit flatters itself, so each is left out in turn.
     let left_out = fit.leaving_out().ok().filter(|_| fit.was_trained_on(data).unwrap_or(false));
     let is_left_out = left_out.is_some();
-    let fit = left_out.as_ref().unwrap_or(fit);
+    if let Some(target) = fit.target().filter(|_| fit.predicts_numbers()) {
+        findings.checks = series::panels(fit, data, target)?;
+    }
+    let one_step = fit.one_step();
+    let fit = left_out.as_ref().unwrap_or(&one_step);
     if fit.target().is_some() {
         let found = fit.score_each(data, LEVEL)?;
         // This says why no target could be scored.

@@ -7,6 +7,8 @@
 pub struct HeldOutError {
     /// Whether the errors are log losses.
     pub is_log_loss: bool,
+    /// Whether the rows were the last of a series, each forecast from earlier ones, and not left out singly.
+    pub is_forward: bool,
     /// How many rows were scored.
     pub rows: usize,
     /// Of the fitted model.
@@ -27,7 +29,7 @@ impl HeldOutError {
         [features, standard_error, constant]: [f64; 3],
         linear: Option<f64>,
     ) -> Self {
-        Self { is_log_loss, rows, features, standard_error, linear, constant }
+        Self { is_log_loss, is_forward: false, rows, features, standard_error, linear, constant }
     }
 }
 

@@ -135,6 +135,10 @@ class Fit:
             columns |= {prefix + name: cells for name, cells in own.items()}
         return pd.DataFrame(columns, index=index_of(frame))
 
+    def one_step(self) -> "Fit":
+        """The same fit, which reads each row's true past from the table where a `lag` would simulate it."""
+        return Fit(self._inner.one_step(), self._n_jobs, self._data)
+
     def simulate(self, frame: Table, count: int = 100, *, value: str | None = None, seed: int = 0) -> pd.DataFrame:
         """The target or a `let` for each row. Each of `draw_1`, `draw_2` and so on is one joint draw."""
         data, draws = to_data(frame, self._threads), self._draws(count, seed, by_chain=False)

@@ -1,6 +1,6 @@
 """A model before it has seen data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from rvfl import _core
@@ -45,6 +45,7 @@ class Model:
         weights: str | None = None,
         weight_kind: str | None = None,
         ignore: Sequence[str] = (),
+        tables: Mapping[str, Table] | None = None,
         chains: int | None = None,
         samples: int | None = None,
         warmup: int | None = None,
@@ -65,6 +66,7 @@ class Model:
             weights: A column of row weights.
             weight_kind: `frequency` or `sampling`. By default they are frequencies wherever they could be counts.
             ignore: Columns to keep out of the model's `x`.
+            tables: Those that the model names by `table`, such as the pairs of neighbours for `ICAR`.
             chains, samples, warmup, target_accept: NUTS's settings. Giving any selects NUTS.
             steps: A cap on ADVI's steps. Giving it selects ADVI.
             keep_rows: Whether the fit saves and pickles its training rows, which makes `update` exact for any model.
@@ -75,15 +77,24 @@ class Model:
             engine, seed, 0.0, chains, samples, warmup, target_accept, steps, keep_rows, threads(n_jobs), effort
         )
         data = to_data(frame, settings.threads, target, weights, ignore).with_weight_kind(weight_kind).copy()
+        data = _with_tables(data, tables, settings.threads)
         with with_progress(settings, progress) as settings:
             fit = Fit(self._inner.fit(data, settings), n_jobs, data)
         fit._warn_since(None)
         return fit
 
-    def prior(self, frame: Table, target: str | None = None, draws: int = 1000, seed: int = 0) -> Fit:
+    def prior(
+        self,
+        frame: Table,
+        target: str | None = None,
+        draws: int = 1000,
+        seed: int = 0,
+        *,
+        tables: Mapping[str, Table] | None = None,
+    ) -> Fit:
         """A fit whose posterior is draws from the priors, to simulate from. The rows fix its levels and features."""
         settings = Settings(seed=seed, threads=threads(None))
-        data = to_data(frame, settings.threads, target).copy()
+        data = _with_tables(to_data(frame, settings.threads, target).copy(), tables, settings.threads)
         return Fit(self._inner.prior(data, check_count("draws", draws), settings))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -93,3 +104,9 @@ class Model:
     def __repr__(self) -> str:
         make, argument = self._recipe
         return f"Model({argument!r})" if make is Model else f"Model.preset({argument!r})"
+
+
+def _with_tables(data: _core.Data, tables: Mapping[str, Table] | None, threads: int) -> _core.Data:
+    for name, table in (tables or {}).items():
+        data = data.with_side_table(name, to_data(table, threads).copy())
+    return data

@@ -106,8 +106,9 @@ impl Display for Summary {
                 [error.features, error.standard_error, error.constant].map(|own| figure(own, None));
             write!(
                 f,
-                "error    {measure} about {own} ± {doubt} on {} held-out rows; ",
-                error.rows
+                "error    {measure} about {own} ± {doubt} on {} {}; ",
+                error.rows,
+                if error.is_forward { "rows forecast from earlier ones" } else { "held-out rows" }
             )?;
             error
                 .linear

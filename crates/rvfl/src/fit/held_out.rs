@@ -48,17 +48,45 @@ impl Fit {
                 observed.iter().zip(std::iter::repeat(centre)).map(loss).collect(),
             ]
         };
-        let [fitted, constant] = [fitted, constant].map(|losses| weighted(&losses, &weights));
-        let reported = |loss: f64| if is_log_loss { loss } else { loss.sqrt() };
-        let error_of_mean = (fitted.variance() / observed.len() as f64).sqrt();
-        let standard_error = reported(fitted.mean + error_of_mean) - reported(fitted.mean);
-        Ok(HeldOutError::new(
-            is_log_loss,
-            observed.len(),
-            [reported(fitted.mean), standard_error, reported(constant.mean)],
-            linear,
-        ))
+        Ok(summarised(is_log_loss, [fitted, constant], &weights, linear))
     }
+
+    /// From `splits`, each of which is a fit, the rows that it saw and the later ones that it forecasts.
+    pub(crate) fn with_forward_error(self, splits: &[(Fit, Data, Data)]) -> Result<Self> {
+        let (mut fitted, mut constant, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+        for (fit, earlier, later) in splits {
+            let centre = weighted(&fit.observations(earlier)?, &fit.row_weights(earlier)?).mean;
+            for (y, point) in
+                fit.observations(later)?.into_iter().zip(fit.predict(later)?.points()?)
+            {
+                fitted.push((y - point).powi(2));
+                constant.push((y - centre).powi(2));
+            }
+            weights.extend(fit.row_weights(later)?);
+        }
+        let mut error = summarised(false, [fitted, constant], &weights, None);
+        error.is_forward = true;
+        Ok(self.with_record(Record { held_out: Some(error), ..self.0.record.clone() }))
+    }
+}
+
+/// From each row's loss under the fit, and under a constant.
+fn summarised(
+    is_log_loss: bool,
+    losses: [Vec<f64>; 2],
+    weights: &[f64],
+    linear: Option<f64>,
+) -> HeldOutError {
+    let [fitted, constant] = losses.map(|losses| weighted(&losses, weights));
+    let reported = |loss: f64| if is_log_loss { loss } else { loss.sqrt() };
+    let error_of_mean = (fitted.variance() / weights.len() as f64).sqrt();
+    let standard_error = reported(fitted.mean + error_of_mean) - reported(fitted.mean);
+    HeldOutError::new(
+        is_log_loss,
+        weights.len(),
+        [reported(fitted.mean), standard_error, reported(constant.mean)],
+        linear,
+    )
 }
 
 fn weighted(values: &[f64], weights: &[f64]) -> Running {

@@ -36,6 +36,11 @@ impl Fit {
         in_time.map(|process| self.program().parameters[process.parameter].name.as_str()).collect()
     }
 
+    /// Whether the model has a `lag` or a `reservoir`.
+    pub fn reads_its_past(&self) -> bool {
+        self.program().series().is_some()
+    }
+
     /// For each series in `data`, a row for each of so many `steps` after its last. They have only the
     /// [time columns](Self::time_columns).
     pub fn next_times(&self, data: &Data, steps: usize) -> Result<Data> {

@@ -16,9 +16,10 @@ const JUDGED_ROWS: usize = 8_000;
 const MOST_EIGENFUNCTIONS: [f64; 2] = [600.0, 900.0];
 /// The variance that a `gp`'s basis may leave out, as a share of the fit's own. Means are then right to a few hundredths of an sd.
 const LEFT_OUT: f64 = 0.02;
-/// How many lengths the box reaches past the data. At the first, the walls' reflection is under 2% for every kernel. Where nodes
-/// are short, fine detail matters more.
-const MARGINS: [f64; 4] = [2.0, 1.4, 1.0, 0.7];
+/// How many lengths the box reaches past the data. At the first, its walls move no forecast by a tenth of an sd. The others are
+/// for where nodes are short, and the basis would leave out more than the share below.
+const MARGINS: [f64; 5] = [3.0, 2.0, 1.4, 1.0, 0.7];
+const COARSEST: f64 = 0.2;
 
 /// The fit's program with larger bases, if the `written` one leaves open any that this `sample` shows to be too small.
 pub(super) fn grown(written: &Program, fit: &Fit, sample: &Table) -> Result<Option<Program>> {
@@ -124,28 +125,30 @@ impl<'a> Resolution<'a> {
 
     /// `None` if the basis is nearly what these would make.
     fn better_options(&self, open: &MapOptions) -> Option<MapOptions> {
-        /// A basis that is short by less than this factor, in its nodes or its margin, is not worth another fit.
+        /// A basis that is short by less than this factor, in its nodes or in the square of its margin, is not worth another fit.
         const SLACK: f64 = 1.5;
         let Self { basis, lengths: [short, typical, long], unexplained } = *self;
-        let frequencies = (0..200).map(|step| 1.05_f64.powi(step) / short);
-        let frequency = frequencies
-            .take_while(|&frequency| {
-                basis.share_beyond(frequency, short) > LEFT_OUT * unexplained.min(1.0)
-            })
-            .last()
-            .unwrap_or(short.recip());
+        let frequency_for = |left_out: f64| {
+            let mut frequencies = (0..200).map(|step| 1.05_f64.powi(step) / short);
+            frequencies
+                .find(|&frequency| {
+                    basis.share_beyond(frequency, short) < left_out * unexplained.min(1.0)
+                })
+                .unwrap_or(f64::INFINITY)
+        };
+        let [frequency, least] = [LEFT_OUT, COARSEST].map(frequency_for);
         let most = open
             .nodes
             .map_or(MOST_EIGENFUNCTIONS[usize::from(basis.ranges.len() > 1)], |nodes| nodes as f64);
         let affordable =
-            MARGINS.into_iter().find(|lengths| basis.nodes_for(frequency, lengths * long) <= most);
+            MARGINS.into_iter().find(|lengths| basis.nodes_for(least, lengths * long) <= most);
         let margin = affordable.unwrap_or(MARGINS[MARGINS.len() - 1]) * long;
         let nodes = open
             .nodes
             .unwrap_or((basis.nodes_for(frequency, margin).min(most) as usize).max(basis.nodes()));
         let reach = basis.nodes_for(basis.highest_frequency(), margin);
         let is_short = reach * SLACK < basis.nodes_for(frequency, margin).min(most)
-            || basis.margin * SLACK < margin;
+            || basis.margin * SLACK.sqrt() < margin;
         let is_other_length = (typical / basis.length).ln().abs() > SLACK.ln();
         (is_short || is_other_length).then(|| MapOptions {
             nodes: Some(nodes),

@@ -6,7 +6,9 @@ mod growth;
 mod offsets;
 mod presets;
 mod prior;
+mod series;
 mod splice;
+mod text;
 mod timeline;
 
 pub use splice::Splicer;
@@ -50,6 +52,8 @@ enum Kind {
     Auto,
     /// `auto`, for a target that is known to be a quantity.
     AutoRegression,
+    /// Its components are chosen when it is fitted.
+    Series,
     /// With its feature map's text.
     Baseline(Baseline, String),
 }
@@ -197,7 +201,11 @@ impl Resolved {
 
     /// Whether it is one of the presets, under whatever name.
     pub fn is_preset(&self) -> bool {
-        PRESETS.iter().any(|(_, source)| *source == self.source)
+        self.is_series() || PRESETS.iter().any(|(_, source)| *source == self.source)
+    }
+
+    fn is_series(&self) -> bool {
+        self.name == series::NAME && self.source.starts_with(series::HEADER)
     }
 
     /// What the weights mean changes every interval, so only a preset may guess.
@@ -260,6 +268,11 @@ impl Model {
         match BASELINES.iter().find(|(known, ..)| *known == name) {
             Some(&(_, baseline, features)) => Self::baseline(baseline, features),
             None if name == "auto" => Ok(Self::auto()),
+            None if name == series::NAME => Ok(Self {
+                name: name.into(),
+                source: series::Outline::example(),
+                kind: Kind::Series,
+            }),
             None => Resolved::preset(name).map(Self::from),
         }
     }
@@ -269,6 +282,7 @@ impl Model {
         ["auto"]
             .into_iter()
             .chain(PRESETS.iter().map(|(name, _)| *name))
+            .chain([series::NAME])
             .chain(BASELINES.map(|(name, ..)| name))
             .collect()
     }
@@ -323,8 +337,14 @@ impl Model {
     fn fit_here(&self, data: &Data, options: &Options) -> Result<Fit> {
         let (model, begun) = self.resolve(data, options)?;
         let Some(baseline) = model.baseline else {
-            return model
-                .fit(data, begun, options, |problem| rvfl_infer::run(problem, &options.settings));
+            let fit = model
+                .clone()
+                .fit(data, begun, options, |problem| rvfl_infer::run(problem, &options.settings))?;
+            return if model.is_series() {
+                series::with_forward_error(fit, &model, data, options)
+            } else {
+                Ok(fit)
+            };
         };
         if options.settings != Default::default() {
             fail!(
@@ -361,6 +381,9 @@ impl Model {
             )),
             Kind::Invalid(message) => fail!(Model, "{message}"),
             Kind::Auto => auto::choose(data, options),
+            Kind::Series => {
+                Ok((series::required(data, &self.targets(data)?[0], options)?, Begun::default()))
+            }
             Kind::AutoRegression => auto::regression(data, options),
             Kind::Baseline(baseline, features) => Ok((
                 baseline_program(*baseline, features, self.has_classes(data)?)?,
@@ -394,27 +417,32 @@ impl Model {
     pub(crate) fn forecasts(&self) -> bool {
         match &self.kind {
             Kind::Written(program) => program.series().is_some(),
+            Kind::Series => true,
             _ => false,
         }
     }
 
     /// The column that it takes for a time.
     pub(crate) fn time(&self, data: &Data) -> Result<Option<String>> {
-        let _ = data;
         Ok(match &self.kind {
             Kind::Written(program) => {
                 program.times().next().map(|time| program.columns[time.first()].header.clone())
             }
-            _ => None,
+            _ => Timeline::find(data, &[&self.targets(data)?[0]])?.map(|timeline| timeline.time),
         })
     }
 
-    /// For cross-validation: `auto` decides once whether the target is classes, so that all folds
-    /// have the same kind of score.
+    /// For cross-validation: `auto` decides once whether the target is classes, or a series, so that all folds
+    /// have the same kind of split and of score.
     pub(crate) fn for_folds(&self, data: &Data, options: &Options) -> Result<Self> {
+        if let Kind::Auto = self.kind
+            && let Some(classifier) = auto::classifier(data, options)?
+        {
+            return Ok(classifier.into());
+        }
         match &self.kind {
-            Kind::Auto => {
-                Ok(auto::classifier(data, options)?.map_or_else(|| self.clone(), Self::from))
+            Kind::Auto | Kind::AutoRegression if auto::forecaster(data, options)?.is_some() => {
+                Self::preset(series::NAME)
             }
             _ => Ok(self.clone()),
         }

@@ -10,9 +10,22 @@ use rvfl_model::eval::{Evaluator, Frame, Space};
 use rvfl_model::number::Array;
 
 /// With the direct links, they follow the main effects.
-pub(super) const ROUGH_NODES: usize = 20;
+const ROUGH_NODES: usize = 20;
+
+fn is_tuned(map: &FeatureMap) -> bool {
+    map.kind == MapKind::Tuned && map.options.tune
+}
 
 impl Resolved {
+    /// With a few untuned nodes in place of each tuned map.
+    pub(super) fn rough(&self) -> Self {
+        let mut rough = self.program.as_ref().clone();
+        for map in rough.maps.iter_mut().filter(|map| is_tuned(map)) {
+            (map.options.tune, map.options.nodes) = (false, Some(ROUGH_NODES));
+        }
+        Self { program: rough.into(), ..self.clone() }
+    }
+
     /// As [`rvfl_model::schema::Training::offsets`]. `None` if there is no such pair, or no closed form.
     pub(super) fn offsets(
         &self,
@@ -20,22 +33,12 @@ impl Resolved {
         begun: &Begun,
         options: &Options,
     ) -> Result<Option<Vec<f64>>> {
-        let is_tuned = |map: &FeatureMap| map.kind == MapKind::Tuned && map.options.tune;
         if self.program.processes.iter().all(|process| process.kind.table().is_some())
             || !self.program.maps.iter().any(is_tuned)
         {
             return Ok(None);
         }
-        let mut rough = self.program.as_ref().clone();
-        for map in rough.maps.iter_mut().filter(|map| is_tuned(map)) {
-            (map.options.tune, map.options.nodes) = (false, Some(ROUGH_NODES));
-        }
-        let (fit, sample) = match (Self { program: rough.into(), ..self.clone() }).fit_once(
-            data,
-            begun.clone(),
-            options,
-            at_mode,
-        ) {
+        let (fit, sample) = match self.rough().fit_once(data, begun.clone(), options, at_mode) {
             Err(Error::Model(_) | Error::Numerical(_)) => return Ok(None),
             found => found?,
         };

@@ -59,7 +59,7 @@ impl Timeline {
         Ok(None)
     }
 
-    fn is_regular(&self, table: &Table) -> Result<bool> {
+    pub fn is_regular(&self, table: &Table) -> Result<bool> {
         let (runs, times) = (self.runs(table)?, table.numbers(&self.time)?);
         if table.len() < LEAST_TIMES * runs.len().max(1)
             || runs.iter().flat_map(|run| run.array_windows()).any(|&[a, b]| times[a] == times[b])

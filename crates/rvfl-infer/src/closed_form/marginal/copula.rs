@@ -27,12 +27,13 @@ pub struct Copula {
 /// Knots of an increasing, piecewise linear map from a standard normal to one scale's change.
 struct Margin(Vec<[f64; 2]>);
 
-/// From zero in the direction of `step`, positions with their root deviances. `None` if the density does not fall.
-fn walk(fall: &dyn Fn(f64) -> f64, mut step: f64) -> Option<Vec<[f64; 2]>> {
+/// From zero in the direction of `step`, positions with their root deviances. The profile's `fall` is too steep by
+/// what the other scales explain, so only the `unexplained` share of it counts. `None` if the density does not fall.
+fn walk(fall: &dyn Fn(f64) -> f64, unexplained: f64, mut step: f64) -> Option<Vec<[f64; 2]>> {
     let mut nodes = vec![[0.0, 0.0]];
     let mut last = nodes[0];
     for _ in 0..MOST_STEPS {
-        let deviance = (2.0 * fall(last[0] + step).clamp(0.0, f64::INFINITY)).sqrt();
+        let deviance = (2.0 * unexplained * fall(last[0] + step).clamp(0.0, f64::INFINITY)).sqrt();
         let rise = (deviance - last[1]).abs();
         if rise.is_nan() || rise > 2.0 * RISE {
             step *= 0.4;
@@ -45,14 +46,14 @@ fn walk(fall: &dyn Fn(f64) -> f64, mut step: f64) -> Option<Vec<[f64; 2]>> {
         }
         step *= (RISE / rise).clamp(0.7, 2.0);
     }
-    (last[1] > LEAST_REACH).then_some(nodes)
+    (last[1] > LEAST_REACH * unexplained.sqrt()).then_some(nodes)
 }
 
 impl Margin {
-    fn new(fall: &dyn Fn(f64) -> f64, sd: f64) -> Option<Self> {
-        let mut nodes = walk(fall, -RISE * sd)?;
+    fn new(fall: &dyn Fn(f64) -> f64, unexplained: f64, sd: f64) -> Option<Self> {
+        let mut nodes = walk(fall, unexplained, -RISE * sd)?;
         nodes.reverse();
-        nodes.extend(&walk(fall, RISE * sd)?[1..]);
+        nodes.extend(&walk(fall, unexplained, RISE * sd)?[1..]);
         // Each cell's upper end and mass.
         let mut cells = Vec::new();
         for [from, to] in nodes.array_windows() {
@@ -91,13 +92,12 @@ impl Copula {
         let count = laplace.sds.len();
         let peak = marginal.value(&vec![0.0; count]);
         let margin = |scale: usize| {
-            // With the other scales held, the profile is too narrow by what they explain.
             let fall = |change: f64| {
                 let changes: Vec<f64> =
                     (0..count).map(|other| change * f64::from(other == scale)).collect();
-                laplace.unexplained[scale] * (peak - marginal.value(&changes))
+                peak - marginal.value(&changes)
             };
-            match Margin::new(&fall, laplace.sds[scale]) {
+            match Margin::new(&fall, laplace.unexplained[scale], laplace.sds[scale]) {
                 Some(margin) => Ok(margin),
                 None => fail!(
                     Numerical,

@@ -6,7 +6,9 @@ use crate::conditional::loosening;
 use rvfl_core::optimize::{Maximum, Search, maximize};
 use rvfl_core::stats::largest;
 use rvfl_core::{Context, Result, Stage, fail};
+use rvfl_lang::Support;
 use rvfl_linalg::{Eigen, Matrix, dot};
+use rvfl_model::plan::Plan;
 
 /// In an unconstrained coordinate: an sd changes sevenfold.
 const STRIDE: f64 = 2.0;
@@ -25,21 +27,53 @@ pub fn find(marginal: &Marginal, context: &Context) -> Result<Vec<f64>> {
     if !best.value.is_finite() {
         fail!(Numerical, "the weights' precision is singular");
     }
+    let mut starts = Vec::new();
     // Features can fit a smooth function and much noise, or with far larger weights a rough one and little.
-    if marginal.work() < CHEAP && marginal.plan.schema.width() > 0 {
+    if marginal.plan.schema.width() > 0 {
         let exponents = marginal.exponents();
-        let mut start = best.point.clone();
-        for (scale, change) in start.iter_mut().enumerate() {
-            *change += Some(LEAP / loosening(&exponents, scale))
-                .filter(|leap| leap.is_finite())
-                .unwrap_or(0.0);
-        }
-        let rougher = refine(marginal, start, context)?;
-        if rougher.value > best.value + CLEAR_GAIN {
-            best = rougher;
+        let leap = |scale: usize| {
+            Some(LEAP / loosening(&exponents, scale)).filter(|leap| leap.is_finite()).unwrap_or(0.0)
+        };
+        starts.push(
+            best.point.iter().enumerate().map(|(scale, change)| change + leap(scale)).collect(),
+        );
+    }
+    // Any of several processes can take up the same wandering, so each is given the lead in turn.
+    if marginal.plan.program.processes.len() > 1 {
+        let leaders = process_sds(marginal);
+        let lead = |leader: &usize| {
+            let leap = |scale: usize| {
+                if scale == *leader {
+                    STRIDE
+                } else {
+                    -STRIDE * f64::from(leaders.contains(&scale))
+                }
+            };
+            best.point.iter().enumerate().map(|(scale, change)| change + leap(scale)).collect()
+        };
+        starts.extend(leaders.iter().map(lead));
+    }
+    for start in starts.into_iter().filter(|_| marginal.work() < CHEAP) {
+        let other = refine(marginal, start, context)?;
+        if other.value > best.value + CLEAR_GAIN {
+            best = other;
         }
     }
     Ok(best.point)
+}
+
+/// The positions, among the scales, of the positive ones that a process's prior reads.
+fn process_sds(marginal: &Marginal) -> Vec<usize> {
+    let Plan { program, layout, terms, .. } = marginal.plan;
+    let is_sd = |&scale: &usize| {
+        let owner = layout.owner(marginal.scales[scale]);
+        program.parameters[owner].prior.support() == Support::Positive
+            && program
+                .processes
+                .iter()
+                .any(|process| terms[process.parameter].parameters.contains(&owner))
+    };
+    (0..marginal.scales.len()).filter(is_sd).collect()
 }
 
 /// The priors' typical values may be many powers of ten from the data's, where gradients are no guide. So each scale

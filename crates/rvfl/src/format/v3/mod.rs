@@ -97,6 +97,7 @@ enum Baseline {
 #[derive(Serialize, Deserialize)]
 struct HeldOut {
     is_log_loss: bool,
+    is_forward: bool,
     rows: usize,
     features: f64,
     standard_error: f64,
@@ -237,6 +238,7 @@ impl Common {
 
             held_out: record.held_out.map(|own| HeldOut {
                 is_log_loss: own.is_log_loss,
+                is_forward: own.is_forward,
                 rows: own.rows,
                 features: own.features,
                 standard_error: own.standard_error,
@@ -287,12 +289,14 @@ impl Common {
             warnings: Vec::new(),
             support: Support::ALL,
             held_out: self.held_out.map(|own| {
-                crate::HeldOutError::new(
+                let mut error = crate::HeldOutError::new(
                     own.is_log_loss,
                     own.rows,
                     [own.features, own.standard_error, own.constant],
                     own.linear,
-                )
+                );
+                error.is_forward = own.is_forward;
+                error
             }),
             seed: self.seed,
             rows: self.rows,

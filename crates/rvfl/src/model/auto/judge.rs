@@ -92,9 +92,7 @@ impl<'a> Judge<'a> {
         let mut range = Running::default();
         self.targets.iter().for_each(|&y| range.add(y, 1.0));
         let share_at = |value: f64| mean(&self.each(|row| f64::from(self.targets[row] == value)));
-        let commonest =
-            sorted(self.targets.to_vec()).chunk_by(|a, b| a == b).map(<[f64]>::len).max();
-        let is_tied = commonest.unwrap_or(0) as f64 > MOST_TIED * self.targets.len() as f64;
+        let is_tied = tied_share(self.targets) > MOST_TIED;
         let is_count = self.is_whole && (0.0..=SMALL_COUNT).contains(&range.least);
         let is_small_count = is_count && range.most <= SMALL_COUNT;
         let has_zeros = range.least == 0.0;
@@ -347,6 +345,12 @@ impl<'a> Judge<'a> {
         let law = law(Family::BetaByMean);
         Some(self.best_over(&law, None, 100.0, |row, precision| [logits[row], 30.0 * precision]))
     }
+}
+
+/// That of the commonest value.
+pub(super) fn tied_share(targets: &[f64]) -> f64 {
+    let commonest = sorted(targets.to_vec()).chunk_by(|a, b| a == b).map(<[f64]>::len).max();
+    commonest.unwrap_or(0) as f64 / targets.len() as f64
 }
 
 /// Whether the far errors lie so much to one side that discounting them would miss the mean.

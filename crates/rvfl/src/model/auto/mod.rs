@@ -5,7 +5,7 @@ mod judge;
 
 pub(super) use classes::classifier;
 
-use super::{Begun, Resolved};
+use super::{Begun, Resolved, series};
 use crate::{Data, Finding, Options, Result, Warning};
 use judge::{Candidate, Judge};
 use rvfl_core::stats::{Running, evenly_spaced, variance};
@@ -49,6 +49,9 @@ pub(super) fn regression(data: &Data, options: &Options) -> Result<(Resolved, Be
         let model = chosen("robust", "a wild target would ruin any other".into())?;
         return Ok((model, Begun { warnings: vec![warning], ..Begun::default() }));
     }
+    if let Some(model) = series_of(&training, options)? {
+        return Ok((model, Begun::default()));
+    }
     let request = training.request(0, &options.context)?.0;
     let fitted = rvfl_tuned::fit(&request)?;
     let gains = gains(&training, request, &fitted)?;
@@ -79,6 +82,24 @@ pub(super) fn regression(data: &Data, options: &Options) -> Result<(Resolved, Be
         }
     }
     Ok((chosen("gaussian", reason)?, begun(Some(fitted))))
+}
+
+/// `series`, if [`regression`] would choose it.
+pub(super) fn forecaster(data: &Data, options: &Options) -> Result<Option<Resolved>> {
+    let gaussian = Resolved::preset("gaussian")?;
+    let training = Training::survey(&gaussian.program, data, &options.context)?;
+    if wild_targets(&training)?.is_some() { Ok(None) } else { series_of(&training, options) }
+}
+
+/// Its noise is Gaussian, which does not suit a target that often sits on one value, as rare counts do.
+fn series_of(training: &Training, options: &Options) -> Result<Option<Resolved>> {
+    /// Counts with a mean of 2 have a value in 27% of their rows, and are about bell-shaped.
+    const MOST_TIED: f64 = 0.3;
+    let target = &training.schema.target(0)?.name;
+    if judge::tied_share(training.survey.sample.numbers(target)?) > MOST_TIED {
+        return Ok(None);
+    }
+    series::if_needed(training.data, target, options)
 }
 
 fn wild_targets(training: &Training) -> Result<Option<Warning>> {

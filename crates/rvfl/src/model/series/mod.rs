@@ -1,0 +1,210 @@
+//! The `series` preset: a structural model, whose components are chosen by their evidence.
+
+mod outline;
+mod structure;
+
+use super::{Begun, Resolved, Timeline};
+use crate::{Data, Error, Fit, Options, Result};
+use rayon::prelude::*;
+use rvfl_core::fail;
+use rvfl_data::{Labelled, Source, Table};
+use rvfl_infer::closed_form::at_mode;
+pub(super) use structure::{HEADER, Outline};
+use structure::{Season, Structure, Trend};
+
+pub(super) const NAME: &str = "series";
+/// In log evidence: "strong" on Kass and Raftery's (1995) scale.
+const CLEAR_GAIN: f64 = 3.0;
+
+/// As `--model series` asks.
+pub(super) fn required(data: &Data, target: &str, options: &Options) -> Result<Resolved> {
+    let Some(mut search) = Search::new(data, target, options)? else {
+        fail!(
+            Data,
+            "`series` needs a target that varies, and a column of evenly spaced dates or of numbers named like `year`, with one row for each of at least 12 times, or for each time and label"
+        )
+    };
+    let (structure, _) = search.best()?;
+    search.resolved(structure)
+}
+
+/// For `auto`: `None` unless the rows are a series that a feature map alone does not explain.
+pub(super) fn if_needed(data: &Data, target: &str, options: &Options) -> Result<Option<Resolved>> {
+    let Some(mut search) = Search::new(data, target, options)? else { return Ok(None) };
+    let (structure, evidence) = match search.best() {
+        Err(Error::Numerical(_)) => return Ok(None),
+        found => found?,
+    };
+    let fixed = Structure {
+        has_level: false,
+        has_cycle: false,
+        trend: Trend::Line,
+        season: Season::None,
+        ..structure
+    };
+    let gain = evidence - search.evidence(fixed)?;
+    if !search.outline.inputs.is_empty() && gain < CLEAR_GAIN {
+        return Ok(None);
+    }
+    let choice = format!(
+        "the rows are a series in `{}`, whose wandering gains {gain:.1} in log evidence over a straight line",
+        search.outline.timeline.time
+    );
+    Ok(Some(Resolved { choice: Some(choice), ..search.resolved(structure)? }))
+}
+
+struct Search<'a> {
+    outline: Outline,
+    /// The latest rows.
+    judged: Data,
+    options: &'a Options,
+    tried: Vec<Structure>,
+}
+
+impl<'a> Search<'a> {
+    fn new(data: &Data, target: &str, options: &'a Options) -> Result<Option<Self>> {
+        /// Years of daily rows: enough to show each component, at a small part of a long series' cost.
+        const JUDGED_ROWS: usize = 1_500;
+        let Some(timeline) = Timeline::find(data, &[target])? else { return Ok(None) };
+        let table =
+            Labelled { data, targets: vec![target], weights: data.roles().weights.as_deref() }
+                .table()?;
+        if !timeline.is_regular(&table)? {
+            return Ok(None);
+        }
+        let judged = data.with_table(latest(&table, &timeline, JUDGED_ROWS)?);
+        Ok(Outline::new(data, &table, target, timeline)?.map(|outline| Self {
+            outline,
+            judged,
+            options,
+            tried: Vec::new(),
+        }))
+    }
+
+    fn resolved(&self, structure: Structure) -> Result<Resolved> {
+        Resolved::parse(NAME, &self.outline.text(structure))
+    }
+
+    /// Laplace's approximation, with a rough map.
+    fn evidence(&self, structure: Structure) -> Result<f64> {
+        match self.resolved(structure)?.rough().fit_once(
+            &self.judged,
+            Begun::default(),
+            self.options,
+            at_mode,
+        ) {
+            Err(Error::Numerical(_)) => Ok(f64::NEG_INFINITY),
+            found => Ok(found?
+                .0
+                .diagnostics()
+                .log_evidence
+                .filter(|own| own.is_finite())
+                .unwrap_or(f64::NEG_INFINITY)),
+        }
+    }
+
+    /// Changes one component at a time, for as long as that raises the evidence.
+    fn best(&mut self) -> Result<(Structure, f64)> {
+        let season = if self.outline.period.is_some() { Season::Shared } else { Season::None };
+        let start = Structure {
+            is_log: false,
+            has_level: true,
+            has_cycle: false,
+            trend: Trend::Damped,
+            season,
+        };
+        let mut best = (start, self.evidence(start)?);
+        self.tried.push(start);
+        loop {
+            let mut untried = self.neighbours(best.0);
+            untried.retain(|structure| !self.tried.contains(structure));
+            let found: Vec<(Structure, f64)> = untried
+                .par_iter()
+                .map(|&structure| Ok((structure, self.evidence(structure)?)))
+                .collect::<Result<_>>()?;
+            self.tried.extend(untried);
+            let merit = |(structure, evidence): &(Structure, f64)| evidence - handicap(structure);
+            match found
+                .into_iter()
+                .max_by(|a, b| merit(a).total_cmp(&merit(b)))
+                .filter(|own| merit(own) > merit(&best))
+            {
+                Some(better) => best = better,
+                None if best.1.is_finite() => return Ok(best),
+                None => fail!(Numerical, "no model of the series could be fitted"),
+            }
+        }
+    }
+
+    fn neighbours(&self, from: Structure) -> Vec<Structure> {
+        let Outline { timeline, period, logged, .. } = &self.outline;
+        let mut seasons = vec![Season::None];
+        seasons.extend(period.map(|_| Season::Shared));
+        seasons.extend(period.and(timeline.sites.first()).map(|_| Season::BySite));
+        let mut all = vec![
+            Structure { has_cycle: !from.has_cycle, ..from },
+            Structure { is_log: logged.is_some() && !from.is_log, ..from },
+        ];
+        all.extend(
+            [Trend::None, Trend::Line, Trend::Damped].map(|trend| Structure { trend, ..from }),
+        );
+        all.extend(seasons.into_iter().map(|season| Structure { season, ..from }));
+        all
+    }
+}
+
+/// What a structure gives up in log evidence. The evidence judges one step ahead, and these cost more further on: a cycle
+/// or a line is sure of the far future, and a site's own season has nothing for a new site.
+fn handicap(structure: &Structure) -> f64 {
+    let bold =
+        [structure.has_cycle, structure.trend == Trend::Line, structure.season == Season::BySite];
+    use structure::k;
+    f64::from(bold[0]) * k("hc", 1.0)
+        + f64::from(bold[1]) * k("hl", 1.0)
+        + f64::from(bold[2]) * CLEAR_GAIN
+        + f64::from(structure.is_log) * k("hg", 0.0)
+        + f64::from(structure.trend == Trend::None) * k("hn", 0.0)
+}
+
+/// About so many rows: the ends of as many series as leave each a useful length.
+fn latest(table: &Table, timeline: &Timeline, rows: usize) -> Result<Table> {
+    /// Four years of months.
+    const USEFUL_LENGTH: usize = 48;
+    let runs = timeline.runs(table)?;
+    let kept: Vec<usize> =
+        rvfl_core::stats::evenly_spaced(runs.len(), rows / USEFUL_LENGTH).collect();
+    let end = |&run: &usize| {
+        runs[run][runs[run].len().saturating_sub(rows / kept.len())..].iter().copied()
+    };
+    Ok(table.take(kept.iter().flat_map(end).collect::<Vec<_>>().into_iter()))
+}
+
+/// The fit, with its error on the last rows of each series, as forecast from those before them.
+pub(super) fn with_forward_error(
+    fit: Fit,
+    model: &Resolved,
+    data: &Data,
+    options: &Options,
+) -> Result<Fit> {
+    /// Each split forecasts this share of the times.
+    const HORIZON: f64 = 0.1;
+    /// A tuned map is fitted again in each.
+    const SPLITS: [usize; 2] = [3, 1];
+    let table = fit.schema().labelled(data).table()?;
+    let times = table.numbers(&fit.time_columns(data)?[0])?;
+    let in_order = rvfl_core::stats::sorted(times.to_vec());
+    let origin = |split: usize| rvfl_core::stats::quantile(&in_order, 1.0 - HORIZON * split as f64);
+    let forecast = |split: usize| {
+        let [from, to] = [split + 1, split].map(origin);
+        let earlier = data.with_table(table.filter(|row| times[row] <= from));
+        let later = data.with_table(table.filter(|row| from < times[row] && times[row] <= to));
+        Ok((model.clone().fit(&earlier, Begun::default(), options, at_mode)?, earlier, later))
+    };
+    let splits = SPLITS[usize::from(!fit.program().maps.is_empty())];
+    let found = (0..splits).into_par_iter().map(forecast).collect::<Result<Vec<_>>>();
+    match found.and_then(|splits| fit.clone().with_forward_error(&splits)) {
+        // The earlier rows may be too few, or lack a site.
+        Err(Error::Data(_) | Error::Numerical(_)) => Ok(fit),
+        judged => judged,
+    }
+}

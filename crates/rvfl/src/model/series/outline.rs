@@ -1,0 +1,118 @@
+//! Reads from a table what a model of its series needs.
+
+use super::structure::{Outline, Sizes};
+use crate::model::Timeline;
+use crate::{Data, Result};
+use rvfl_core::stats::{mean, sd};
+use rvfl_data::{Source, Steps, Table};
+use std::collections::HashMap;
+
+/// The mean length of a month, in days.
+const MONTH: f64 = 30.436_875;
+/// A season's cost is quadratic in its period, and a longer one is better left to the calendar's inputs.
+const LONGEST_PERIOD: usize = 53;
+
+impl Outline {
+    /// `None` if the target never changes. Every row of the `table` has a target.
+    pub fn new(
+        data: &Data,
+        table: &Table,
+        target: &str,
+        timeline: Timeline,
+    ) -> Result<Option<Self>> {
+        let (steps, runs) = (timeline.steps(table)?, timeline.runs(table)?);
+        let (times, targets) = (table.numbers(&timeline.time)?, table.numbers(target)?);
+        let changes = |values: &[f64]| -> Vec<(i64, f64)> {
+            let of_pair = |&[earlier, later]: &[usize; 2]| {
+                (steps.position(times[later]) as i64, values[later] - values[earlier])
+            };
+            runs.iter().flat_map(|run| run.array_windows()).map(of_pair).collect()
+        };
+        let is_date = table.column(&timeline.time)?.notation.is_date();
+        let longest = (table.len() / runs.len() / 2).min(LONGEST_PERIOD);
+        let period = match is_date {
+            true => calendar_period(&steps),
+            false => clearest_period(&changes(targets), longest),
+        };
+        let period = period.filter(|period| (2..=longest).contains(period));
+        let sizes = |values: Vec<f64>| {
+            let (centre, spread) = (mean(&values), sd(&values));
+            // An exact line or season has no other change, and the priors still need a size.
+            let change =
+                unseasonal_change(&changes(&values), period.unwrap_or(1)).max(1e-4 * spread);
+            Sizes { mean: centre, sd: spread, change }
+        };
+        let (centre, spread) = (mean(targets), sd(targets));
+        if spread <= 0.0 {
+            return Ok(None);
+        }
+        let roles = data.roles();
+        let taken = timeline.clone().columns();
+        let is_taken = |name: &String| {
+            name == target
+                || taken
+                    .iter()
+                    .chain(&roles.weights)
+                    .chain(&roles.ignored)
+                    .any(|other| other == name)
+        };
+        let has_others =
+            table.columns.iter().any(|column| !column.is_index && !is_taken(&column.name));
+        let has_calendar = is_date && !steps.is_in_months && (has_others || steps.length < MONTH);
+        let inputs = [
+            (has_others, "x"),
+            (has_calendar, "calendar(date)"),
+            (has_others && !timeline.sites.is_empty(), "site"),
+        ];
+        Ok(Some(Self {
+            middle: mean(times),
+            step: steps.length * if steps.is_in_months { MONTH } else { 1.0 },
+            period,
+            inputs: inputs.into_iter().filter_map(|(has, text)| has.then_some(text)).collect(),
+            standardised: Sizes {
+                mean: 0.0,
+                ..sizes(targets.iter().map(|y| (y - centre) / spread).collect())
+            },
+            logged: targets
+                .iter()
+                .all(|&y| y > 0.0)
+                .then(|| sizes(targets.iter().map(|y| y.ln()).collect())),
+            timeline,
+        }))
+    }
+}
+
+/// The steps in a year of months, in a week of days or in a day of hours.
+fn calendar_period(steps: &Steps) -> Option<usize> {
+    let turn = match steps.length {
+        _ if steps.is_in_months => 12.0,
+        1.0.. => 7.0,
+        _ => 1.0,
+    };
+    let period = turn / steps.length;
+    ((period - period.round()).abs() < 1e-6).then_some(period.round() as usize)
+}
+
+/// Where times are bare numbers, the period whose means explain the changes best, by BIC.
+fn clearest_period(changes: &[(i64, f64)], longest: usize) -> Option<usize> {
+    let count = changes.len() as f64;
+    let criterion = |period: usize| {
+        2.0 * count * unseasonal_change(changes, period).ln() + period as f64 * count.ln()
+    };
+    (1..=longest).min_by(|&a, &b| criterion(a).total_cmp(&criterion(b)))
+}
+
+/// The root mean square of the changes, less what their place in the period explains.
+fn unseasonal_change(changes: &[(i64, f64)], period: usize) -> f64 {
+    let mut by_place = HashMap::<i64, Vec<f64>>::new();
+    changes.iter().for_each(|&(position, change)| {
+        by_place.entry(position.rem_euclid(period as i64)).or_default().push(change)
+    });
+    let means: HashMap<i64, f64> =
+        by_place.iter().map(|(&place, own)| (place, mean(own))).collect();
+    let overall = mean(&changes.iter().map(|(_, change)| *change).collect::<Vec<_>>());
+    let square = |&(position, change): &(i64, f64)| {
+        (change - means[&position.rem_euclid(period as i64)] + overall).powi(2)
+    };
+    mean(&changes.iter().map(square).collect::<Vec<_>>()).sqrt()
+}

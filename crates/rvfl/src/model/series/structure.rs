@@ -1,0 +1,194 @@
+//! The text of a structural time series model (Harvey 1989), with priors that scale with the series.
+
+use crate::model::Timeline;
+use crate::model::text::{literal, log_normal};
+
+pub const HEADER: &str = "// A series: a level that wanders, with a trend and seasons as far as the evidence asks. Closed form.";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Trend {
+    None,
+    /// A constant gain in each step.
+    Line,
+    /// A slope that wanders and fades (Gardner and McKenzie 1985).
+    Damped,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Season {
+    None,
+    Shared,
+    BySite,
+}
+
+/// Which components a model has.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Structure {
+    pub is_log: bool,
+    pub has_level: bool,
+    /// Departures from the level that fade.
+    pub has_cycle: bool,
+    pub trend: Trend,
+    pub season: Season,
+}
+
+/// The sizes of the observed target, to which the priors are scaled.
+#[derive(Debug, Clone, Copy)]
+pub struct Sizes {
+    pub mean: f64,
+    pub sd: f64,
+    /// The typical change in one step, apart from the season's.
+    pub change: f64,
+}
+
+/// What the table offers a model.
+#[derive(Debug, Clone)]
+pub struct Outline {
+    pub timeline: Timeline,
+    /// The middle time, and a step in the times' units.
+    pub middle: f64,
+    pub step: f64,
+    pub period: Option<usize>,
+    /// The inputs of a feature map, as model text.
+    pub inputs: Vec<&'static str>,
+    /// Of the standardised target, and of its log if it has one.
+    pub standardised: Sizes,
+    pub logged: Option<Sizes>,
+}
+
+pub fn k(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
+
+/// Each scale's prior median, as a share of the typical change. Noise and drift at theirs make up that change.
+const NOISE: f64 = 0.5;
+const DRIFT: f64 = 0.4;
+const CYCLE: f64 = 1.0;
+const BEND: f64 = 0.05;
+const SEASONAL_CHANGE: f64 = 0.15;
+/// The prior sd of a line's gain in one step, in the same unit.
+const GROWTH: f64 = 0.5;
+
+impl Outline {
+    /// What `rvfl model series` prints: monthly dates, with other inputs.
+    pub fn example() -> String {
+        let outline = Self {
+            timeline: Timeline { time: "date".into(), sites: Vec::new() },
+            middle: 0.0,
+            step: 1.0,
+            period: Some(12),
+            inputs: vec!["x", "calendar(date)"],
+            standardised: Sizes { mean: 0.0, sd: 1.0, change: 0.2 },
+            logged: None,
+        };
+        outline.text(Structure {
+            is_log: false,
+            has_level: true,
+            has_cycle: false,
+            trend: Trend::Damped,
+            season: Season::Shared,
+        })
+    }
+
+    pub fn text(&self, structure: Structure) -> String {
+        let logged = self.logged.filter(|_| structure.is_log);
+        let Sizes { mean, sd, change } = logged.unwrap_or(self.standardised);
+        let scale = |name: &str, share: f64| {
+            format!("{name} ~ {};", log_normal(k(name, share) * change, k("w", 1.0)))
+        };
+        let site = self.timeline.sites.first();
+        let by_site = if site.is_some() { "date, site" } else { "date" };
+        let mut lines = vec![HEADER.to_owned(), format!("data date = {:?};", self.timeline.time)];
+        lines.extend(site.map(|site| format!("data site = {site:?};")));
+        let mut terms = Vec::new();
+        let mut add = |term: String, statements: &[String]| {
+            terms.push(term);
+            lines.extend_from_slice(statements);
+        };
+        add(
+            "base".into(),
+            &[format!("base ~ Normal({}, {});", literal(mean, sd), literal(2.0 * sd, sd))],
+        );
+        if site.is_some() {
+            add(
+                "offset[site]".into(),
+                &[
+                    format!("spread ~ {};", log_normal(0.5 * sd, 1.0)),
+                    "offset[site] ~ Normal(0, spread);".into(),
+                ],
+            );
+        }
+        if structure.has_level {
+            add(
+                format!("level[{by_site}]"),
+                &[scale("drift", DRIFT), format!("level[{by_site}] ~ RandomWalk(drift);")],
+            );
+        }
+        let elapsed = format!(
+            "let elapsed = (date - {}) / {};",
+            literal(self.middle, self.step),
+            literal(self.step, 0.01 * self.step)
+        );
+        let growth =
+            format!("growth ~ Normal(0, {});", literal(k("growth", GROWTH) * change, change));
+        match structure.trend {
+            Trend::None => {}
+            Trend::Line if site.is_none() => add("growth * elapsed".into(), &[elapsed, growth]),
+            Trend::Line => add(
+                "gain[site] * elapsed".into(),
+                &[
+                    elapsed,
+                    growth,
+                    scale("divergence", BEND),
+                    "gain[site] ~ Normal(growth, divergence);".into(),
+                ],
+            ),
+            Trend::Damped => add(
+                "trend[date]".into(),
+                &[
+                    scale("bend", BEND),
+                    format!("damping ~ Beta({}, 1);", k("damping", 9.0)),
+                    "trend[date] ~ RandomWalk(bend, order = 2, damping = damping);".into(),
+                ],
+            ),
+        }
+        if structure.has_cycle {
+            add(
+                format!("cycle[{by_site}]"),
+                &[
+                    scale("swing", CYCLE),
+                    "persistence ~ Beta(2, 2);".into(),
+                    format!("cycle[{by_site}] ~ AR1(persistence, swing);"),
+                ],
+            );
+        }
+        if let Some(period) = self.period.filter(|_| structure.season != Season::None) {
+            let season = format!(
+                "season[{}]",
+                if structure.season == Season::BySite { by_site } else { "date" }
+            );
+            add(
+                season.clone(),
+                &[
+                    scale("change", SEASONAL_CHANGE),
+                    format!("{season} ~ Seasonal({period}, change, size = {});", literal(sd, sd)),
+                ],
+            );
+        }
+        if !self.inputs.is_empty() {
+            add(
+                "dot(h, beta)".into(),
+                &[
+                    format!("let h = rvfl([{}], bias = false);", self.inputs.join(", ")),
+                    format!("size ~ {};", log_normal(0.5 * sd, 1.0)),
+                    "beta[h] ~ Normal(0, size);".into(),
+                ],
+            );
+        }
+        let observed = if logged.is_some() { "log" } else { "standardize" };
+        lines.push(scale("sigma", NOISE));
+        lines.push(format!("let mu = {};", terms.join(" + ")));
+        lines.push(format!("observe {observed}(y) ~ Normal(mu, sigma);\n"));
+        lines.join("\n")
+    }
+}

@@ -7,6 +7,7 @@ const EXAMPLES: &str = "\
 Examples:
   rvfl fit houses.csv --target price --out houses.fit
   rvfl predict houses.fit new.csv --level 0.9
+  rvfl fit houses.csv --formula \"log(price) ~ s(area) + (1 | town)\"
   rvfl cv houses.csv --target price --model robust
   rvfl model robust > mine.rvfl      # then edit it, and pass --model mine.rvfl
   rvfl report houses.fit test.csv --out houses.html";
@@ -17,6 +18,9 @@ Examples:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// The most threads to use; by default, one for each core
+    #[arg(long, global = true, value_name = "N", help_heading = "Options", display_order = 100, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
 }
 
 #[derive(Subcommand)]
@@ -31,9 +35,8 @@ pub enum Command {
         out: Option<PathBuf>,
         #[command(flatten)]
         keeping: Keeping,
-        /// Print the summary as JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        summarizing: Summarizing,
         #[command(flatten)]
         fitting: Fitting,
     },
@@ -64,48 +67,66 @@ pub enum Command {
     Simulate(Simulation),
     /// Average the predicted mean over a table, with one column set to each of its values
     #[command(after_help = "Example:\n  rvfl effects y.fit data.csv --of treatment")]
-    Effects {
+    Effects(Averaging),
+    /// Write how surprising each row is, and how much it moves the fit; a training row is judged as if left out
+    #[command(after_help = "Example:\n  rvfl residuals y.fit data.csv --out residuals.csv")]
+    Residuals {
+        #[command(flatten)]
+        output: Output,
         #[command(flatten)]
         applied: Applied,
-        /// The column to set
+    },
+    /// Write each input's Shapley contribution to each row's prediction
+    #[command(after_help = "Example:\n  rvfl explain y.fit new.csv --background data.csv")]
+    Explain {
+        /// The rows to compare with [default: those that the fit keeps, or else the training means]
+        #[arg(long, value_name = "FILE")]
+        background: Option<PathBuf>,
+        /// The class whose probability to explain [default: each row's most probable]
+        #[arg(long, value_name = "LABEL")]
+        class: Option<String>,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        applied: Applied,
+    },
+    /// Write the value of one input that lies behind each row's target, as a calibration curve is read
+    #[command(after_help = "Example:\n  rvfl invert assay.fit readings.csv --of dose")]
+    Invert {
+        /// The input to find
         #[arg(long, value_name = "COLUMN")]
         of: String,
-        /// The level of the intervals
+        /// The share of its posterior between `lower` and `upper`
         #[arg(long, default_value_t = 0.9, value_parser = probability)]
         level: f64,
-        /// The size of the grid over a column of numbers
-        #[arg(long, default_value_t = 11, value_name = "N")]
-        points: usize,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        applied: Applied,
     },
     /// Score a fit on rows whose target is known
     Score {
-        #[command(flatten)]
-        applied: Applied,
         /// The level of the intervals whose coverage is scored
         #[arg(long, default_value_t = 0.9, value_parser = probability)]
         level: f64,
         /// Print JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        applied: Applied,
     },
     /// Print a saved fit's summary
     Summary {
         /// A saved fit
         fit: PathBuf,
-        /// Print JSON, with every parameter
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        summarizing: Summarizing,
     },
     /// Cross-validate a model
     #[command(
         after_help = "Example:\n  rvfl cv data.csv --target y --model robust --split group:site"
     )]
     Cv {
-        #[command(flatten)]
-        fitting: Fitting,
         /// The number of folds
         #[arg(long, default_value_t = 10)]
         folds: usize,
@@ -121,6 +142,8 @@ pub enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        fitting: Fitting,
     },
     /// Rank fits: by leave-one-out on their training rows, or on held-out rows
     Compare {
@@ -129,19 +152,19 @@ pub enum Command {
         /// Saved fits
         #[arg(num_args = 2.., required = true, value_name = "FIT")]
         fits: Vec<PathBuf>,
-        #[command(flatten)]
-        reading: Reading,
         /// Print JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        reading: Reading,
     },
     /// Write a self-contained HTML report of a fit on a table
     Report {
-        #[command(flatten)]
-        applied: Applied,
         /// The HTML file to write
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
+        #[command(flatten)]
+        applied: Applied,
     },
     /// Add rows to a fit; its features stay as they are
     Update {
@@ -156,10 +179,18 @@ pub enum Command {
         #[command(flatten)]
         applied: Applied,
     },
-    /// List the presets, or print one's source to copy and edit
+    /// List the presets, or print a model's text to copy and edit: a preset's, a saved fit's or a formula's
+    #[command(
+        after_help = "Examples:\n  rvfl model robust\n  rvfl model y.fit\n  rvfl model data.csv --formula \"y ~ x + (1 | g)\""
+    )]
     Model {
-        /// The preset to print
-        preset: Option<String>,
+        /// A preset, a saved fit or, with --formula, a table
+        #[arg(value_name = "PRESET|FIT|DATA")]
+        source: Option<PathBuf>,
+        #[command(flatten)]
+        formula: Formula,
+        #[command(flatten)]
+        reading: Reading,
     },
     /// Check a model file
     Check {
@@ -171,6 +202,70 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// Write here instead of to standard output: CSV, or as .tsv, .gz or .parquet names
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Summarizing {
+    /// The level of the summary's intervals
+    #[arg(long, default_value_t = 0.9, value_parser = probability)]
+    pub level: f64,
+    /// Print the summary as JSON, with every parameter
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Averaging {
+    /// The column to set
+    #[arg(long, value_name = "COLUMN")]
+    pub of: String,
+    /// Its values, in place of a grid; the others are compared with the first
+    #[arg(long, value_name = "VALUE,…", value_delimiter = ',', allow_hyphen_values = true)]
+    pub at: Vec<String>,
+    /// The size of the grid over a column of numbers
+    #[arg(long, default_value_t = 11, value_name = "N")]
+    pub points: usize,
+    /// Average within each subgroup that this column makes
+    #[arg(long, value_name = "COLUMN")]
+    pub by: Option<String>,
+    /// Weight the rows by this column, such as a census's counts
+    #[arg(long, value_name = "COLUMN")]
+    pub weights: Option<String>,
+    /// Average the slope of the mean: where each row is, or --at some values
+    #[arg(long)]
+    pub slope: bool,
+    /// Compare by ratios, not differences
+    #[arg(long)]
+    pub ratio: bool,
+    /// The level of the intervals
+    #[arg(long, default_value_t = 0.9, value_parser = probability)]
+    pub level: f64,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub applied: Applied,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Formula")]
+pub struct Formula {
+    /// A formula in brms's syntax, such as "y ~ x + (1 | g)"
+    #[arg(id = "formula", long, value_name = "TEXT")]
+    pub text: Option<String>,
+    /// Its family, by brms's name, such as poisson or "bernoulli(link = 'probit')"
+    #[arg(long, default_value = "gaussian", requires = "formula")]
+    pub family: String,
+    /// A prior in place of a default, such as "sigma ~ HalfNormal(50)"; may be repeated
+    #[arg(long = "prior", value_name = "TEXT", requires = "formula")]
+    pub priors: Vec<String>,
 }
 
 #[derive(Args)]
@@ -276,10 +371,10 @@ pub struct Fitting {
     #[arg(long, value_name = "COLUMN")]
     pub target: Option<String>,
     /// A preset (see `rvfl model`) or a .rvfl file
-    #[arg(long, default_value = "auto", value_name = "PRESET|FILE")]
+    #[arg(long, default_value = "auto", value_name = "PRESET|FILE", conflicts_with = "formula")]
     pub model: String,
     /// The feature map of ridge, lasso or scn, such as "classic_rvfl(x, nodes = 100)"
-    #[arg(long, value_name = "MAP")]
+    #[arg(long, value_name = "MAP", conflicts_with = "formula")]
     pub features: Option<String>,
     /// How to find the posterior
     #[arg(long, default_value = "auto")]
@@ -301,12 +396,11 @@ pub struct Fitting {
     /// The seed of the features and the engine
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
-    /// The most threads to use; by default, one for each core
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    pub threads: Option<u16>,
     /// List each stage of the work with its time
     #[arg(long)]
     pub verbose: bool,
+    #[command(flatten)]
+    pub formula: Formula,
     #[command(flatten)]
     pub advi: Advi,
     #[command(flatten)]

@@ -1,7 +1,8 @@
 //! Turns arguments into the library's data, model and options.
 
 use crate::arguments::{
-    Applied, Effort, Engine, Fitting, Guide, Init, Optimizer, Reading, SideTables, WeightKind,
+    Applied, Effort, Engine, Fitting, Formula, Guide, Init, Optimizer, Reading, SideTables,
+    WeightKind,
 };
 use crate::output::note;
 use anyhow::Result;
@@ -65,6 +66,17 @@ impl SideTables {
     }
 }
 
+impl Formula {
+    pub fn model(&self) -> Result<Option<Model>> {
+        let priors: Vec<&str> = self.priors.iter().map(String::as_str).collect();
+        Ok(self
+            .text
+            .as_ref()
+            .map(|text| Model::formula(text, &self.family, &priors))
+            .transpose()?)
+    }
+}
+
 impl Applied {
     pub fn load(&self) -> Result<(Fit, Data)> {
         let fit = load_fit(&self.fit)?;
@@ -93,6 +105,9 @@ impl Fitting {
     }
 
     pub fn model(&self) -> Result<Model> {
+        if let Some(model) = self.formula.model()? {
+            return Ok(model);
+        }
         let name = self.model.as_str();
         let baseline = match name {
             "ridge" => Some(Baseline::Ridge),

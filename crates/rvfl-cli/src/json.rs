@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 pub fn summary(summary: &Summary) -> Value {
     let diagnostics = &summary.diagnostics;
     let parameter = |parameter: &rvfl::ParameterSummary| {
-        let mut entry = json!({"mean": parameter.mean, "sd": parameter.sd, "q05": parameter.q05, "q50": parameter.q50, "q95": parameter.q95});
+        let mut entry = json!({"mean": parameter.mean, "sd": parameter.sd, "q05": parameter.q05, "q50": parameter.q50, "q95": parameter.q95, "lower": parameter.lower, "upper": parameter.upper});
         let optional = [
             ("undefined", parameter.undefined),
             ("r_hat", parameter.r_hat),
@@ -65,6 +65,9 @@ pub fn summary(summary: &Summary) -> Value {
             "linear": error.linear,
             "constant": error.constant,
         })),
+        "outliers": summary.outliers.map(|[count, judged]| json!({"count": count, "rows": judged})),
+        "level": summary.level,
+        "priors": summary.priors,
         "maps": summary.maps.iter().map(map).collect::<Map<_, _>>(),
         "parameters": summary.parameters.iter().map(parameter).collect::<Map<_, _>>(),
     })

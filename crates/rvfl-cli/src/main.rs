@@ -21,7 +21,7 @@ const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
-    let Err(error) = commands::run(arguments::Cli::parse().command) else {
+    let Err(error) = commands::run(arguments::Cli::parse()) else {
         return ExitCode::SUCCESS;
     };
     if output::is_closed_pipe(&error) {

@@ -3,7 +3,7 @@
 use crate::destination::{Destination, extension};
 use crate::output::escaped;
 use anyhow::Result;
-use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
@@ -14,6 +14,7 @@ use std::sync::Arc;
 pub enum Cells {
     Numbers(Vec<Option<f64>>),
     Counts(Vec<Option<i64>>),
+    Flags(Vec<Option<bool>>),
     Text(Vec<Option<String>>),
     /// An input's own text, and its numbers if it has them, which a typed format takes instead.
     Copied(Vec<Option<String>>, Option<Vec<f64>>),
@@ -36,6 +37,7 @@ impl Cells {
         match self {
             Self::Numbers(cells) => Self::Numbers(spaced(cells, skipped)),
             Self::Counts(cells) => Self::Counts(spaced(cells, skipped)),
+            Self::Flags(cells) => Self::Flags(spaced(cells, skipped)),
             Self::Text(cells) => Self::Text(spaced(cells, skipped)),
             Self::Copied(cells, numbers) => {
                 let spaced_numbers = |own: Vec<f64>| {
@@ -53,6 +55,7 @@ impl Cells {
         match self {
             Self::Numbers(cells) => cells.len(),
             Self::Counts(cells) => cells.len(),
+            Self::Flags(cells) => cells.len(),
             Self::Text(cells) | Self::Copied(cells, _) => cells.len(),
         }
     }
@@ -61,6 +64,7 @@ impl Cells {
         match self {
             Self::Numbers(cells) => cells[row].map(|number| format!("{number:?}")),
             Self::Counts(cells) => cells[row].map(|count| count.to_string()),
+            Self::Flags(cells) => cells[row].map(|flag| flag.to_string()),
             Self::Copied(cells, Some(_)) => cells[row].clone(),
             Self::Text(cells) | Self::Copied(cells, None) => cells[row].as_deref().map(as_text),
         }
@@ -70,6 +74,7 @@ impl Cells {
         match self {
             Self::Numbers(cells) => Arc::new(Float64Array::from(cells)),
             Self::Counts(cells) => Arc::new(Int64Array::from(cells)),
+            Self::Flags(cells) => Arc::new(BooleanArray::from(cells)),
             Self::Copied(_, Some(numbers)) => Self::numbers(numbers).into_array(),
             Self::Text(cells) | Self::Copied(cells, None) => Arc::new(StringArray::from(cells)),
         }

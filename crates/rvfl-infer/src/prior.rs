@@ -5,7 +5,7 @@ use crate::{Diagnostics, Engine, Outcome};
 use rvfl_core::random::{Rng, noise};
 use rvfl_core::stats::sorted;
 use rvfl_core::{Context, Result, fail};
-use rvfl_lang::{Axis, Law};
+use rvfl_lang::{Axis, Law, NodeId, Program};
 use rvfl_linalg::{Analysis, Matrix, Sparse};
 use rvfl_model::distribution::Distribution;
 use rvfl_model::eval::{Evaluator, Space};
@@ -41,7 +41,6 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
                     parameter.statement
                 );
             };
-            layout.write(index, &values, &mut points);
             drawn.push(values);
             continue;
         }
@@ -73,9 +72,15 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
             let in_order = values.values().chunks(entries).flat_map(|own| sorted(own.to_vec()));
             values = Array::new(values.dims, in_order.collect());
         }
-        layout.write(index, &values, &mut points);
         drawn.push(values);
+        // So are the entries of an `Ordered` vector, each of which is bounded by the one before.
+        for later in (1..=index).rev().take_while(|&later| is_above_previous(program, later)) {
+            let [least, most] =
+                [f64::min, f64::max].map(|pick| drawn[later - 1].zip(&drawn[later], pick));
+            (drawn[later - 1], drawn[later]) = (least, most);
+        }
     }
+    drawn.iter().enumerate().for_each(|(index, values)| layout.write(index, values, &mut points));
     let diagnostics = Diagnostics {
         reason: "these are draws from the priors".into(),
         converged: true,
@@ -83,6 +88,14 @@ pub fn sample_prior(plan: &Plan, draws: usize, context: &Context) -> Result<Outc
         ..Diagnostics::new(Engine::Prior)
     };
     Ok(Outcome::new(Posterior::Draws(points), diagnostics, Vec::new()))
+}
+
+/// Whether its bound reads the parameter before it, though its prior does not.
+fn is_above_previous(program: &Program, index: usize) -> bool {
+    let parameter = &program.parameters[index];
+    let bound: Vec<NodeId> = program.nodes[parameter.value].op.operands().collect();
+    let reads_previous = |roots: &[NodeId]| program.parameters_in(roots).contains(&(index - 1));
+    reads_previous(&bound) && !reads_previous(&parameter.prior.arguments())
 }
 
 /// A process's coordinates, by a factor of its precision in each draw. `None` if one is singular.

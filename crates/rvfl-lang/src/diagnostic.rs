@@ -23,22 +23,30 @@ pub(crate) fn error<T>(span: Span, message: impl Into<String>) -> Checked<T> {
 impl Diagnostic {
     pub(crate) fn render(&self, text: &str, origin: &str) -> String {
         let (start, end) = (self.span.start(), self.span.end());
-        let line = text.lines().nth(start.line.saturating_sub(1)).unwrap_or_default();
-        let skipped = start.column.saturating_sub(CONTEXT);
-        let shown: String = line.chars().skip(skipped).take(2 * CONTEXT).collect();
-        let indent: String = (shown.chars().take(start.column - skipped))
-            .map(|c| if c == '\t' { c } else { ' ' })
-            .collect();
         let width =
             if end.line == start.line { end.column.saturating_sub(start.column) } else { 1 };
-        let (number, column) = (start.line, start.column + 1);
-        let gutter = " ".repeat(number.to_string().len());
-        format!(
-            "{}\n{gutter}--> {origin}:{number}:{column}\n{gutter} |\n{number} | {shown}\n{gutter} | {indent}{}",
-            self.message,
-            "^".repeat(width.clamp(1, CONTEXT)),
-        )
+        pointing_at(&self.message, text, origin, [start.line, start.column, width])
     }
+}
+
+/// The message, with a line of the text and carets under some of its characters. Lines count from 1, and columns from 0.
+pub fn pointing_at(
+    message: &str,
+    text: &str,
+    origin: &str,
+    [number, column, width]: [usize; 3],
+) -> String {
+    let line = text.lines().nth(number.saturating_sub(1)).unwrap_or_default();
+    let skipped = column.saturating_sub(CONTEXT);
+    let shown: String = line.chars().skip(skipped).take(2 * CONTEXT).collect();
+    let indent: String =
+        shown.chars().take(column - skipped).map(|c| if c == '\t' { c } else { ' ' }).collect();
+    let gutter = " ".repeat(number.to_string().len());
+    format!(
+        "{message}\n{gutter}--> {origin}:{number}:{}\n{gutter} |\n{number} | {shown}\n{gutter} | {indent}{}",
+        column + 1,
+        "^".repeat(width.clamp(1, CONTEXT)),
+    )
 }
 
 /// "; did you mean …?" with the candidate nearest to `word`, or nothing if none is near.

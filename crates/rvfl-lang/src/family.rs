@@ -3,7 +3,7 @@
 use crate::Unary;
 
 /// A distribution of one number.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each is its name in the language")]
 pub enum Family {
     Normal,
@@ -34,6 +34,10 @@ pub enum Family {
     BetaBinomial,
     Poisson,
     NegativeBinomial,
+    SkewNormal,
+    Tweedie,
+    /// With the times and the weights of its baseline, which the checker supplies.
+    Cox,
 }
 
 /// The values that a distribution can take.
@@ -72,6 +76,8 @@ pub(crate) enum Domain {
     OpenUnit,
     Count,
     Correlation,
+    /// A Tweedie's.
+    Power,
 }
 
 impl Domain {
@@ -85,6 +91,7 @@ impl Domain {
             Self::OpenUnit => (value > 0.0 && value < 1.0, "strictly between 0 and 1"),
             Self::Count => (value >= 0.0 && value.fract() == 0.0, "a whole number from 0 up"),
             Self::Correlation => (value.abs() < 1.0, "strictly between -1 and 1"),
+            Self::Power => (value > 1.0 && value < 2.0, "strictly between 1 and 2"),
         };
         (!inside).then_some(requirement)
     }
@@ -119,6 +126,7 @@ const fn positive(name: &'static str) -> Form {
 }
 
 const TRIALS: Form = form("trials", Domain::Count, None);
+const WEIGHT: Form = positive("weight");
 const CHANCE: Form = form("p", Domain::Probability, Some(Unary::Logit));
 const PROBIT: Form = form("probit", Domain::Real, Some(Unary::ProbitToLogit));
 
@@ -159,6 +167,9 @@ signatures! {
     BetaBinomial: Count, [TRIALS], [form("mean", Domain::OpenUnit, Some(Unary::Logit))], [positive("precision")];
     Poisson: Count, [form("rate", Domain::NonNegative, Some(Unary::Log)), real("log_rate")];
     NegativeBinomial: Count, [form("mean", Domain::Positive, Some(Unary::Log))], [positive("shape")];
+    SkewNormal: Real, [real("location")], [positive("scale")], [real("shape")];
+    Tweedie: Positive, [form("mean", Domain::Positive, Some(Unary::Log))], [positive("dispersion")], [form("power", Domain::Power, None)];
+    Cox: Positive, [real("log_hazard")], [positive("typical")], [positive("last")], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT];
 }
 
 impl Family {

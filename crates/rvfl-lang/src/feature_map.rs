@@ -62,8 +62,8 @@ impl FeatureMap {
 pub enum TermFactor {
     /// A column as it comes: numbers, or labels if it holds text.
     Column(usize),
-    /// A column as labels, with the one that is the reference.
-    Labels(usize, Option<String>),
+    /// A column as labels, with the one that is the reference, and whether that has a feature too if the model says.
+    Labels(usize, Option<String>, Option<bool>),
     /// Arithmetic on columns, with its text.
     Value(NodeId, String),
 }
@@ -151,7 +151,7 @@ impl MapKind {
             Self::Terms => &["bias"],
             Self::Gaussian => &["nodes"],
             Self::Reservoir => &["nodes", "radius", "leak", "scope", "direct", "bias"],
-            Self::Smooth => &["nodes", "period", "bias"],
+            Self::Smooth => &["nodes", "period", "bias", "increasing", "decreasing"],
         }
     }
 }

@@ -21,14 +21,15 @@ pub enum Unary {
     NormalCdf,
     /// The logit of the normal CDF, exact in both tails; only the checker writes it.
     ProbitToLogit,
-    /// From a probability to log odds; only the checker writes it.
+    /// From a probability to log odds.
     Logit,
     /// From a precision to an sd; only the checker writes it.
     InverseSqrt,
 }
 
 impl Unary {
-    pub(crate) const NAMED: [(&str, Self); 12] = [
+    pub(crate) const NAMED: [(&str, Self); 13] = [
+        ("logit", Self::Logit),
         ("exp", Self::Exp),
         ("log", Self::Log),
         ("log1p", Self::Log1p),

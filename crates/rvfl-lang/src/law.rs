@@ -4,7 +4,9 @@ use crate::{CustomLaw, Family, NodeId, Support};
 use std::sync::Arc;
 
 /// The most arguments that one distribution may have, its components' included.
-pub const MAX_ARGUMENTS: usize = 15;
+pub const MAX_ARGUMENTS: usize = 31;
+/// A bound this far out is no bound. Infinity would make gradients NaN.
+pub const FAR: f64 = 1e30;
 
 /// A distribution with its arguments.
 #[derive(Debug, Clone)]
@@ -23,6 +25,8 @@ pub enum Law {
     /// A distribution, and the conditions under which the target is only an upper bound on the value
     /// (left censoring) and only a lower one.
     CensoredWhere(Box<Law>, NodeId, NodeId),
+    /// A distribution, and the ends of an interval that is all that is known of the value, unless they are equal.
+    CensoredBetween(Box<Law>, NodeId, NodeId),
     /// How zeros are added, the logit of their chance, and the other values' distribution.
     WithZeros(Zeros, NodeId, Box<Law>),
     /// Logits with a class axis.
@@ -70,7 +74,8 @@ impl Law {
             }
             Self::Truncated(inner, first, second)
             | Self::Censored(inner, first, second)
-            | Self::CensoredWhere(inner, first, second) => {
+            | Self::CensoredWhere(inner, first, second)
+            | Self::CensoredBetween(inner, first, second) => {
                 [inner.arguments(), vec![*first, *second]].concat()
             }
             Self::WithZeros(_, logit, inner) => [vec![*logit], inner.arguments()].concat(),
@@ -79,20 +84,43 @@ impl Law {
         }
     }
 
+    pub(crate) fn change_arguments(&mut self, change: &dyn Fn(NodeId) -> NodeId) {
+        let (arguments, parts): (Vec<&mut NodeId>, Vec<&mut Box<Self>>) = match self {
+            Self::Family(_, arguments)
+            | Self::Custom(_, arguments)
+            | Self::Process { arguments, .. } => (arguments.iter_mut().collect(), Vec::new()),
+            Self::Mixture(weight, first, second) => (vec![weight], vec![first, second]),
+            Self::Truncated(inner, first, second)
+            | Self::Censored(inner, first, second)
+            | Self::CensoredWhere(inner, first, second)
+            | Self::CensoredBetween(inner, first, second) => (vec![first, second], vec![inner]),
+            Self::WithZeros(_, logit, inner) => (vec![logit], vec![inner]),
+            Self::Categorical(logit) => (vec![logit], Vec::new()),
+            Self::Ordered(predictor, thresholds) => (vec![predictor, thresholds], Vec::new()),
+        };
+        arguments.into_iter().for_each(|argument| *argument = change(*argument));
+        parts.into_iter().for_each(|part| part.change_arguments(change));
+    }
+
     /// The one distribution that it modifies, if it does.
     pub fn inner(&self) -> Option<&Self> {
         match self {
             Self::Truncated(inner, ..)
             | Self::Censored(inner, ..)
             | Self::CensoredWhere(inner, ..)
+            | Self::CensoredBetween(inner, ..)
             | Self::WithZeros(_, _, inner) => Some(inner),
             _ => None,
         }
     }
 
-    /// What predictions are of: censoring by a condition belongs to the observing.
+    /// What predictions are of: censoring by a condition or to an interval belongs to the observing.
     pub fn predicted(&self) -> &Self {
-        if let Self::CensoredWhere(inner, ..) = self { inner } else { self }
+        if let Self::CensoredWhere(inner, ..) | Self::CensoredBetween(inner, ..) = self {
+            inner
+        } else {
+            self
+        }
     }
 
     /// The smallest kind of support that holds its values, truncation aside.
@@ -104,6 +132,7 @@ impl Law {
             Self::Truncated(inner, ..)
             | Self::Censored(inner, ..)
             | Self::CensoredWhere(inner, ..)
+            | Self::CensoredBetween(inner, ..)
             | Self::WithZeros(_, _, inner) => inner.support(),
             Self::Categorical(_) | Self::Ordered(..) => Support::Class,
             Self::Mixture(_, first, second) => match (first.support(), second.support()) {

@@ -8,6 +8,7 @@ mod family;
 mod feature_map;
 mod function;
 mod law;
+mod missing;
 mod parser;
 mod process;
 mod program;
@@ -18,18 +19,18 @@ mod syntax;
 mod token;
 
 pub use custom::{CustomLaw, CustomMap, Registry};
-pub use diagnostic::{Diagnostic, did_you_mean};
+pub use diagnostic::{Diagnostic, did_you_mean, pointing_at};
 pub use family::{Family, Support};
 pub use feature_map::{
     Activation, Draw, FeatureMap, Kernel, MAX_NODES, MapKind, MapOptions, ScnRule, ScnVariant,
     Scope, TermFactor,
 };
 pub use function::{Binary, Comparison, Unary};
-pub use law::{Law, MAX_ARGUMENTS, Zeros};
+pub use law::{FAR, Law, MAX_ARGUMENTS, Zeros};
 pub use process::{Process, ProcessKind};
 pub use program::{
-    Column, Constant, Correlated, Factor, Node, NodeId, Observation, Op, Parameter, Program,
-    Reduction, TargetTransform,
+    Column, Constant, Correlated, Factor, Node, NodeId, Observation, Op, Parameter, Program, ROW,
+    Reduction, Statistic, TargetTransform,
 };
 pub use series::Recurrence;
 pub use shape::{Axis, Grouping, Shape};

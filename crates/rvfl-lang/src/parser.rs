@@ -193,8 +193,12 @@ impl<'a> Parser<'a> {
     }
 
     fn axis(&mut self) -> Checked<Name> {
-        self.name()
-            .or_else(|_| self.unexpected("a feature map, a column, `classes` or `thresholds`"))
+        if matches!(self.peek(0).kind, Kind::Number(_)) {
+            return self.label();
+        }
+        self.name().or_else(|_| {
+            self.unexpected("a feature map, a column, `row`, `classes`, `thresholds` or a length")
+        })
     }
 
     fn label(&mut self) -> Checked<Name> {
@@ -212,7 +216,10 @@ impl<'a> Parser<'a> {
     fn observation(&mut self) -> Checked<StatementKind> {
         let observed = self.expression()?;
         if self.peek(0).spelling == "," {
-            return error(self.peek(0).span, "give each target an `observe` of its own");
+            return error(
+                self.peek(0).span,
+                "give each target an `observe` of its own, or write `observe (a, b) ~ MultiNormal(…)`",
+            );
         }
         self.expect("~")?;
         Ok(StatementKind::Observe { observed, law: self.expression()? })
@@ -292,8 +299,10 @@ impl<'a> Parser<'a> {
             (_, "[") => ExprKind::List(self.list("]", Self::expression)?),
             (_, "(") => {
                 let inner = self.expression()?;
-                self.expect(")")?;
-                return Ok(inner);
+                if !self.eat(",") {
+                    return self.expect(")").map(|()| inner);
+                }
+                ExprKind::List([vec![inner], self.list(")", Self::expression)?].concat())
             }
             _ => {
                 self.position -= 1;

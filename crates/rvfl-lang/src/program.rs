@@ -1,11 +1,14 @@
 //! A checked model as plain data: one graph of values, and the statements that score them.
 
 use crate::{
-    Axis, Binary, Comparison, FeatureMap, Grouping, Law, Process, Recurrence, Shape, Unary,
+    Axis, Binary, Comparison, Family, FeatureMap, Grouping, Law, Process, Recurrence, Shape, Unary,
 };
 
 /// A position in [`Program::nodes`]. A node's operands come before it.
 pub type NodeId = usize;
+
+/// The header of the column that stands for `row`. No table has it until a fit numbers its rows.
+pub const ROW: &str = "(row)";
 
 /// A checked model.
 #[derive(Debug, Clone, Default)]
@@ -129,6 +132,26 @@ pub enum Op {
     Otherwise(NodeId, NodeId, usize),
     /// One of the program's recurrences.
     Recurrent(usize),
+    /// A figure of a node over the training rows. A constant takes its place before a fit.
+    Statistic(Statistic, NodeId),
+    /// A constant for each of this map's features, as bits.
+    Entries(usize, Vec<u64>),
+    /// A column's numbers, or this constant where it or the whole column is missing.
+    OrElse(usize, u64),
+    /// Of the first operand, with the others as arguments.
+    LogDensity(Family, Vec<NodeId>),
+    /// The sum over classes.
+    ClassSum(NodeId),
+}
+
+/// What is taken from the training rows, with their weights.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each is its name")]
+pub enum Statistic {
+    Mean,
+    Sd,
+    Least,
+    Most,
 }
 
 /// A weighted sum of a vector's entries.
@@ -156,11 +179,14 @@ impl Op {
             | Self::AllButFirst(a)
             | Self::Process(_, a)
             | Self::Spectrum(_, a)
+            | Self::ClassSum(a)
             | Self::Lag(a, _) => [Some(a), None],
             Self::Binary(_, a, b) | Self::Otherwise(a, b, _) => [Some(a), Some(b)],
             _ => [None, None],
         };
-        operands.into_iter().flatten()
+        let listed =
+            if let Self::LogDensity(_, listed) = self { listed.clone() } else { Vec::new() };
+        operands.into_iter().flatten().chain(listed)
     }
 
     /// Whether it reads another row than its own.
@@ -272,7 +298,7 @@ impl Program {
     /// The columns whose values a node reads directly.
     pub fn columns_in(&self, root: NodeId) -> Vec<usize> {
         let column = |node: NodeId| match self.nodes[node].op {
-            Op::Column(column) | Op::Compare(column, ..) => Some(column),
+            Op::Column(column) | Op::Compare(column, ..) | Op::OrElse(column, _) => Some(column),
             _ => None,
         };
         self.ancestors(&[root], |_| false).into_iter().filter_map(column).collect()
@@ -322,6 +348,15 @@ impl Program {
     /// The position of `y` among the targets.
     pub fn y(&self) -> usize {
         self.observations.iter().position(|own| own.column.is_none()).unwrap_or(0)
+    }
+
+    /// Whether a target is one of several that share their noise.
+    pub fn shares_noise(&self, target: usize) -> bool {
+        self.observations
+            .iter()
+            .filter(|own| own.statement == self.observations[target].statement)
+            .count()
+            > 1
     }
 
     /// What the model calls a target.

@@ -31,14 +31,22 @@ impl Program {
         let by_row = |inner: Shape| Shape { axis: Axis::Rows, ..inner };
         match *op {
             Op::Number(_) => Some(Shape::SCALAR),
-            Op::Splice => None,
+            Op::Splice | Op::Statistic(..) => None,
+            Op::Entries(map, _) => {
+                self.maps.get(map).map(|_| Shape { axis: Axis::Features(map), classes: false })
+            }
+            Op::LogDensity(family, ref operands) => operands
+                .iter()
+                .try_fold(Shape::SCALAR, |joined, &a| joined.joined(shape(a)?))
+                .filter(|_| operands.len() == 1 + family.arity()),
+            Op::ClassSum(a) => Some(Shape { classes: false, ..shape(a)? }),
             Op::Target | Op::TargetIs(_) => Some(Shape::ROWS),
             Op::Compare(_, _, Constant::Number(node))
                 if shape(node).and_then(|_| self.constant(node)).is_none() =>
             {
                 None
             }
-            Op::Column(column) | Op::Compare(column, ..) => {
+            Op::Column(column) | Op::Compare(column, ..) | Op::OrElse(column, _) => {
                 self.columns.get(column).map(|_| Shape::ROWS)
             }
             Op::Unconstrained(parameter) => Some(self.parameters.get(parameter)?.shape),
@@ -185,7 +193,7 @@ impl Program {
 
     fn factor_fits(&self, factor: &TermFactor) -> bool {
         match factor {
-            TermFactor::Column(column) | TermFactor::Labels(column, _) => {
+            TermFactor::Column(column) | TermFactor::Labels(column, ..) => {
                 *column < self.columns.len()
             }
             TermFactor::Value(node, _) => self

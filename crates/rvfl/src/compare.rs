@@ -3,7 +3,7 @@
 use crate::predict::{RowScore, RowScores, total};
 use crate::{Data, Finding, Fit, Result, Warning};
 use rvfl_core::fail;
-use rvfl_core::stats::arg_max;
+use rvfl_core::stats::{arg_max, softmax};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Fits ranked by expected log predictive density, best first.
@@ -30,6 +30,8 @@ pub struct Ranked {
     pub difference: f64,
     /// The standard error of that difference, from the row-by-row differences.
     pub difference_error: f64,
+    /// Its share in the mixture of all the fits that predicts these rows best.
+    pub stacking_weight: f64,
     /// Reasons to doubt its figure.
     pub warnings: Vec<Warning>,
 }
@@ -112,6 +114,7 @@ pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
     let totals: Vec<(f64, f64)> =
         rows.iter().map(|values| total(values.iter().copied(), &weights)).collect();
     let best = &rows[arg_max(&totals.iter().map(|(elpd, _)| *elpd).collect::<Vec<_>>())];
+    let shares = stacking_weights(&rows, &weights);
     let rank = |(index, mut warnings): (usize, Vec<Warning>)| {
         warnings
             .extend(fits[index].diagnostics().has_failed().then(|| Finding::UntrustedFit.into()));
@@ -123,6 +126,7 @@ pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
             standard_error: totals[index].1,
             difference,
             difference_error,
+            stacking_weight: shares[index],
             warnings,
         }
     };
@@ -130,4 +134,33 @@ pub fn compare(fits: &[Fit], data: &Data) -> Result<Comparison> {
         scores.into_iter().map(|own| own.warnings).enumerate().map(rank).collect();
     ranking.sort_by(|a, b| b.elpd.total_cmp(&a.elpd));
     Ok(Comparison { is_leave_one_out: trained[0], ranking })
+}
+
+/// Stacking (Yao et al. 2018), from each fit's log density of each row. The objective is that of a mixture's shares, so EM climbs it.
+fn stacking_weights(log_densities: &[Vec<f64>], weights: &[f64]) -> Vec<f64> {
+    /// No share could then gain this much in the log score of a typical row (Lindsay 1983).
+    const TOLERANCE: f64 = 1e-7;
+    const MOST_STEPS: usize = 5_000;
+    let relative = |row: usize| {
+        let mut densities: Vec<f64> = log_densities.iter().map(|own| own[row]).collect();
+        softmax(&mut densities).is_finite().then_some((densities, weights[row]))
+    };
+    let rows: Vec<(Vec<f64>, f64)> = (0..weights.len()).filter_map(relative).collect();
+    let total: f64 = rows.iter().map(|(_, weight)| weight).sum();
+    let mut shares = vec![1.0 / log_densities.len() as f64; log_densities.len()];
+    for _ in (0..MOST_STEPS).take_while(|_| total > 0.0) {
+        let mut growths = vec![0.0; shares.len()];
+        for (densities, weight) in &rows {
+            rvfl_linalg::add_scaled(
+                &mut growths,
+                weight / total / rvfl_linalg::dot(densities, &shares),
+                densities,
+            );
+        }
+        shares.iter_mut().zip(&growths).for_each(|(share, growth)| *share *= growth);
+        if growths.iter().all(|growth| *growth < 1.0 + TOLERANCE) {
+            break;
+        }
+    }
+    shares
 }

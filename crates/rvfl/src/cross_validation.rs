@@ -106,7 +106,9 @@ impl CrossValidation {
             );
         }
         crate::predict::check_probability("level", self.level)?;
-        let data = &model.reread(data)?;
+        // A formula is compiled again in each fold, for the levels and the scales of that.
+        let (written, given) = (model.compiled(data)?, model);
+        let (model, data, left_out) = &written;
         let targets = model.targets(data)?;
         let Some(target) = targets.first() else {
             fail!(
@@ -122,13 +124,19 @@ impl CrossValidation {
         .table()?;
         let model = model.for_folds(data, options)?;
         if model.forecasts() && self.split == Split::Random {
-            return self.clone().split(Split::Forward).run(&model, data, options);
+            let mut scores = self.clone().split(Split::Forward).run(
+                if given.is_formula() { given } else { &model },
+                data,
+                options,
+            )?;
+            scores.warnings.extend(left_out.clone());
+            return Ok(scores);
         }
         let time = model.time(data)?.filter(|_| self.split == Split::Forward);
         let strata = model.has_classes(data)?.then_some(target.as_str());
         let units =
             time.map_or_else(|| self.units(&table, target, data), |time| ranks(&table, &time))?;
-        let whole = data.table()?;
+        let (whole, model) = (data.table()?, if given.is_formula() { given } else { &model });
         let deals = (0..self.repeats)
             .map(|repeat| self.deal(&table, &units, strata, options.context.seed, repeat))
             .collect::<Result<Vec<_>>>()?;
@@ -161,7 +169,8 @@ impl CrossValidation {
                 }
             }
             let test = table.filter(|row| is_test(row) && is_known[row]);
-            let mut warnings = fit.warnings().to_vec();
+            let mut warnings: Vec<Warning> =
+                fit.warnings().iter().chain(left_out).cloned().collect();
             warnings.extend(
                 (test.len() < (0..table.len()).filter(|&row| is_test(row)).count())
                     .then(|| Finding::UnscoredClasses.into()),

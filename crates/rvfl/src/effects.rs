@@ -5,7 +5,7 @@ use crate::predict::{Subject, check_probability};
 use crate::{Data, Finding, Fit, Interval, Result, Warning};
 use rvfl_core::fail;
 use rvfl_core::listed;
-use rvfl_core::stats::{evenly_spaced, mean, sd, sorted};
+use rvfl_core::stats::{Running, evenly_spaced, mean, sd, sorted};
 use rvfl_data::{Column, Levels, Table, Values};
 use rvfl_linalg::{Matrix, add_scaled};
 use rvfl_model::features::Role;
@@ -33,6 +33,10 @@ pub struct Effects {
     points: usize,
     rows: Option<usize>,
     draws: usize,
+    at: Vec<String>,
+    by: Option<String>,
+    weights: Option<String>,
+    is_slope: bool,
 }
 
 /// What [`Effects::of`] found.
@@ -57,10 +61,14 @@ pub struct Effect {
     pub value: Option<f64>,
     /// The class whose probability is averaged, if the target is a class.
     pub class: Option<String>,
-    /// The predicted mean, averaged over the rows.
+    /// The subgroup's label, if the averages are [by](Effects::by) a column.
+    pub group: Option<String>,
+    /// The predicted mean or its [slope](Effects::slope), averaged over the rows.
     pub average: Estimate,
     /// That, less the average at the first value.
     pub difference: Estimate,
+    /// That, over the average at the first value, if that is positive in every draw.
+    pub ratio: Option<Estimate>,
     /// That, less the mean of the averages at all values.
     pub centred: Estimate,
 }
@@ -78,7 +86,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    fn new(draws: impl Iterator<Item = f64>, level: f64) -> Self {
+    pub(crate) fn new(draws: impl Iterator<Item = f64>, level: f64) -> Self {
         let draws: Vec<f64> = draws.collect();
         Self { mean: mean(&draws), sd: sd(&draws), interval: Interval::of_draws(draws, level) }
     }
@@ -86,7 +94,16 @@ impl Estimate {
 
 impl Default for Effects {
     fn default() -> Self {
-        Self { level: 0.9, points: 11, rows: None, draws: usize::MAX }
+        Self {
+            level: 0.9,
+            points: 11,
+            rows: None,
+            draws: usize::MAX,
+            at: Vec::new(),
+            by: None,
+            weights: None,
+            is_slope: false,
+        }
     }
 }
 
@@ -121,6 +138,30 @@ impl Effects {
         self
     }
 
+    /// The numbers or the labels to set the column to, in place of a grid. The first is the one that the others are compared with.
+    pub fn at(mut self, values: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.at = values.into_iter().map(|value| value.to_string()).collect();
+        self
+    }
+
+    /// Averages within each subgroup of the rows that this column makes.
+    pub fn by(mut self, column: impl Into<String>) -> Self {
+        self.by = Some(column.into());
+        self
+    }
+
+    /// Weights the rows by this column. With a census's cells as the rows and their counts here, that is post-stratification.
+    pub fn weights(mut self, column: impl Into<String>) -> Self {
+        self.weights = Some(column.into());
+        self
+    }
+
+    /// Averages the mean's slope by the column: where each row has it, or [at](Self::at) the values given.
+    pub fn slope(mut self, is_slope: bool) -> Self {
+        self.is_slope = is_slope;
+        self
+    }
+
     /// Averages what [`Fit::predict_mean`] predicts, or each class's probability, over the rows of
     /// `data` by their weights. Labels are those that the fit was trained on, from
     /// any `reference` that the model gives.
@@ -141,45 +182,10 @@ impl Effects {
             );
         }
         let grid = self.grid(fit, &all.columns[position], &all)?;
-        let affordable = (MOST_PREDICTIONS / grid.values.len().max(1)).max(LEAST_ROWS);
-        let table =
-            all.take(evenly_spaced(all.len(), self.rows.unwrap_or(affordable.min(USUAL_ROWS))));
-        let weights = table.row_weights(fit.schema().labelled(data).weights)?;
-        let total: f64 = weights.iter().sum();
-        if total == 0.0 || grid.values.is_empty() {
-            fail!(
-                Data,
-                "there are no rows with a value of `{column}` and a positive weight to average over"
-            );
-        }
-        let parameters = fit.predictive_parameters().first(self.draws);
-        // For each value: a row for each outcome, and a column for each draw.
-        let mut averages = Vec::new();
-        for point in 0..grid.values.len() {
-            let mut sum = Matrix::default();
-            let set = table
-                .with_values(position, grid.values.take(std::iter::repeat_n(point, table.len())));
-            // A few blocks at a time keep every thread busy, and the rows' draws from piling up.
-            for rows in rvfl_core::pass::ranges(set.len(), 8 * fit.block_rows(&set)) {
-                let weights = &weights[rows.clone()];
-                let means = fit.map_under(
-                    &parameters,
-                    &set.take(rows),
-                    Subject::Mean(target),
-                    Role::Function,
-                    |own, _| own.arguments.clone(),
-                )?;
-                for (own, weight) in means.iter().zip(weights) {
-                    sum = plus(sum, weight / total, own);
-                }
-            }
-            averages.push(sum);
-        }
-        let mut warnings = fit.novelty_warnings(&table)?;
-        warnings.extend(
-            (table.len() < all.len())
-                .then(|| Finding::SampledAverage { sampled: table.len(), rows: all.len() }.into()),
-        );
+        let weights = self.weights.as_deref().or(fit.schema().labelled(data).weights);
+        let groups = self.groups(&all)?;
+        let affordable =
+            (MOST_PREDICTIONS / (grid.labels.len() * groups.len()).max(1)).max(LEAST_ROWS);
         let own = &fit.schema().targets[target];
         let class = |outcome: usize| {
             own.classes
@@ -187,14 +193,139 @@ impl Effects {
                 .filter(|_| !fit.predicts_numbers())
                 .cloned()
         };
-        let effects = (0..averages[0].rows()).flat_map(|outcome| {
-            self.compare(
-                &grid,
-                averages.iter().map(|own| own.row(outcome)).collect(),
-                class(outcome),
+
+        let (mut effects, mut averaged) = (Vec::new(), Vec::new());
+        for (group, rows) in groups {
+            let table = rows
+                .take(evenly_spaced(rows.len(), self.rows.unwrap_or(affordable.min(USUAL_ROWS))));
+            let weights = table.row_weights(weights)?;
+            if weights.iter().sum::<f64>() == 0.0 || grid.labels.is_empty() {
+                fail!(
+                    Data,
+                    "there are no rows with a value of `{column}` and a positive weight to average over"
+                );
+            }
+            let average = |point: usize| {
+                let set = grid.values.as_ref().map(|values| {
+                    table
+                        .with_values(position, values.take(std::iter::repeat_n(point, table.len())))
+                });
+                let set = set.as_ref().unwrap_or(&table);
+                if self.is_slope {
+                    self.average_slope(fit, set, &all, position, &weights)
+                } else {
+                    self.average(fit, set, &weights, weights.iter().sum())
+                }
+            };
+            let averages: Vec<Matrix> =
+                (0..grid.labels.len()).map(average).collect::<Result<_>>()?;
+            for outcome in 0..averages[0].rows() {
+                let found = self.compare(
+                    &grid,
+                    averages.iter().map(|own| own.row(outcome)).collect(),
+                    class(outcome),
+                );
+                effects.extend(
+                    found.into_iter().map(|effect| Effect { group: group.clone(), ..effect }),
+                );
+            }
+            averaged.push(table);
+        }
+        if averaged.is_empty() {
+            return Err(all.no_rows());
+        }
+        let table = Table::joined(&averaged);
+        let mut warnings = fit.novelty_warnings(&table)?;
+        warnings.extend(
+            (table.len() < all.len())
+                .then(|| Finding::SampledAverage { sampled: table.len(), rows: all.len() }.into()),
+        );
+        Ok(ColumnEffects { rows: table.len(), effects, warnings })
+    }
+
+    /// Each one's label and rows.
+    fn groups(&self, table: &Table) -> Result<Vec<(Option<String>, Table)>> {
+        /// More are a quantity, not subgroups.
+        const MOST_GROUPS: usize = 1_000;
+        let Some(name) = &self.by else { return Ok(vec![(None, table.clone())]) };
+        let values = &table.complete(name)?.values;
+        let levels = Levels::new((0..table.len()).map(|row| values.label(row)));
+        if levels.len() > MOST_GROUPS {
+            fail!(
+                Usage,
+                "`{name}` has {} values, and there may be at most {MOST_GROUPS} subgroups",
+                levels.len()
+            );
+        }
+        let indices = levels.indices(values);
+        Ok(levels
+            .iter()
+            .enumerate()
+            .map(|(level, label)| (Some(label.clone()), table.filter(|row| indices[row] == level)))
+            .collect())
+    }
+
+    /// The rows' means times their weights, over the `total`. It has a row for each outcome, and a column for each draw.
+    fn average(&self, fit: &Fit, table: &Table, weights: &[f64], total: f64) -> Result<Matrix> {
+        let (parameters, subject) =
+            (fit.predictive_parameters().first(self.draws), Subject::Mean(fit.only_target()?));
+        let mut sum = Matrix::default();
+        // A few blocks at a time keep every thread busy, and the rows' draws from piling up.
+        for rows in rvfl_core::pass::ranges(table.len(), 8 * fit.block_rows(table)) {
+            let means = fit.map_under(
+                &parameters,
+                &table.take(rows.clone()),
+                subject,
+                Role::Function,
+                |own, _| own.arguments.clone(),
+            )?;
+            for (own, weight) in means.iter().zip(&weights[rows]) {
+                sum = plus(sum, weight / total, own);
+            }
+        }
+        Ok(sum)
+    }
+
+    /// By differences that stay within the range of `all` the rows, where the model is known to be defined.
+    fn average_slope(
+        &self,
+        fit: &Fit,
+        table: &Table,
+        all: &Table,
+        position: usize,
+        weights: &[f64],
+    ) -> Result<Matrix> {
+        /// As a share of the range. Central differences then keep about eight digits.
+        const STEP: f64 = 1e-5;
+        let name = &table.columns[position].name;
+        let numbers = table.complete(name).and_then(|_| table.numbers(name))?;
+        let mut range = Running::default();
+        all.numbers(name)?
+            .iter()
+            .chain(numbers)
+            .filter(|number| !number.is_nan())
+            .for_each(|&number| range.add(number, 1.0));
+        let [lower, upper]: [Vec<f64>; 2] = [-STEP, STEP].map(|step| match range.width() {
+            0.0 => numbers
+                .iter()
+                .map(|number| number + step.max(0.0) * number.abs().max(1.0))
+                .collect(),
+            width => numbers
+                .iter()
+                .map(|number| (number + step * width).clamp(range.least, range.most))
+                .collect(),
+        });
+        let per_unit: Vec<f64> =
+            (0..table.len()).map(|row| weights[row] / (upper[row] - lower[row])).collect();
+        let [lower, upper] = [lower, upper].map(|moved| {
+            self.average(
+                fit,
+                &table.with_values(position, moved.into()),
+                &per_unit,
+                weights.iter().sum(),
             )
         });
-        Ok(ColumnEffects { rows: table.len(), effects: effects.collect(), warnings })
+        Ok(plus(upper?, -1.0, &lower?))
     }
 
     /// From the draws of the average at each value.
@@ -215,6 +346,10 @@ impl Effects {
                 label: grid.labels[point].clone(),
                 value: grid.quantities.get(point).copied(),
                 class: class.clone(),
+                group: None,
+                ratio: (0..count).all(|draw| at(0, draw) > 0.0).then(|| {
+                    Estimate::new((0..count).map(|draw| at(point, draw) / at(0, draw)), self.level)
+                }),
                 average: less(&|_| 0.0),
                 difference: less(&|draw| at(0, draw)),
                 centred: less(&|draw| overall[draw]),
@@ -231,6 +366,9 @@ impl Effects {
             .cloned()
             .or_else(|| present().filter(|_| column.doubt.is_none()))
         {
+            if self.is_slope {
+                fail!(Usage, "`{}` is read as labels, so it has no slope", column.name);
+            }
             let mut labels: Vec<String> = levels.iter().cloned().collect();
             if let Some(reference) =
                 fit.reference_of(&column.name).map(|label| levels.position(label))
@@ -238,13 +376,48 @@ impl Effects {
             {
                 labels[..=reference].rotate_right(1);
             }
+            if !self.at.is_empty() {
+                let known = |label: &String| match levels.position(label) {
+                    rvfl_data::UNSEEN => fail!(
+                        Usage,
+                        "`{label}` is not a label of `{}`, which has {}",
+                        column.name,
+                        listed(levels.iter())
+                    ),
+                    level => Ok(levels[level].clone()),
+                };
+                labels = self.at.iter().map(known).collect::<Result<_>>()?;
+            }
             // A column of numbers may be read both as labels and as a quantity.
             let numbers = labels
                 .iter()
                 .map(|own| own.parse().ok().filter(|_| !is_text))
                 .collect::<Option<Vec<f64>>>();
             let values = numbers.map_or_else(|| Values::text(&labels), Values::from);
-            return Ok(Grid { values, labels, quantities: Vec::new() });
+            return Ok(Grid { values: Some(values), labels, quantities: Vec::new() });
+        }
+        if !self.at.is_empty() {
+            let number = |text: &String| match text.trim().parse() {
+                Ok(number) if f64::is_finite(number) => Ok(number),
+                _ => fail!(
+                    Usage,
+                    "`{}` holds numbers, and `{text}` is not one; a date is in days since 1970",
+                    column.name
+                ),
+            };
+            let quantities: Vec<f64> = self.at.iter().map(number).collect::<Result<_>>()?;
+            return Ok(Grid {
+                values: Some(quantities.clone().into()),
+                labels: self.at.clone(),
+                quantities,
+            });
+        }
+        if self.is_slope {
+            return Ok(Grid {
+                values: None,
+                labels: vec!["as it is".into()],
+                quantities: Vec::new(),
+            });
         }
         let mut quantities = sorted(
             table.numbers(&column.name)?.iter().copied().filter(|own| !own.is_nan()).collect(),
@@ -268,7 +441,7 @@ impl Effects {
         };
         Ok(Grid {
             labels: quantities.iter().map(label).collect(),
-            values: quantities.clone().into(),
+            values: Some(quantities.clone().into()),
             quantities,
         })
     }
@@ -276,7 +449,8 @@ impl Effects {
 
 /// What the column is set to.
 struct Grid {
-    values: Values,
+    /// `None` leaves each row its own.
+    values: Option<Values>,
     labels: Vec<String>,
     /// Empty for labels.
     quantities: Vec<f64>,

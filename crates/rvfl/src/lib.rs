@@ -32,6 +32,7 @@ mod cluster;
 mod compare;
 mod cross_validation;
 mod effects;
+mod explain;
 mod fit;
 mod format;
 mod model;
@@ -42,6 +43,7 @@ mod predict;
 pub use compare::{Comparison, Ranked, compare};
 pub use cross_validation::{CrossValidation, FoldScores, Split};
 pub use effects::{ColumnEffects, Effect, Effects, Estimate};
+pub use explain::{Explain, Explanation, Explanations};
 pub use fit::{
     Dimension, Fit, InputSummary, MapSummary, ParameterSummary, Statistics, Summary, Variable,
     VariableKind,
@@ -50,7 +52,8 @@ pub use model::Model;
 pub use options::Options;
 pub use parts::{Distribution, FeatureMap, Number, Parts, Support};
 pub use predict::{
-    DrawnFunction, Interval, JointDraws, LeaveOneOut, Moments, Prediction, RowPredictor, Scores,
+    DrawnFunction, Interval, Inverse, Inversion, JointDraws, LeaveOneOut, Moments, Prediction,
+    Residual, RowPredictor, Scores,
 };
 pub use rvfl_core::{
     Cause, Discrepancy, Effort, Error, ErrorKind, Finding, Message, Progress, Result, Stage,

@@ -1,14 +1,17 @@
 //! rvfl through its public API, in one executable so that it links once.
 
+mod additions;
 mod advi;
 mod cases;
 mod closed_form;
+mod decisions;
 mod defaults;
 mod doubt;
 mod errors;
 mod families;
 mod features;
 mod formats;
+mod formulas;
 mod groups;
 mod joint;
 mod lags;

@@ -30,8 +30,12 @@ pub fn score(applied: &Applied, level: f64, as_json: bool) -> Result<()> {
         note("note", "a baseline has no posterior, so it has no log likelihood or coverage");
     }
     let each = if fit.targets().len() > 1 { fit.score_each(&data, level)? } else { Vec::new() };
+    // Classes, censored rows and point estimates have none.
+    let bayes_r2 =
+        fit.bayes_r2(&data, level).ok().filter(|_| !fit.diagnostics().engine.is_point_estimate());
     if as_json {
         let mut value = json::scores(&scores);
+        value["bayes_r2"] = json!(bayes_r2.map(|own| json!({"mean": own.mean, "sd": own.sd, "lower": own.interval.lower, "upper": own.interval.upper})));
         value["warnings"] = json!(warnings);
         value["warning_codes"] = json::warning_codes(&warnings);
         each.iter().for_each(|(name, own)| value["targets"][name] = json::scores(own));
@@ -40,6 +44,9 @@ pub fn score(applied: &Applied, level: f64, as_json: bool) -> Result<()> {
     let text =
         |scores: &Scores| format!("{:20}{:>12}\n{}", "rows", scores.rows, table(scores, None));
     print(text(&scores))?;
+    bayes_r2.iter().try_for_each(|own| {
+        print(format_args!("{:20}{:>12} ± {}\n", "bayes_r2", figure(own.mean), figure(own.sd)))
+    })?;
     each.iter().try_for_each(|(name, own)| print(format_args!("\n{name}\n{}", text(own))))
 }
 
@@ -99,6 +106,7 @@ pub fn compare(data: &Data, paths: &[PathBuf], as_json: bool) -> Result<()> {
                 "standard_error": ranked.standard_error,
                 "difference": ranked.difference,
                 "difference_error": ranked.difference_error,
+                "stacking_weight": ranked.stacking_weight,
                 "warnings": ranked.warnings,
                 "warning_codes": json::warning_codes(&ranked.warnings),
             })
@@ -109,14 +117,13 @@ pub fn compare(data: &Data, paths: &[PathBuf], as_json: bool) -> Result<()> {
     }
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).max(3);
     print(format_args!(
-        "{method} log predictive density, best first\n{:width$}{:>12}{:>9}{:>12}{:>9}\n",
-        "fit", "elpd", "se", "difference", "se"
+        "{method} log predictive density, best first\n{:width$}{:>12}{:>9}{:>12}{:>9}{:>10}\n",
+        "fit", "elpd", "se", "difference", "se", "stacking"
     ))?;
     comparison.ranking.iter().try_for_each(|ranked| {
         let rvfl::Ranked { index, elpd, standard_error, difference, difference_error, .. } = ranked;
         print(format_args!(
-            "{:width$}{elpd:12.2}{standard_error:9.2}{difference:12.2}{difference_error:9.2}\n",
-            names[*index]
+            "{:width$}{elpd:12.2}{standard_error:9.2}{difference:12.2}{difference_error:9.2}{:10.3}\n", names[*index], ranked.stacking_weight
         ))
     })
 }

@@ -1,7 +1,7 @@
 //! `effects`.
 
 use super::subjects;
-use crate::arguments::Applied;
+use crate::arguments::Averaging;
 use crate::json;
 use crate::output::{Warnings, figure_beside, print, print_json};
 use anyhow::Result;
@@ -11,33 +11,42 @@ use serde_json::{Value, json};
 /// Longer labels are cut, so that the columns line up.
 const LABEL_WIDTH: usize = 40;
 
-pub fn effects(
-    applied: &Applied,
-    column: &str,
-    level: f64,
-    points: usize,
-    as_json: bool,
-) -> Result<()> {
+pub fn effects(averaging: &Averaging) -> Result<()> {
+    let Averaging { applied, of: column, level, .. } = averaging;
+    let mut settings = Effects::new()
+        .level(*level)
+        .points(averaging.points)
+        .at(&averaging.at)
+        .slope(averaging.slope);
+    settings = averaging.by.iter().fold(settings, Effects::by);
+    settings = averaging.weights.iter().fold(settings, Effects::weights);
     let (fit, data) = applied.load()?;
     let mut warnings = Warnings::default();
     let mut entries = Vec::new();
     let mut text = String::new();
     let mut rows = 0;
     for (fit, _) in subjects(&fit, None)? {
-        let found = Effects::new().level(level).points(points).of(column, &fit, &data)?;
+        let found = settings.of(column, &fit, &data)?;
+        if averaging.ratio && found.effects.iter().any(|effect| effect.ratio.is_none()) {
+            anyhow::bail!(
+                "the average at the first value is not surely positive, so ratios to it mean nothing; compare by differences"
+            );
+        }
         let has_intervals = !fit.diagnostics().engine.is_point_estimate();
         let target = fit.target().unwrap_or_default();
         entries.extend(found.effects.iter().map(|effect| entry(effect, target, has_intervals)));
-        text += &tables(&found, column, target, has_intervals.then_some(level));
+        text += &tables(&found, averaging, target, has_intervals.then_some(*level));
         warnings.extend(&found.warnings);
         rows = found.rows;
     }
     warnings.print();
-    if !as_json {
+    if !averaging.json {
         return print(text.trim_start());
     }
     print_json(&json!({
         "of": column,
+        "by": averaging.by,
+        "slope": averaging.slope,
         "rows": rows,
         "level": level,
         "effects": entries,
@@ -47,11 +56,12 @@ pub fn effects(
 }
 
 fn entry(effect: &Effect, target: &str, has_intervals: bool) -> Value {
-    let Effect { label, value, class, average, difference, .. } = effect;
+    let Effect { label, value, class, group, average, difference, ratio, .. } = effect;
     let doubt = |own: f64| has_intervals.then_some(own);
     json!({
         "target": target,
         "class": class,
+        "group": group,
         "label": label,
         "value": value,
         "mean": average.mean,
@@ -62,11 +72,21 @@ fn entry(effect: &Effect, target: &str, has_intervals: bool) -> Value {
         "difference_sd": doubt(difference.sd),
         "difference_lower": doubt(difference.interval.lower),
         "difference_upper": doubt(difference.interval.upper),
+        "ratio": ratio.map(|own| own.mean),
+        "ratio_sd": ratio.and_then(|own| doubt(own.sd)),
+        "ratio_lower": ratio.and_then(|own| doubt(own.interval.lower)),
+        "ratio_upper": ratio.and_then(|own| doubt(own.interval.upper)),
     })
 }
 
-/// One for each class. Without a `level` there are no intervals.
-fn tables(found: &ColumnEffects, column: &str, target: &str, level: Option<f64>) -> String {
+/// One for each subgroup and class. Without a `level` there are no intervals.
+fn tables(
+    found: &ColumnEffects,
+    averaging: &Averaging,
+    target: &str,
+    level: Option<f64>,
+) -> String {
+    let column = averaging.of.as_str();
     let labels = found.effects.iter().map(|own| own.label.as_str()).chain([column]);
     let width = labels.map(|own| own.chars().count()).max().unwrap_or(0).min(LABEL_WIDTH);
     let line = |label: &str, cells: Vec<String>| {
@@ -90,15 +110,24 @@ fn tables(found: &ColumnEffects, column: &str, target: &str, level: Option<f64>)
         let what = effects[0].class.as_ref().map_or(format!("mean of {target}"), |own| {
             format!("probability that {target} is {own}")
         });
-        let lines = effects
-            .iter()
-            .map(|own| line(&own.label, [cells(&own.average), cells(&own.difference)].concat()));
-        let heading = line(column, [headings("average"), headings("difference")].concat());
-        format!(
-            "\n{what}, averaged over {} rows{intervals}\n{heading}{}",
-            found.rows,
-            lines.collect::<String>()
-        )
+        let what = if averaging.slope { format!("slope of the {what}") } else { what };
+        let rows = match averaging.by.as_ref().zip(effects[0].group.as_ref()) {
+            Some((by, group)) => format!("the rows where {by} is {group}"),
+            None => format!("{} rows", found.rows),
+        };
+        let compared =
+            |own: &Effect| own.ratio.filter(|_| averaging.ratio).unwrap_or(own.difference);
+        let parts = effects.len().min(2);
+        let lines = effects.iter().map(|own| {
+            line(&own.label, [cells(&own.average), cells(&compared(own))][..parts].concat())
+        });
+        let heading = line(
+            column,
+            [headings("average"), headings(if averaging.ratio { "ratio" } else { "difference" })]
+                [..parts]
+                .concat(),
+        );
+        format!("\n{what}, averaged over {rows}{intervals}\n{heading}{}", lines.collect::<String>())
     };
-    found.effects.chunk_by(|a, b| a.class == b.class).map(table).collect()
+    found.effects.chunk_by(|a, b| (&a.group, &a.class) == (&b.group, &b.class)).map(table).collect()
 }

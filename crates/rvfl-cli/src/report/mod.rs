@@ -3,6 +3,7 @@
 
 mod classes;
 mod effects;
+mod explanations;
 mod intervals;
 mod parameters;
 mod plot;
@@ -60,10 +61,10 @@ struct Findings {
 }
 
 impl Findings {
-    /// For a fit's chosen target, with `prefix` before each title.
+    /// For a fit's chosen target, with `prefix` before each title. The `whole` fit leaves no row out.
     fn add(
         &mut self,
-        fit: &Fit,
+        [fit, whole]: [&Fit; 2],
         summary: &Summary,
         scores: &Scores,
         data: &Data,
@@ -107,8 +108,12 @@ impl Findings {
         self.checks.extend(checks.into_iter().map(titled));
         // Effects weigh the rows themselves.
         let counted: Vec<f64> = weights.iter().map(|own| f64::from(*own > 0.0)).collect();
-        let evenly = data.select(by_weight(&counted, PLOTTED_ROWS))?;
-        self.effects.extend(effects::panels(fit, summary, &evenly).into_iter().map(titled));
+        let rows = by_weight(&counted, PLOTTED_ROWS);
+        let evenly = data.select(rows.iter().copied())?;
+        let explained = explanations::panel(whole, &evenly, &rows);
+        self.effects.extend(
+            effects::panels(fit, summary, &evenly).into_iter().chain(explained).map(titled),
+        );
         Ok(())
     }
 }
@@ -146,7 +151,13 @@ pub fn render(fit: &Fit, data: &Data) -> Result<String> {
         }
         for (name, scores) in found {
             let prefix = if fit.targets().len() > 1 { format!("{name}: ") } else { String::new() };
-            findings.add(&fit.for_target(&name)?, &summary, &scores, data, &prefix)?;
+            findings.add(
+                [&fit.for_target(&name)?, &one_step.for_target(&name)?],
+                &summary,
+                &scores,
+                data,
+                &prefix,
+            )?;
         }
     }
     let Findings { scores, mut checks, mut effects, warnings } = findings;

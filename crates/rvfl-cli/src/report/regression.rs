@@ -6,10 +6,6 @@ use super::{LEVEL, Panel, figure};
 use anyhow::Result;
 use rvfl::{Data, Fit, Prediction};
 
-/// A residual is an outlier beyond this many robust sds of its own predictive distribution.
-const OUTLIER: f64 = 3.5;
-/// The interquartile range of a standard normal.
-const QUARTILES_PER_SD: f64 = 1.349;
 const LISTED_OUTLIERS: usize = 10;
 
 /// `rows` are the sample's positions in the user's table.
@@ -80,12 +76,8 @@ fn residual_panels(fit: &Fit, sample: &Data, target: &str, rows: &[usize]) -> Re
         Mark::Ideal([(least, least), (most, most)]),
         Mark::Dots(observed.iter().copied().zip(predicted.iter().copied()).collect(), 0),
     ];
-    let mut spreads = vec![
-        (residuals.iter().map(|residual| residual * residual).sum::<f64>()
-            / residuals.len() as f64)
-            .sqrt();
-        rows.len()
-    ];
+    // A baseline has no distribution to judge its rows by.
+    let mut judged = Vec::new();
     if fit.has_uncertainty() {
         against.insert(
             0,
@@ -97,19 +89,10 @@ fn residual_panels(fit: &Fit, sample: &Data, target: &str, rows: &[usize]) -> Re
                     .collect(),
             ),
         );
-        // Quartiles of a count or a censored value can coincide.
-        let middles = prediction
-            .intervals(0.5)?
-            .into_iter()
-            .map(|middle| (middle.upper - middle.lower) / QUARTILES_PER_SD);
-        spreads
-            .iter_mut()
-            .zip(middles)
-            .filter(|(_, middle)| *middle > 0.0)
-            .for_each(|(spread, middle)| *spread = middle);
+        judged = fit.residuals(sample)?;
     }
-    let (mut outliers, others): (Vec<usize>, Vec<usize>) =
-        (0..rows.len()).partition(|&row| residuals[row].abs() > OUTLIER * spreads[row]);
+    let (mut outliers, others): (Vec<usize>, Vec<usize>) = (0..rows.len())
+        .partition(|&row| matches!(judged.get(row), Some(Some(own)) if own.is_outlier));
     let dots = |rows: &[usize], colour| {
         Mark::Dots(rows.iter().map(|&row| (predicted[row], residuals[row])).collect(), colour)
     };
@@ -139,9 +122,8 @@ fn residual_panels(fit: &Fit, sample: &Data, target: &str, rows: &[usize]) -> Re
         })?,
     ];
     if !outliers.is_empty() {
-        outliers.sort_by(|&a, &b| {
-            (residuals[b] / spreads[b]).abs().total_cmp(&(residuals[a] / spreads[a]).abs())
-        });
+        let tail = |row: usize| judged[row].as_ref().map_or(1.0, |own| own.tail);
+        outliers.sort_by(|&a, &b| tail(a).total_cmp(&tail(b)));
         outliers.dedup_by_key(|own| rows[*own]);
         let lines = outliers.iter().take(LISTED_OUTLIERS).map(|&row| {
             vec![(rows[row] + 1).to_string(), figure(observed[row]), figure(predicted[row])]

@@ -93,6 +93,8 @@ kinds! {
     Autocorrelated "autocorrelated",
     /// A `gp` has too few features for its length.
     CoarseBasis "coarse-basis",
+    /// A weight would be clearly different under a somewhat different prior.
+    PriorSensitive "prior-sensitive",
     /// Anything else.
     Other "other",
 }

@@ -70,6 +70,12 @@ pub enum Finding {
     QuantileCoverage { quantile: f64, expected_share: f64 },
     /// So many rows have none of the targets.
     MissingTargets { rows: usize, targets: Vec<String> },
+    /// So many rows lack one of these inputs of a formula.
+    IncompleteRows { rows: usize, columns: Vec<String> },
+    /// Squaring a weight's prior would move its mean by about so many posterior sds.
+    PriorSensitive { parameter: String, shift: f64 },
+    /// So many readings, the first at `place`, are above or below all of the curve in this column.
+    BeyondCurve { column: String, rows: usize, place: String },
     /// Some rows' class was absent from their fold's training rows.
     UnscoredClasses,
     /// A feature map does not read a column.
@@ -218,7 +224,10 @@ impl Finding {
             Self::MissedMode { .. } => Kind::SeveralModes,
             Self::OptimisedPrecisions { .. } => Kind::OptimisedPrecisions,
             Self::QuantileCoverage { .. } => Kind::QuantileCoverage,
-            Self::MissingTargets { .. } | Self::UnscoredClasses => Kind::RowsLeftOut,
+            Self::MissingTargets { .. } | Self::IncompleteRows { .. } | Self::UnscoredClasses => {
+                Kind::RowsLeftOut
+            }
+            Self::PriorSensitive { .. } => Kind::PriorSensitive,
             Self::InputLeftOut { .. } => Kind::InputLeftOut,
             Self::Identifier { .. } => Kind::Identifier,
             Self::CopiedRows { .. } => Kind::CopiedRows,
@@ -228,7 +237,9 @@ impl Finding {
             | Self::TargetCopiesInput { .. }
             | Self::DuplicateInput { .. }
             | Self::LoneClasses { .. } => Kind::DegenerateTable,
-            Self::Unfamiliar { how: Unfamiliarity::Far, .. } => Kind::Extrapolation,
+            Self::Unfamiliar { how: Unfamiliarity::Far, .. } | Self::BeyondCurve { .. } => {
+                Kind::Extrapolation
+            }
             Self::Unfamiliar { how: Unfamiliarity::Missing, .. } => Kind::MissingInput,
             Self::Unfamiliar { how: Unfamiliarity::NewLabel, .. } | Self::UnknownLabel { .. } => {
                 Kind::NewLabel
@@ -264,15 +275,16 @@ impl Finding {
             | Self::CentreMoved { column, .. }
             | Self::UnknownLabel { column, .. }
             | Self::NewlyVarying { column }
+            | Self::BeyondCurve { column, .. }
             | Self::Autocorrelated { column, .. }
             | Self::UnfamiliarUpdate { column, .. } => Some(column),
             Self::ConstantTarget { target }
             | Self::TargetCopiesInput { target, .. }
             | Self::WildTargets { target, .. }
             | Self::LoneClasses { target, .. } => Some(target),
-            Self::MissingTargets { targets: columns, .. } | Self::Unfamiliar { columns, .. } => {
-                columns.first().map(String::as_str)
-            }
+            Self::MissingTargets { targets: columns, .. }
+            | Self::IncompleteRows { columns, .. }
+            | Self::Unfamiliar { columns, .. } => columns.first().map(String::as_str),
             Self::Recorded { column, .. } => column.as_deref(),
             _ => None,
         }

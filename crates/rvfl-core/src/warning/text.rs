@@ -168,6 +168,12 @@ impl Display for Finding {
                 write!(f, "the features were tuned on these rows, so leave-one-out is optimistic; cross-validation tunes them again in each fold"),
             Self::CopiesLeftIn =>
                 write!(f, "rows are copied or weighted, and only one copy of each is left out, so leave-one-out is optimistic; cross-validation keeps copies together"),
+            Self::IncompleteRows { rows, columns } =>
+                write!(f, "{rows} of the rows lack {}, and were left out; `mi(…)` keeps such rows", listed(columns)),
+            Self::PriorSensitive { parameter, shift } =>
+                write!(f, "`{parameter}` hangs on its prior: one twice as informative would move it by about {shift:.1} sd; the data may separate the classes or say little of it, or the prior may be too narrow"),
+            Self::BeyondCurve { column, rows, place } =>
+                write!(f, "{rows} of the readings, the first being in {place}, lie beyond all that the curve reaches, so `{column}` may be outside its training range, which its interval keeps to"),
             Self::OtherInputs =>
                 write!(f, "these rows have the training targets but other inputs, so they were scored as held-out rows"),
             Self::SampledAverage { sampled, rows } =>

@@ -102,8 +102,10 @@ impl Checker<'_> {
             }
         }
         let [means, sds, correlations] = exactly(call, ["means", "sds", "rho"])?;
-        let means = self.listed(means, "means", Domain::Real, shape, declared.len())?;
-        let sds = self.listed(sds, "sds", Domain::Positive, shape, declared.len())?;
+        let means =
+            self.listed(means, "means", Domain::Real, &Place::Prior(shape), declared.len())?;
+        let sds =
+            self.listed(sds, "sds", Domain::Positive, &Place::Prior(shape), declared.len())?;
         let factor = self.cholesky_factor(correlations, declared.len())?;
         let first = self.program.parameters.len();
         self.program.correlated.push(Correlated {
@@ -140,12 +142,12 @@ impl Checker<'_> {
     }
 
     /// A list of `count` arguments, or one that serves for all.
-    fn listed(
+    pub(super) fn listed(
         &mut self,
         expr: &Expr,
         name: &str,
         domain: Domain,
-        shape: Shape,
+        place: &Place,
         count: usize,
     ) -> Checked<Vec<NodeId>> {
         let items = match &expr.kind {
@@ -160,11 +162,15 @@ impl Checker<'_> {
         };
         items
             .into_iter()
-            .map(|item| self.argument(item, "MultiNormal", name, domain, &Place::Prior(shape)))
+            .map(|item| self.argument(item, "MultiNormal", name, domain, place))
             .collect()
     }
 
-    fn cholesky_factor(&mut self, expr: &Expr, size: usize) -> Checked<Vec<Vec<NodeId>>> {
+    pub(super) fn cholesky_factor(
+        &mut self,
+        expr: &Expr,
+        size: usize,
+    ) -> Checked<Vec<Vec<NodeId>>> {
         match self.plain_name(expr)? {
             Some(Binding::Correlations(matrix))
                 if self.correlations[matrix].factor.len() == size =>
@@ -189,7 +195,12 @@ impl Checker<'_> {
     }
 
     /// Over the entries that both have.
-    fn inner_product(&mut self, left: &[NodeId], right: &[NodeId], span: Span) -> Checked<NodeId> {
+    pub(super) fn inner_product(
+        &mut self,
+        left: &[NodeId],
+        right: &[NodeId],
+        span: Span,
+    ) -> Checked<NodeId> {
         let mut sum = None;
         for (&a, &b) in left.iter().zip(right) {
             let product = self.binary(Multiply, a, b, span)?;

@@ -2,17 +2,30 @@
 
 use super::arguments::exactly;
 use super::graph::Restriction;
+use super::law::Place;
 use super::{Binding, Checker};
 use crate::diagnostic::{Checked, did_you_mean, error};
 use crate::syntax::{Call, Expr, ExprKind, Name};
-use crate::{Axis, Binary, Comparison, Constant, MapKind, NodeId, Op, Reduction, Shape, Unary};
+use crate::{
+    Axis, Binary, Comparison, Constant, Law, MapKind, NodeId, Op, Reduction, Shape, Unary,
+};
 use proc_macro2::Span;
 
 pub(super) fn built_in_functions<'a>() -> impl Iterator<Item = &'a str> {
-    Unary::NAMED
-        .map(|(name, _)| name)
-        .into_iter()
-        .chain(["dot", "pow", "min", "max", "mean", "sum", "lag"])
+    Unary::NAMED.map(|(name, _)| name).into_iter().chain([
+        "dot",
+        "pow",
+        "min",
+        "max",
+        "mean",
+        "sum",
+        "lag",
+        "log10",
+        "log_sum_exp",
+        "log_density",
+        "center",
+        "standardize",
+    ])
 }
 
 impl Checker<'_> {
@@ -48,7 +61,7 @@ impl Checker<'_> {
             ExprKind::List(_) => {
                 return error(
                     expr.span,
-                    "a list is not a value; it can give a feature map's inputs, or the means and sds of `MultiNormal`",
+                    "a list is not a value; it can give a feature map's inputs, the means and sds of `MultiNormal`, or a number for each feature in a prior",
                 );
             }
         };
@@ -63,6 +76,7 @@ impl Checker<'_> {
     fn named(&mut self, name: &str, span: Span) -> Checked<NodeId> {
         match self.resolve(name, span)? {
             Binding::Value(node) => Ok(node),
+            Binding::Vector(vector) => self.current_entry(vector, name, span),
             Binding::Column(column) => Ok(self.node(Op::Column(column), Shape::ROWS)),
             Binding::Target => Ok(self.node(Op::Target, Shape::ROWS)),
             Binding::Map(_) => {
@@ -110,8 +124,10 @@ impl Checker<'_> {
     }
 
     fn entry(&mut self, name: &Name, labels: &[Name]) -> Checked<NodeId> {
-        if let Binding::Correlations(matrix) = self.resolve(&name.text, name.span)? {
-            return self.correlation(matrix, labels);
+        match self.resolve(&name.text, name.span)? {
+            Binding::Correlations(matrix) => return self.correlation(matrix, labels),
+            Binding::Vector(vector) => return self.picked_entry(vector, labels),
+            _ => {}
         }
         let node = self.named(&name.text, name.span)?;
         let shape = self.shape(node);
@@ -131,6 +147,12 @@ impl Checker<'_> {
 
     fn total(&mut self, reduction: Reduction, call: &Call) -> Checked<NodeId> {
         let [vector] = exactly(call, ["value"])?;
+        if let Some(entries) = self.entry_values(vector)? {
+            let count =
+                self.number(if reduction == Reduction::Mean { entries.len() as f64 } else { 1.0 });
+            let sum = self.sum_of(&entries, vector.span)?;
+            return self.binary(Binary::Divide, sum, count, vector.span);
+        }
         let operand = self.value(vector)?;
         let shape = self.shape(operand);
         if shape.axis == Axis::Scalar {
@@ -181,7 +203,17 @@ impl Checker<'_> {
             "mean" => self.total(Reduction::Mean, call),
             "sum" => self.total(Reduction::Sum, call),
             "labels" => error(*span, "`labels` applies only to a column inside `terms`"),
-            "standardize" | "minmax" => {
+            "center" | "standardize" => self.rescaled(call),
+            "log_sum_exp" => self.log_sum_exp(call),
+            "log_density" => self.log_density(call),
+            "log10" => {
+                let [argument] = exactly(call, ["value"])?;
+                let (argument, base) =
+                    (self.value(argument)?, self.number(std::f64::consts::LN_10));
+                let log = self.unary(Unary::Log, argument);
+                self.binary(Binary::Divide, log, base, *span)
+            }
+            "minmax" => {
                 error(*span, format!("`{name}` applies only to a target, on the left of `observe`"))
             }
             _ if self.map_kind(name).is_some() => {
@@ -196,6 +228,61 @@ impl Checker<'_> {
                 error(*span, format!("unknown function `{name}`{hint}"))
             }
         }
+    }
+
+    /// Of several values, or of one vector's entries.
+    fn log_sum_exp(&mut self, call: &Call) -> Checked<NodeId> {
+        let span = call.name.span;
+        let terms = match &call.arguments[..] {
+            [] => return error(span, "`log_sum_exp` needs two or more values, or a vector"),
+            [only] if let Some(entries) = self.entry_values(&only.value)? => entries,
+            [only] => {
+                let node = self.value(&only.value)?;
+                let shape = self.shape(node);
+                if matches!(shape.axis, Axis::Scalar | Axis::Rows) {
+                    return error(span, "`log_sum_exp` needs two or more values, or a vector");
+                }
+                // About their mean, since no operation finds their largest.
+                let total = Shape { axis: Axis::Scalar, ..shape };
+                let mean = self.node(Op::Reduce(Reduction::Mean, node), total);
+                let excess = self.binary(Binary::Subtract, node, mean, span)?;
+                let ratios = self.unary(Unary::Exp, excess);
+                let sum = self.node(Op::Reduce(Reduction::Sum, ratios), total);
+                let log = self.unary(Unary::Log, sum);
+                return self.binary(Binary::Add, mean, log, span);
+            }
+            several => several.iter().map(|own| self.value(&own.value)).collect::<Checked<_>>()?,
+        };
+        terms[1..].iter().try_fold(terms[0], |sum, &term| {
+            let (larger, smaller) = (
+                self.binary(Binary::Max, sum, term, span)?,
+                self.binary(Binary::Min, term, sum, span)?,
+            );
+            let gap = self.binary(Binary::Subtract, smaller, larger, span)?;
+            let excess = self.unary(Unary::Softplus, gap);
+            self.binary(Binary::Add, larger, excess, span)
+        })
+    }
+
+    fn log_density(&mut self, call: &Call) -> Checked<NodeId> {
+        let [value, written] = exactly(call, ["value", "distribution"])?;
+        let node = self.value(value)?;
+        let mut shape = self.shape(node);
+        let mut place = match shape.axis {
+            Axis::Scalar | Axis::Rows if !shape.classes => Place::Likelihood(None),
+            _ => Place::Prior(shape),
+        };
+        let Law::Family(family, arguments) = self.law(written, &mut place)? else {
+            return error(
+                written.span,
+                "`log_density` takes a plain distribution; `log_sum_exp` makes a mixture of them",
+            );
+        };
+        for &argument in &arguments {
+            shape =
+                shape.joined(self.shape(argument)).expect("the place allows only such arguments");
+        }
+        Ok(self.node(Op::LogDensity(family, [vec![node], arguments].concat()), shape))
     }
 
     fn dot(&mut self, call: &Call) -> Checked<NodeId> {

@@ -64,7 +64,9 @@ impl<'a> Checker<'a> {
                 _ = self.resolve(&name.text, name.span)?
             }
             ExprKind::Call(Call { name: Name { text, span }, .. }) => {
-                let known = || built_in_functions().chain(self.functions.names());
+                let known = || {
+                    built_in_functions().chain(self.functions.names()).chain(self.distributions())
+                };
                 match known().any(|own| own == text) {
                     true => {}
                     false if *text == function.text => {

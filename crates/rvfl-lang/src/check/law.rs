@@ -9,8 +9,8 @@ use crate::token::SPLICE;
 use crate::{Axis, CustomLaw, Family, Law, MAX_ARGUMENTS, NodeId, Op, ProcessKind, Shape, Support};
 use std::sync::Arc;
 
-const WHOLE_LIKELIHOODS: [&str; 5] =
-    ["Categorical", "OrderedLogistic", "Censored", "ZeroInflated", "Hurdle"];
+const WHOLE_LIKELIHOODS: [&str; 6] =
+    ["Cox", "Categorical", "OrderedLogistic", "Censored", "ZeroInflated", "Hurdle"];
 
 /// Where a distribution stands, which decides the shapes that its arguments may have.
 pub(super) enum Place {
@@ -26,7 +26,15 @@ impl Checker<'_> {
         let custom = self.registry.laws.iter().map(|own| own.name());
         custom.chain(
             built_in
-                .chain(["Mixture", "Truncated", "MultiNormal", "Matern", "SquaredExponential"])
+                .chain([
+                    "Mixture",
+                    "Truncated",
+                    "Dirichlet",
+                    "Ordered",
+                    "MultiNormal",
+                    "Matern",
+                    "SquaredExponential",
+                ])
                 .chain(ProcessKind::NAMES)
                 .map(|name| name as &str),
         )
@@ -46,13 +54,17 @@ impl Checker<'_> {
         };
         if let Some(signature) = SIGNATURES
             .iter()
-            .filter(|row| row.name == name && row.family != Family::Correlation)
+            .filter(|row| {
+                row.name == name && !matches!(row.family, Family::Correlation | Family::Cox)
+            })
             .min_by_key(unknown_names)
         {
             return self.family(signature, call, place);
         }
         let message = match name {
+            "Mixture" if call.arguments.len() == 2 => return self.mixture_of_entries(call, place),
             "Mixture" => return self.mixture(call, place),
+            "Dirichlet" | "Ordered" => format!("`{name}` can only be the whole prior of a vector, as in `v[3] ~ {name}(…);`"),
             "Truncated" => return self.truncated(call, place),
 "Matern" | "SquaredExponential" => return self.kernel(call, place),
 _ if ProcessKind::NAMES.contains(&name) => format!("`{name}` can only be a whole prior, as in `a[t] ~ {name}(…);`"),
@@ -71,6 +83,9 @@ _ => format!("unknown distribution `{name}`{}", did_you_mean(name, self.distribu
     fn family(&mut self, signature: &Signature, call: &Call, place: &mut Place) -> Checked<Law> {
         let (name, span) = (signature.name, call.name.span);
         check_place(call, signature.support, place)?;
+        if matches!(place, Place::Prior(_)) && signature.family == Family::Tweedie {
+            return error(span, "`Tweedie` has a mass at zero, so it can only be a likelihood");
+        }
         if matches!(place, Place::Likelihood(_)) && signature.family.is_improper() {
             return error(span, format!("`{name}` is improper, so it can only be a prior"));
         }
@@ -157,6 +172,27 @@ _ => format!("unknown distribution `{name}`{}", did_you_mean(name, self.distribu
         domain: Domain,
         place: &Place,
     ) -> Checked<NodeId> {
+        if let (ExprKind::List(items), Place::Prior(Shape { axis: Axis::Features(map), .. })) =
+            (&expr.kind, place)
+        {
+            let mut entries = Vec::new();
+            for item in items {
+                let node =
+                    self.argument(item, callee, name, domain, &Place::Prior(Shape::SCALAR))?;
+                if !self.is_constant(node) {
+                    return error(
+                        item.span,
+                        "a list with an entry for each feature must hold constants",
+                    );
+                }
+                // A spliced value is checked again once it is known.
+                entries.push(self.program.constant(node).unwrap_or(1.0).to_bits());
+            }
+            return Ok(self.node(
+                Op::Entries(*map, entries),
+                Shape { axis: Axis::Features(*map), classes: false },
+            ));
+        }
         let node = self.value(expr)?;
         let complain = |fault: String| error(expr.span, format!("`{name}` of `{callee}` {fault}"));
         if let Some(value) = self.program.constant(node)

@@ -6,7 +6,10 @@ use super::{Binding, Checker};
 use crate::diagnostic::{Checked, did_you_mean, error};
 use crate::family::Domain;
 use crate::syntax::{Call, Expr, ExprKind, Statement};
-use crate::{Law, NodeId, Observation, Op, Shape, Support, TargetTransform, Unary, Zeros};
+use crate::{
+    Binary, FAR, Family, Law, NodeId, Observation, Op, Shape, Statistic, Support, TargetTransform,
+    Unary, Zeros,
+};
 
 const TRANSFORMS: [(&str, TargetTransform); 3] = [
     ("log", TargetTransform::Log),
@@ -33,6 +36,7 @@ impl Checker<'_> {
             "Categorical" => self.categorical(call)?,
             "OrderedLogistic" => self.ordered_logistic(call, &mut order)?,
             "Censored" => self.censored(call, &mut place)?,
+            "Cox" => self.cox(call, column, statement)?,
             "ZeroInflated" => self.with_zeros(Zeros::Inflated, call, &mut place)?,
             "Hurdle" => self.with_zeros(Zeros::Hurdle, call, &mut place)?,
             _ => self.law(written, &mut place)?,
@@ -44,7 +48,13 @@ impl Checker<'_> {
                     "classes and counts cannot be transformed; write `observe y ~ …`",
                 );
             }
-            if matches!(law, Law::WithZeros(..)) {
+            if matches!(law, Law::CensoredBetween(..)) || call.name.text == "Cox" {
+                return error(
+                    observed.span,
+                    "this likelihood reads the target in its own units; write `observe y ~ …`",
+                );
+            }
+            if matches!(law, Law::WithZeros(..) | Law::Family(Family::Tweedie, _)) {
                 return error(
                     observed.span,
                     "a transform would move the zeros; write `observe y ~ …`",
@@ -89,7 +99,7 @@ impl Checker<'_> {
         }
     }
 
-    fn reads_column(&self, roots: &[NodeId], column: usize) -> bool {
+    pub(super) fn reads_column(&self, roots: &[NodeId], column: usize) -> bool {
         self.program.ancestors(roots, |node| self.program.nodes[node].op.is_lag()).into_iter().any(
             |node| match self.program.nodes[node].op {
                 Op::Column(own) | Op::Compare(own, ..) => own == column,
@@ -180,31 +190,102 @@ impl Checker<'_> {
     }
 
     fn censored(&mut self, call: &Call, place: &mut Place) -> Checked<Law> {
-        let given = bind(call, &slots(&["distribution", "lower", "upper", "left", "right"]), 1)?;
-        let [Some((_, inner)), lower, upper, left, right] = given[..] else {
+        let given = bind(
+            call,
+            &slots(&["distribution", "lower", "upper", "left", "right", "interval"]),
+            1,
+        )?;
+        let [Some((_, inner)), lower, upper, left, right, interval] = given[..] else {
             unreachable!("the first slot is required")
         };
         let law = Box::new(self.law(inner, place)?);
         if law.support() == Support::Class {
             return error(inner.span, "classes cannot be censored");
         }
-        let law = match (lower.or(upper), left.or(right)) {
-            (Some(_), None) => {
+        let law = match (lower.or(upper), left.or(right), interval) {
+            (None, None, Some((_, ends))) => {
+                let [low, high] = self.interval(ends)?;
+                Law::CensoredBetween(law, low, high)
+            }
+            (Some(_), None, None) => {
                 let [lower, upper] =
                     self.bounds_given(call, [lower, upper], place, Self::known_argument)?;
                 Law::Censored(law, lower, upper)
             }
-            (None, Some(_)) => {
+            (None, Some(_), None) => {
                 Law::CensoredWhere(law, self.condition(left)?, self.condition(right)?)
             }
             _ => {
                 return error(
                     call.name.span,
-                    "`Censored` needs either bounds (`lower`, `upper`) or conditions (`left`, `right`)",
+                    "`Censored` needs either bounds (`lower`, `upper`), conditions (`left`, `right`) or an `interval`",
                 );
             }
         };
         within_limit(law, call)
+    }
+
+    /// `(low, high)`. An end that is a column may be missing, and is then open.
+    fn interval(&mut self, ends: &Expr) -> Checked<[NodeId; 2]> {
+        const RULE: &str =
+            "`interval` takes two columns, or arithmetic on columns, as in `(low, high)`";
+        let ExprKind::List(items) = &ends.kind else { return error(ends.span, RULE) };
+        let [low, high] = &items[..] else { return error(ends.span, RULE) };
+        let mut end = |expr: &Expr, open: f64| match self.plain_name(expr)? {
+            Some(Binding::Column(column)) => {
+                Ok(self.node(Op::OrElse(column, open.to_bits()), Shape::ROWS))
+            }
+            _ => {
+                let node = self.value(expr)?;
+                if self.shape(node) == Shape::ROWS && !self.program.nodes[node].is_random {
+                    Ok(node)
+                } else {
+                    error(expr.span, RULE)
+                }
+            }
+        };
+        Ok([end(low, -FAR)?, end(high, FAR)?])
+    }
+
+    /// Declares the baseline: its log integral up to the last time, and the weights of its shape.
+    fn cox(&mut self, call: &Call, column: Option<usize>, statement: &Statement) -> Checked<Law> {
+        /// Neighbouring weights then differ by a factor of 4 or so, as a hazard may over a sixth of its span.
+        const LOG_SD: f64 = 1.5;
+        let (given, span) =
+            (bind(call, &slots(&["log_hazard", "left", "right"]), 1)?, call.name.span);
+        let [Some((_, predictor)), left, right] = given[..] else {
+            unreachable!("the first slot is required")
+        };
+        let predictor =
+            self.argument(predictor, "Cox", "log_hazard", Domain::Real, &Place::Likelihood(None))?;
+        let prefix = column
+            .map_or(String::new(), |column| format!("{}_", self.program.columns[column].name));
+        let flat = Law::Family(Family::Flat, Vec::new());
+        let level =
+            self.parameter(&format!("{prefix}log_baseline"), Shape::SCALAR, flat, statement, span)?;
+        let time = self.node(column.map_or(Op::Target, Op::Column), Shape::ROWS);
+        let mut arguments = vec![
+            self.binary(Binary::Add, level, predictor, span)?,
+            self.statistic(Statistic::Mean, time),
+            self.statistic(Statistic::Most, time),
+        ];
+        for weight in 0..Family::Cox.arity() - arguments.len() {
+            let prior = Law::Family(Family::LogNormal, vec![self.number(0.0), self.number(LOG_SD)]);
+            arguments.push(self.parameter(
+                &format!("{prefix}baseline_shape[{weight}]"),
+                Shape::SCALAR,
+                prior,
+                statement,
+                span,
+            )?);
+        }
+        let law = Law::Family(Family::Cox, arguments);
+        Ok(match left.or(right) {
+            Some(_) => {
+                Law::CensoredWhere(law.into(), self.condition(left)?, self.condition(right)?)
+            }
+            None => law,
+        })
     }
 
     /// One that is not given never holds.

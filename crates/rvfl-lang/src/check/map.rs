@@ -33,9 +33,17 @@ impl Checker<'_> {
         let names = [&["inputs"], kind.option_names()].concat();
         let mut map = FeatureMap::new(name.into(), kind);
         map.custom = self.registry.map(&call.name.text);
+        let mut signs = Vec::new();
         for (option, given) in names.iter().zip(bind(call, &slots(&names), 1)?) {
             match (*option, given) {
                 (_, None) => {}
+                ("increasing" | "decreasing", Some((_, value))) => signs.extend(
+                    choice(option, value, &BOOLEANS)?.then_some(if *option == "increasing" {
+                        1.0
+                    } else {
+                        -1.0
+                    }),
+                ),
                 ("inputs", Some((_, inputs))) => self.inputs(inputs, &mut map)?,
                 (option, Some((_, value))) => self.option(option, value, &mut map.options)?,
             }
@@ -55,12 +63,19 @@ impl Checker<'_> {
         if map.options.period.is_some() && (map.uses_remaining || map.terms.len() > 1) {
             return error(call.name.span, "a `smooth` with a `period` takes one input");
         }
+        match signs[..] {
+            [] => {}
+            [sign] => self.make_monotone(&mut map, sign, call.name.span)?,
+            _ => return error(call.name.span, "a curve cannot be both increasing and decreasing"),
+        }
         Ok(map)
     }
 
     fn inputs(&mut self, inputs: &Expr, map: &mut FeatureMap) -> Checked<()> {
         let listed = match &inputs.kind {
-            ExprKind::List(items) if !items.is_empty() => items.as_slice(),
+            ExprKind::List(items) if !items.is_empty() || map.kind == MapKind::Terms => {
+                items.as_slice()
+            }
             _ => std::slice::from_ref(inputs),
         };
         for input in listed {

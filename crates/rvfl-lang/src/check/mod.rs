@@ -12,12 +12,15 @@ mod likelihood;
 mod map;
 mod prior;
 mod process;
+mod shared_noise;
 mod terms;
+mod training;
+mod vector;
 
 use crate::diagnostic::{Checked, did_you_mean, error};
 use crate::syntax::{Expr, ExprKind, Name, Statement, StatementKind};
 use crate::token::{SPLICE, Token};
-use crate::{Axis, Column, Factor, MapKind, NodeId, Op, Program, Registry};
+use crate::{Axis, Column, Factor, MapKind, NodeId, Op, Program, ROW, Registry};
 use correlation::CorrelationMatrix;
 use function::Functions;
 use graph::Restriction;
@@ -37,6 +40,8 @@ enum Binding {
     Value(NodeId),
     /// By its position among the `LKJ` statements.
     Correlations(usize),
+    /// One of a written length.
+    Vector(usize),
 }
 
 struct Checker<'a> {
@@ -54,6 +59,11 @@ struct Checker<'a> {
     /// The names of all the `let`s, which a lag may read before they are defined.
     lets: HashSet<&'a str>,
     deferred: Vec<lag::Deferred>,
+    vectors: Vec<Vec<NodeId>>,
+    /// The entry that a vector's name stands for at the moment, and of how many.
+    entry: Option<[usize; 2]>,
+    /// The maps whose weights must be positive.
+    monotone: Vec<usize>,
 }
 
 pub(crate) fn check(
@@ -74,6 +84,9 @@ pub(crate) fn check(
         has_unknown_law: false,
         lets: statements.iter().filter_map(let_name).collect(),
         deferred: Vec::new(),
+        vectors: Vec::new(),
+        entry: None,
+        monotone: Vec::new(),
         tokens,
         registry,
     };
@@ -101,7 +114,16 @@ impl<'a> Checker<'a> {
             }),
             StatementKind::Let(name, value) => self.binding(name, value),
             StatementKind::Function(function) => self.define(function),
-            StatementKind::Prior { declared, law } => self.prior(declared, law, statement),
+            StatementKind::Prior { declared, law } => {
+                let row = declared.iter().flat_map(|own| &own.axes).find(|axis| axis.text == "row");
+                row.filter(|_| self.lookup("row").is_none())
+                    .map_or(Ok(()), |row| self.column(row, Some(ROW)))?;
+                self.prior(declared, law, statement)
+            }
+            StatementKind::Observe {
+                observed: Expr { kind: ExprKind::List(targets), .. },
+                law,
+            } => self.shared_noise(targets, law, statement),
             StatementKind::Observe { observed, law } => self.observation(observed, law, statement),
             StatementKind::Factor(term) => {
                 let value = self.value(term)?;
@@ -173,6 +195,9 @@ impl<'a> Checker<'a> {
             let map = self.feature_map(&name.text, kind, call)?;
             self.program.maps.push(map);
             return self.declare(name, Binding::Map(self.program.maps.len() - 1));
+        }
+        if let Some(length) = self.vector_length(value) {
+            return self.vector_let(name, value, length);
         }
         let node = self.value(value)?;
         self.program.lets.push((name.text.clone(), node));

@@ -28,6 +28,16 @@ impl Checker<'_> {
                 self.lkj(&only.name, call, statement)
             }
             ("MultiNormal", [_, _, ..]) => self.multi_normal(declared, call, statement),
+            (_, [Declared { name, axes }])
+                if let [length] = &axes[..]
+                    && length.text.parse::<f64>().is_ok()
+                    && self.lookup(&length.text).is_none() =>
+            {
+                self.vector(name, length, law, statement)
+            }
+            ("Dirichlet", [Declared { name, axes }]) if is_built_in => {
+                self.simplex_over(name, self.declared_shape(axes)?, call, statement)
+            }
             (prior, [Declared { name, axes }])
                 if is_built_in && ProcessKind::NAMES.contains(&prior) =>
             {
@@ -35,7 +45,10 @@ impl Checker<'_> {
             }
             (_, [Declared { name, axes }]) => {
                 let shape = self.declared_shape(axes)?;
-                let prior = self.law(law, &mut Place::Prior(shape))?;
+                let mut prior = self.law(law, &mut Place::Prior(shape))?;
+                if shape.axis.map().is_some_and(|map| self.monotone.contains(&map)) {
+                    prior = self.positive_part(prior);
+                }
                 let value = self.parameter(&name.text, shape, prior, statement, law.span)?;
                 self.declare(name, Binding::Value(value))
             }
@@ -55,9 +68,23 @@ impl Checker<'_> {
         statement: &Statement,
         span: Span,
     ) -> Checked<NodeId> {
+        let bounds = self.bounds(&prior, span)?;
+        self.parameter_within(name, shape, prior, bounds, statement, span)
+    }
+
+    /// As [`Self::parameter`], between bounds that need not be its prior's.
+    pub(super) fn parameter_within(
+        &mut self,
+        name: &str,
+        shape: Shape,
+        prior: Law,
+        bounds: Bounds,
+        statement: &Statement,
+        span: Span,
+    ) -> Checked<NodeId> {
         let index = self.program.parameters.len();
         let free = self.node(Op::Unconstrained(index), shape);
-        let (constrained, log_jacobian) = match (shape.axis, self.bounds(&prior, span)?) {
+        let (constrained, log_jacobian) = match (shape.axis, bounds) {
             (Axis::Thresholds, [None, None]) => (
                 self.node(Op::Increasing(free), shape),
                 Some(self.node(Op::AllButFirst(free), shape)),
@@ -87,7 +114,7 @@ impl Checker<'_> {
         Ok(value)
     }
 
-    fn bounds(&mut self, law: &Law, span: Span) -> Checked<Bounds> {
+    pub(super) fn bounds(&mut self, law: &Law, span: Span) -> Checked<Bounds> {
         Ok(match (law, law.support()) {
             (Law::Truncated(inner, lower, upper), _) => {
                 let mut bounds = self.bounds(inner, span)?;

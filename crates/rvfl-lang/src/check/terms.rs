@@ -2,6 +2,7 @@
 
 use super::arguments::{bind, slots};
 use super::law::label;
+use super::map::{BOOLEANS, choice};
 use super::{Binding, Checker};
 use crate::diagnostic::{Checked, error};
 use crate::syntax::{Call, Expr, ExprKind};
@@ -14,7 +15,7 @@ impl Checker<'_> {
         for part in if map.kind == MapKind::Terms { self.interacting(expr) } else { vec![expr] } {
             let factor = self.term_factor(part, map.kind)?;
             let columns = match factor {
-                TermFactor::Column(column) | TermFactor::Labels(column, _) => vec![column],
+                TermFactor::Column(column) | TermFactor::Labels(column, ..) => vec![column],
                 TermFactor::Value(node, _) => self.program.columns_in(node),
             };
             columns
@@ -73,14 +74,18 @@ impl Checker<'_> {
     }
 
     fn labels(&self, call: &Call) -> Checked<TermFactor> {
-        let given = bind(call, &slots(&["column", "reference"]), 1)?;
-        let [Some((_, column)), reference] = given[..] else {
+        let given = bind(call, &slots(&["column", "reference", "all"]), 1)?;
+        let [Some((_, column)), reference, all] = given[..] else {
             unreachable!("the first slot is required")
         };
         let Some(Binding::Column(index)) = self.plain_name(column)? else {
             return error(column.span, "`labels` needs a `data` column");
         };
         let reference = reference.map(|(_, expr)| label(expr, "reference")).transpose()?;
-        Ok(TermFactor::Labels(index, reference))
+        Ok(TermFactor::Labels(
+            index,
+            reference,
+            all.map(|(_, expr)| choice("all", expr, &BOOLEANS)).transpose()?,
+        ))
     }
 }

@@ -1,7 +1,9 @@
 //! Values that are known only to lie at or beyond a bound.
 
 use super::Distribution;
+use super::special::ln_1m_exp;
 use crate::number::{Entrywise, Scalar};
+use rvfl_lang::FAR;
 
 /// What the last two arguments are.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -10,6 +12,8 @@ pub(super) enum Censoring {
     Bounds,
     /// Whether the true value is at most this one, and whether it is more.
     Conditions,
+    /// The value that the true one is above, and that which it is at most. If they are equal, it is known.
+    Interval,
 }
 
 /// The arguments are the inner distribution's, and two more.
@@ -26,6 +30,7 @@ impl Entrywise for Censored {
             unreachable!("there is a value and two bounds or conditions")
         };
         let [at_most, above] = match self.by {
+            Censoring::Interval => return self.between(left, right, arguments),
             Censoring::Bounds => [
                 (x.value() <= left.value()).then_some(left),
                 (x.value() >= right.value()).then(|| self.inner.just_below(right)),
@@ -36,6 +41,32 @@ impl Entrywise for Censored {
             (Some(bound), _) => self.inner.log_tails(bound, arguments)[0],
             (_, Some(bound)) => self.inner.log_tails(bound, arguments)[1],
             _ => self.inner.log_density(x, arguments),
+        }
+    }
+}
+
+impl Censored {
+    fn between<S: Scalar>(&self, low: S, high: S, arguments: &[S]) -> S {
+        let log_tails = |end: S| self.inner.log_tails(end, arguments);
+        match [low, high].map(Scalar::value) {
+            [from, to] if from == to => self.inner.log_density(low, arguments),
+            [from, to] if from <= -FAR && to >= FAR => S::from(0.0),
+            [_, to] if to >= FAR => log_tails(low)[1],
+            [from, _] if from <= -FAR => log_tails(high)[0],
+            _ => {
+                // The smaller tails keep their digits.
+                let (from, to) = (log_tails(low), log_tails(high));
+                let [whole, part] = if to[0].value() < from[1].value() {
+                    [to[0], from[0]]
+                } else {
+                    [from[1], to[1]]
+                };
+                if part.value() == f64::NEG_INFINITY {
+                    whole
+                } else {
+                    whole + ln_1m_exp(part - whole)
+                }
+            }
         }
     }
 }

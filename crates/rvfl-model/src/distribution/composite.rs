@@ -8,7 +8,7 @@ use super::{Numerics, categorical, ordered};
 use crate::number::{Entrywise, Real, Scalar, Tensor};
 use rand::RngExt;
 use rvfl_core::random::Rng;
-use rvfl_lang::{Family, Law, Support};
+use rvfl_lang::{FAR, Family, Law, Support};
 use std::sync::Arc;
 
 /// The log density of each entry and draw of `x` under any law.
@@ -55,6 +55,7 @@ impl Distribution {
             Law::Truncated(inner, ..) => Form::Truncated(Arc::new(Truncated(Self::new(inner)?))),
             Law::Censored(inner, ..) => censored(inner, Censoring::Bounds)?,
             Law::CensoredWhere(inner, ..) => censored(inner, Censoring::Conditions)?,
+            Law::CensoredBetween(inner, ..) => censored(inner, Censoring::Interval)?,
             Law::WithZeros(zeros, _, inner) => {
                 Form::WithZeros(Arc::new(WithZeros { zeros: *zeros, inner: Self::new(inner)? }))
             }
@@ -81,13 +82,15 @@ impl Distribution {
     }
 
     pub fn has_mass_at_zero(&self) -> bool {
-        matches!(self.form, Form::WithZeros(_))
+        matches!(self.form, Form::WithZeros(_) | Form::Family(Family::Tweedie))
     }
 
     /// Whether its CDF takes a sum or an integral of the density, which is slow.
     pub fn has_numerical_tails(&self) -> bool {
         match &self.form {
-            Form::Family(_) => false,
+            Form::Family(family) => {
+                matches!(family, Family::SkewNormal | Family::Tweedie | Family::Cox)
+            }
             Form::Custom(_) => true,
             Form::Mixture(parts) => parts.iter().any(Self::has_numerical_tails),
             Form::Truncated(own) => own.0.has_numerical_tails(),
@@ -108,11 +111,15 @@ impl Distribution {
         }
     }
 
-    /// Whether a row is left-censored, and whether it is right-censored, by a condition.
+    /// Whether a row is left-censored, and whether it is right-censored, by a condition. Within an interval it is both.
     pub fn conditions(&self, arguments: &[f64]) -> [bool; 2] {
         match &self.form {
             Form::Censored(own) if own.by == Censoring::Conditions => {
                 self.last_two(arguments).map(|own| own != 0.0)
+            }
+            Form::Censored(own) if own.by == Censoring::Interval => {
+                let [low, high] = self.last_two(arguments);
+                [low < high && high < FAR, low < high && low > -FAR]
             }
             _ => [false; 2],
         }
@@ -197,6 +204,29 @@ impl Distribution {
             Form::WithZeros(own) => own.inner.bulk(&arguments[1..]),
             Form::Mixture(parts) => mixed(parts, arguments, Self::bulk),
         }
+    }
+
+    /// Whether it expects some values far from the rest.
+    pub fn is_robust(&self) -> bool {
+        matches!(self.form, Form::Family(Family::StudentT | Family::Cauchy) | Form::Mixture(_))
+            && self.support == Support::Real
+    }
+
+    /// If it [is robust](Self::is_robust), the mean and the sd of a Normal that is like its ordinary values.
+    pub fn core(&self, arguments: &[f64]) -> Option<[f64; 2]> {
+        self.is_robust().then(|| match &self.form {
+            // The quartiles agree, to first order in 1 / nu (Fisher 1925).
+            Form::Family(Family::StudentT) => {
+                [arguments[1], arguments[2] * (1.0 + 0.4 / arguments[0])]
+            }
+            Form::Mixture(parts) => {
+                let (first, second) = arguments[1..].split_at(parts[0].arity);
+                let (part, own) =
+                    if arguments[0] >= 0.5 { (&parts[0], first) } else { (&parts[1], second) };
+                part.core(own).unwrap_or_else(|| part.bulk(own))
+            }
+            _ => self.bulk(arguments),
+        })
     }
 
     pub fn sample(&self, arguments: &[f64], rng: &mut Rng) -> f64 {

@@ -8,6 +8,7 @@ mod categorical;
 mod cauchy;
 mod censored;
 mod composite;
+mod cox;
 mod custom;
 mod flat;
 mod gamma;
@@ -23,11 +24,13 @@ mod ordered;
 mod poisson;
 mod quadrature;
 mod recursion;
+mod skew_normal;
 mod special;
 mod student_t;
 #[cfg(test)]
 mod tests;
 mod truncated;
+mod tweedie;
 mod uniform;
 mod weibull;
 mod zeros;
@@ -108,7 +111,10 @@ macro_rules! dispatch {
             Binomial: binomial::Binomial,
             BetaBinomial: binomial::BetaBinomial,
             Poisson: poisson::Poisson,
-            NegativeBinomial: negative_binomial::NegativeBinomial
+            NegativeBinomial: negative_binomial::NegativeBinomial,
+            SkewNormal: skew_normal::SkewNormal,
+            Tweedie: tweedie::Tweedie,
+            Cox: cox::Cox
         )
     };
     ($family:expr, $numerics:ident => $work:expr; $($variant:ident: $own:expr),+) => {

@@ -1,11 +1,8 @@
 //! `OrderedLogistic(f, cuts)`, under which P(y ≤ k) = sigmoid(cuts\[k\] − f) (McCullagh 1980).
 
 use crate::number::{Array, Tensor};
-use rvfl_lang::Unary::Softplus;
+use rvfl_lang::{FAR, Unary::Softplus};
 use std::sync::Arc;
-
-/// Stands for the thresholds beyond the outer classes. Infinity would make gradients NaN.
-const FAR: f64 = 1e30;
 
 /// `observed` holds each row's class. With a and b its thresholds less f, the probability is written as
 /// sigmoid(b) · sigmoid(−a) · (1 − exp(a − b)), which cancels in neither tail.

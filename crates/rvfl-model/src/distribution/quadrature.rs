@@ -9,7 +9,7 @@ const REACH: f64 = 9.0;
 pub(super) const COARSE_PANEL: f64 = 0.75;
 /// This gives 1e-8, for a tail that enters a log density and its gradient.
 pub(super) const FINE_PANEL: f64 = 0.3;
-const GAUSS_LEGENDRE: [(f64, f64); 4] = [
+pub(super) const GAUSS_LEGENDRE: [(f64, f64); 4] = [
     (-0.861_136_311_594_052_6, 0.347_854_845_137_453_8),
     (-0.339_981_043_584_856_3, 0.652_145_154_862_546_1),
     (0.339_981_043_584_856_3, 0.652_145_154_862_546_1),

@@ -39,6 +39,52 @@ fn asymmetric_laplace(x: f64) -> [f64; 2] {
     }
 }
 
+/// The CDF by Simpson's rule.
+fn skew_normal(x: f64, shape: f64) -> [f64; 2] {
+    let normal = reference::Normal::standard();
+    let density = |z: f64| 2.0 * normal.pdf(z) * normal.cdf(shape * z);
+    let z = (x - 0.4) / 1.5;
+    let step = (z + 12.0) / 4_000.0;
+    let panel = |panel: i32| {
+        [(0.0, 1.0), (0.5, 4.0), (1.0, 1.0)]
+            .map(|(offset, weight)| weight * density(-12.0 + step * (f64::from(panel) + offset)))
+    };
+    [(density(z) / 1.5).ln(), (0..4_000).flat_map(panel).sum::<f64>() * step / 6.0]
+}
+
+/// With a power of 1.4, from every term of the Poisson mixture of Gammas.
+fn tweedie(x: f64, log_mean: f64, dispersion: f64) -> [f64; 2] {
+    let events = reference::Poisson::new((0.6 * log_mean).exp() / (0.6 * dispersion)).unwrap();
+    let amount = |count: u64| {
+        reference::Gamma::new(1.5 * count as f64, (-0.4 * log_mean).exp() / (0.4 * dispersion))
+            .unwrap()
+    };
+    let density: f64 =
+        (1..1_000).map(|count| (events.ln_pmf(count) + amount(count).ln_pdf(x)).exp()).sum();
+    [
+        density.ln(),
+        events.pmf(0)
+            + (1..1_000).map(|count| events.pmf(count) * amount(count).cdf(x)).sum::<f64>(),
+    ]
+}
+
+const BASELINE: [f64; 6] = [0.5, 2.0, 1.0, 0.3, 1.5, 0.7];
+
+/// A Bernstein polynomial is a mixture of Beta densities.
+fn cox(x: f64) -> [f64; 2] {
+    let (within, span) = (x.min(5.0), (5.0_f64 / 1.2).ln_1p());
+    let position = ((within / 1.2).ln_1p() / span).min(1.0 - 1e-15);
+    let mixed = |of: fn(&reference::Beta, f64) -> f64| {
+        let part = |(k, weight): (i32, f64)| {
+            weight * of(&reference::Beta::new(f64::from(k), f64::from(7 - k)).unwrap(), position)
+        };
+        0.9_f64.exp() * (1..).zip(BASELINE).map(part).sum::<f64>() / 6.0
+    };
+    let hazard = mixed(reference::Beta::pdf) / (span * (1.2 + within));
+    let cumulative = mixed(reference::Beta::cdf) + hazard * (x - within);
+    [hazard.ln() - cumulative, -(-cumulative).exp_m1()]
+}
+
 /// By Bayes's rule at one value of the probability.
 fn beta_binomial(count: f64) -> f64 {
     let beta = |a, b| reference::Beta::new(a, b).unwrap().pdf(0.5);
@@ -171,6 +217,31 @@ fn cases() -> Vec<Case> {
 fn families() -> Vec<(Family, Vec<f64>, Vec<f64>, Reference)> {
     let (real, positive, counts) = (vec![-3.0, 0.1, 2.5], vec![0.2, 1.1, 6.0], vec![0.0, 2.0, 9.0]);
     vec![
+        (
+            Family::SkewNormal,
+            vec![0.4, 1.5, 2.5],
+            vec![-1.0, 0.1, 2.5],
+            Box::new(|x| skew_normal(x, 2.5)),
+        ),
+        (
+            Family::SkewNormal,
+            vec![0.4, 1.5, -0.7],
+            real.clone(),
+            Box::new(|x| skew_normal(x, -0.7)),
+        ),
+        (
+            Family::Tweedie,
+            vec![0.5, 0.8, 1.4],
+            positive.clone(),
+            Box::new(|x| tweedie(x, 0.5, 0.8)),
+        ),
+        (
+            Family::Tweedie,
+            vec![0.5, 0.004, 1.4],
+            vec![1.5, 1.7],
+            Box::new(|x| tweedie(x, 0.5, 0.004)),
+        ),
+        (Family::Cox, [&[0.9, 1.2, 5.0][..], &BASELINE].concat(), positive.clone(), Box::new(cox)),
         (
             Family::Normal,
             vec![0.4, 1.5],

@@ -105,7 +105,9 @@ pub fn headers_read<'a>(
             grouping_read(program, node).into_iter().flat_map(Grouping::columns).map(header),
         );
         match program.nodes[node].op {
-            Op::Column(column) | Op::Compare(column, ..) => headers.extend([header(column)]),
+            Op::Column(column) | Op::Compare(column, ..) | Op::OrElse(column, _) => {
+                headers.extend([header(column)])
+            }
             Op::Target | Op::TargetIs(_) => {
                 headers.extend(schema.targets.get(program.y()).map(|own| own.name.as_str()))
             }
@@ -270,6 +272,14 @@ fn read(program: &Program, schema: &Schema, table: &Table, op: &Op) -> Result<Op
     let y = || schema.target(program.y()).map(|target| target.name.as_str());
     Ok(Some(match op {
         Op::Column(column) => numbers(header(*column))?.to_vec(),
+        &Op::OrElse(column, fill) if table.find(header(column)).is_none() => {
+            vec![f64::from_bits(fill); table.len()]
+        }
+        &Op::OrElse(column, fill) => table
+            .numbers(header(column))?
+            .iter()
+            .map(|&value| if value.is_nan() { f64::from_bits(fill) } else { value })
+            .collect(),
         Op::Target => numbers(y()?)?.to_vec(),
         Op::TargetIs(label) => {
             let wanted = Levels::new([label.clone()]);

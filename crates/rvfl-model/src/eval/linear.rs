@@ -2,9 +2,10 @@
 //! The closed form's design, Newton's curvature and predictive variances all come from here.
 
 use super::{Columns, Features, Feedback, Layout, Stencil, Value};
-use crate::number::{Array, Elementwise, Tensor};
+use crate::distribution::Distribution;
+use crate::number::{Array, Dual, Elementwise, Tensor};
 use rvfl_data::UNSEEN;
-use rvfl_lang::{Binary, Unary};
+use rvfl_lang::{Binary, Family, Unary};
 use rvfl_linalg::{Design, Entry, Matrix, Operator, Sparse};
 use std::ops::Range;
 use std::sync::Arc;
@@ -378,6 +379,33 @@ impl Elementwise for Linear {
 }
 
 impl Value for Linear {
+    fn log_density(family: Family, operands: &[Self]) -> Self {
+        let values: Vec<Array> = operands.iter().map(Self::plain).collect();
+        let value = <Array as Value>::log_density(family, &values);
+        let through = |linear: Self, (operand, own): (usize, &Self)| {
+            let slopes = Array::from_fn(value.dims, |entry, class, draw| {
+                let dual = |(index, values): (usize, &Array)| Dual {
+                    value: values.at(entry, class, draw),
+                    slope: f64::from(index == operand),
+                };
+                let duals: Vec<Dual> = values.iter().enumerate().map(dual).collect();
+                Distribution::of(family).log_density(duals[0], &duals[1..]).slope
+            });
+            let change = own.binary(Binary::Subtract, &own.plain().into());
+            linear.binary(Binary::Add, &change.binary(Binary::Multiply, &slopes.into()))
+        };
+        operands
+            .iter()
+            .enumerate()
+            .filter(|(_, own)| !own.terms.is_empty())
+            .fold(value.clone().into(), through)
+    }
+
+    /// A term can follow only its own class, so the sum counts as a constant. That makes a curvature rough and nothing
+    /// wrong, since no plan takes such a sum for linear.
+    fn class_sum(&self) -> Self {
+        Self { value: self.value.class_sum(), terms: Vec::new() }
+    }
     fn dot(&self, features: &Features) -> Self {
         let through = |term: &Term| match term.route {
             Route::Same => Term {

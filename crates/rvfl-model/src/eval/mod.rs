@@ -14,9 +14,10 @@ pub use linear::{Linear, Slope};
 pub use recurrence::Feedback;
 pub use stencil::Stencil;
 
+use crate::distribution::Distribution;
 use crate::number::{Array, Elementwise, Tensor};
 use frame::{EntryMap, leaves_frame};
-use rvfl_lang::{Axis, Binary, NodeId, Op, Program, Unary};
+use rvfl_lang::{Axis, Binary, Family, NodeId, Op, Program, Unary};
 use rvfl_linalg::Matrix;
 use std::sync::Arc;
 
@@ -30,6 +31,10 @@ pub trait Value: Elementwise + From<Array> {
     fn total(&self, weights: &Arc<Matrix>) -> Self;
     /// For each row, a weighted sum of a few entries.
     fn combined(&self, stencil: &Arc<Stencil>) -> Self;
+    /// Of the first operand, with the others as arguments.
+    fn log_density(family: Family, operands: &[Self]) -> Self;
+    /// The sum over classes.
+    fn class_sum(&self) -> Self;
     /// Its numbers alone.
     fn plain(&self) -> Array;
     /// One of some recurrences, given each one's value with all of them `held`.
@@ -52,6 +57,15 @@ impl<T: Tensor> Value for T {
 
     fn combined(&self, stencil: &Arc<Stencil>) -> Self {
         self.mapped_by(stencil)
+    }
+
+    fn log_density(family: Family, operands: &[Self]) -> Self {
+        Distribution::of(family).log_density(operands[0].clone(), &operands[1..])
+    }
+
+    fn class_sum(&self) -> Self {
+        let [entries, _, draws] = self.dims();
+        self.sum_to([entries, 1, draws])
     }
 
     fn plain(&self) -> Array {
@@ -162,12 +176,27 @@ impl<'a, V: Value> Evaluator<'a, V> {
                 };
                 part(value, false).binary(Binary::Add, &part(first, true))
             }
+            Op::Entries(_, ref entries) => {
+                Array::column(entries.iter().copied().map(f64::from_bits).collect()).into()
+            }
+            Op::LogDensity(family, ref operands) => V::log_density(
+                family,
+                &operands.iter().map(|&a| self.operand(a).clone()).collect::<Vec<_>>(),
+            ),
+            Op::ClassSum(a) => self.operand(a).class_sum(),
+            // A baseline's features may be any text, and are fitted as they stand.
+            Op::Statistic(..) => Array::from(f64::NAN).into(),
             Op::Recurrent(_) => unreachable!("recurrences are solved together"),
             Op::Increasing(free) => self.increasing(self.operand(free)),
             Op::AllButFirst(a) => {
                 self.operand(a).binary(Binary::Multiply, &self.all_but_first().into())
             }
-            Op::Column(_) | Op::Target | Op::TargetIs(_) | Op::Compare(..) | Op::Splice => {
+            Op::Column(_)
+            | Op::OrElse(..)
+            | Op::Target
+            | Op::TargetIs(_)
+            | Op::Compare(..)
+            | Op::Splice => {
                 unreachable!("the frame holds the columns")
             }
         }

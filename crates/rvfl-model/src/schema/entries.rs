@@ -60,6 +60,19 @@ impl Schema {
     /// Fails if the model names an entry that this table does not give it.
     pub fn check_entries(&self, program: &Program) -> Result<()> {
         for node in &program.nodes {
+            if let Op::Entries(map, entries) = &node.op
+                && entries.len() != self.maps[*map].width()
+            {
+                let features: Vec<String> = self.entry_labels(Axis::Features(*map)).collect();
+                fail!(
+                    Data,
+                    "a prior lists {} numbers, but on this table `{}` has {} features: {}",
+                    entries.len(),
+                    program.maps[*map].name,
+                    features.len(),
+                    listed(&features)
+                );
+            }
             let Op::Reduce(Reduction::Entry(labels), vector) = &node.op else { continue };
             let axis = program.nodes[*vector].shape.axis;
             if self.entry(axis, labels).is_none() {

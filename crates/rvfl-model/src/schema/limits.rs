@@ -29,6 +29,11 @@ fn censoring_fault(_: f64, left: f64, right: f64) -> Option<String> {
     (left * right == 1.0).then(|| "at most one of `left` and `right` to hold, but both do".into())
 }
 
+fn interval_fault(_: f64, low: f64, high: f64) -> Option<String> {
+    (low > high)
+        .then(|| format!("an interval whose ends are in order, but they are {low} and {high}"))
+}
+
 impl Schema {
     /// What the rows' log likelihood gains when a target is counted in its own units. A row that has a
     /// probability and not a density, as a censored one does, gains nothing.
@@ -50,6 +55,7 @@ impl Schema {
                 Law::CensoredWhere(_, left, right) => {
                     (|_, left, right| left == 0.0 && right == 0.0, [left, right])
                 }
+                Law::CensoredBetween(_, low, high) => (|_, low, high| low == high, [low, high]),
                 Law::WithZeros(..) => {
                     has_density.iter_mut().zip(observed).for_each(|(has, y)| *has &= *y != 0.0);
                     continue;
@@ -82,6 +88,7 @@ impl Schema {
                 }
                 Law::Truncated(_, lower, upper) => (truncation_fault, [*lower, *upper]),
                 Law::CensoredWhere(_, left, right) => (censoring_fault, [*left, *right]),
+                Law::CensoredBetween(_, low, high) => (interval_fault, [*low, *high]),
                 _ => continue,
             };
             if nodes.iter().any(|&node| program.nodes[node].is_random) {

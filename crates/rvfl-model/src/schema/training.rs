@@ -192,8 +192,13 @@ impl<'a> Training<'a> {
                     .into(),
             );
         }
-        for header in headers.iter().filter(|header| !labelled.targets.contains(header)) {
-            if survey.column(header)?.missing > 0.0 {
+        let may_be_missing = |column: usize| {
+            program.nodes.iter().any(|node| matches!(node.op, Op::OrElse(own, _) if own == column))
+        };
+        for (column, header) in
+            headers.iter().enumerate().filter(|(_, header)| !labelled.targets.contains(header))
+        {
+            if survey.column(header)?.missing > 0.0 && !may_be_missing(column) {
                 labelled.for_each(&mut |table| table.complete(header).map(|_| ()))?;
             }
         }
@@ -303,7 +308,7 @@ fn groupings(program: &Program) -> BTreeSet<Grouping> {
 fn label_columns(program: &Program) -> impl Iterator<Item = usize> {
     let factors = program.maps.iter().flat_map(|map| &map.terms).flatten();
     let in_terms = factors.filter_map(|factor| match factor {
-        TermFactor::Labels(column, _) => Some(*column),
+        TermFactor::Labels(column, ..) => Some(*column),
         _ => None,
     });
     let grouped = groupings(program).into_iter().chain(program.time).flat_map(Grouping::columns);

@@ -56,6 +56,7 @@ fn is_judged_afresh(warning: &Warning) -> bool {
             | OptimisedPrecisions
             | QuantileCoverage
             | Autocorrelated
+            | PriorSensitive
             | NewFitDue
     )
 }

@@ -22,7 +22,9 @@ impl Summary {
     pub fn table(&self) -> Vec<Vec<String>> {
         let has_chains =
             self.diagnostics.chains.is_some() || self.diagnostics.engine == Engine::Nuts;
-        let headings = ["parameter", "mean", "sd", "5%", "50%", "95%", "R-hat", "ESS"];
+        let [lower, upper] =
+            [-1.0, 1.0].map(|side| format!("{}%", (5e5 * (1.0 + side * self.level)).round() / 1e4));
+        let headings = ["parameter", "mean", "sd", &lower, "50%", &upper, "R-hat", "ESS"];
         let mut rows = vec![
             headings[..if has_chains { 8 } else { 6 }]
                 .iter()
@@ -41,9 +43,9 @@ impl Summary {
                 let values = [
                     Some(parameter.mean),
                     parameter.sd,
-                    parameter.q05,
+                    parameter.lower,
                     parameter.q50,
-                    parameter.q95,
+                    parameter.upper,
                 ];
                 let name = &parameter.name;
                 let label =
@@ -116,6 +118,9 @@ impl Display for Summary {
                 .try_for_each(|own| write!(f, "a linear model {}, ", figure(*own, None)))?;
             writeln!(f, "a constant {constant}")?;
         }
+        if let Some([count, judged]) = self.outliers {
+            writeln!(f, "outliers {count} of {judged} rows; `residuals` names them")?;
+        }
         let rows = Some(self.table()).filter(|rows| rows.len() > 1).unwrap_or_default();
         rows.first().iter().try_for_each(|_| writeln!(f))?;
         let width = |column: usize| {
@@ -133,6 +138,14 @@ impl Display for Summary {
                 .map(|(column, cell)| format!("  {cell:>0$}", width(column)))
                 .collect();
             writeln!(f, "{}", format!("{:<1$}{figures}", row[0], width(0)).trim_end())?;
+        }
+        for (index, prior) in self.priors.iter().take(MOST_COEFFICIENTS).enumerate() {
+            writeln!(
+                f,
+                "{}{}",
+                if index == 0 { "\npriors   " } else { "         " },
+                shown(prior)
+            )?;
         }
         self.maps.iter().try_for_each(|map| write!(f, "\n{map}"))?;
         self.warnings.iter().try_for_each(|warning| writeln!(f, "\nwarning: {warning}"))

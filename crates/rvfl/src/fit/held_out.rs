@@ -3,7 +3,8 @@
 use super::{Fit, Record};
 use crate::{Data, Effort, HeldOutError, Result};
 use rvfl_core::stats::{Running, evenly_spaced};
-use rvfl_data::Source;
+use rvfl_data::{Source, Table};
+use rvfl_model::distribution::Distribution;
 
 impl Fit {
     /// On a `sample` of the training rows. A model that cannot leave rows out goes without.
@@ -21,6 +22,21 @@ impl Fit {
                 self.with_record(Record { held_out: Some(error), ..self.0.record.clone() })
             }
             Err(_) => self,
+        }
+    }
+
+    /// On a `sample` of the training rows, if the likelihood is robust and they can be left out.
+    pub(crate) fn with_outliers_counted(self, sample: &Table) -> Self {
+        /// They give the share to about half a per cent.
+        const JUDGED_ROWS: usize = 2_000;
+        let is_robust = matches!(&self.program().observations[..], [only] if Distribution::new(&only.law).is_some_and(|own| own.is_robust()));
+        let rows = sample.take(evenly_spaced(sample.len(), JUDGED_ROWS));
+        match (is_robust && self.leaving_out().is_ok()).then(|| self.count_outliers(&rows)) {
+            Some(Ok(count)) => self.with_record(Record {
+                outliers: Some([count, rows.len()]),
+                ..self.0.record.clone()
+            }),
+            _ => self,
         }
     }
 

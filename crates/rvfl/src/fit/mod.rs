@@ -3,6 +3,7 @@
 mod batch;
 mod display;
 mod held_out;
+mod priors;
 mod relevance;
 mod series;
 mod statistics;
@@ -77,6 +78,8 @@ pub(crate) struct Record {
     pub diagnostics: Diagnostics,
     pub warnings: Vec<Warning>,
     pub held_out: Option<HeldOutError>,
+    /// As [`Summary::outliers`].
+    pub outliers: Option<[usize; 2]>,
     pub support: Support,
     pub seed: u64,
     pub rows: usize,
@@ -129,6 +132,7 @@ impl Fit {
             diagnostics: outcome.diagnostics,
             warnings: outcome.warnings,
             held_out: None,
+            outliers: None,
             support: Support::new(&model, &plan, &survey)?,
 
             totals,
@@ -189,7 +193,13 @@ impl Fit {
     /// conditions for censoring them are left out, unless predictions need them.
     pub fn columns(&self) -> Vec<&str> {
         let mut columns = columns_read(self.plan());
-        columns.retain(|name| !self.1.typical.iter().any(|own| own == name));
+        let shared = (0..self.program().observations.len())
+            .filter(|&target| self.program().shares_noise(target));
+        let unread: Vec<&String> = shared
+            .map(|target| &self.schema().targets[target].name)
+            .chain(&self.1.typical)
+            .collect();
+        columns.retain(|name| *name != rvfl_lang::ROW && !unread.iter().any(|own| own == name));
         columns
     }
 
@@ -328,7 +338,9 @@ pub(crate) fn columns_read(plan: &Plan) -> Vec<&str> {
     let mut observing = Vec::new();
     for observation in &program.observations {
         observing.extend(observation.column);
-        if let Law::CensoredWhere(_, left, right) = observation.law {
+        if let Law::CensoredWhere(_, left, right) | Law::CensoredBetween(_, left, right) =
+            observation.law
+        {
             observing.extend([left, right].into_iter().flat_map(|own| program.columns_in(own)));
         }
     }

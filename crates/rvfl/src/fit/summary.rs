@@ -37,10 +37,16 @@ pub struct Summary {
     /// How well the model predicts training rows that are left out, if its first map is a tuned `rvfl(x)` and it has not
     /// been updated. For `series`, they are later rows.
     pub held_out: Option<HeldOutError>,
+    /// For a likelihood that expects outliers: how many training rows [are](crate::Residual::is_outlier), and how many were judged.
+    pub outliers: Option<[usize; 2]>,
     /// Those of [`Fit::warnings`], and one for each `let` that some draws leave undefined.
     pub warnings: Vec<Warning>,
     /// Every entry of every parameter, then of every `let` without a row axis.
     pub parameters: Vec<ParameterSummary>,
+    /// The share of each posterior between its `lower` and its `upper`.
+    pub level: f64,
+    /// For a formula, its priors as text.
+    pub priors: Vec<String>,
     /// The feature maps.
     pub maps: Vec<MapSummary>,
     /// The variables that have an entry for each hidden node, which the table leaves out.
@@ -65,6 +71,10 @@ pub struct ParameterSummary {
     pub q50: Option<f64>,
     /// The 95% quantile.
     pub q95: Option<f64>,
+    /// The lower end of the central interval at the summary's level.
+    pub lower: Option<f64>,
+    /// Its upper end.
+    pub upper: Option<f64>,
     /// For NUTS, the rank-normalised split R-hat.
     pub r_hat: Option<f64>,
     /// For NUTS or reweighted draws, the bulk effective sample size.
@@ -120,6 +130,8 @@ impl ParameterSummary {
             q05: None,
             q50: None,
             q95: None,
+            lower: None,
+            upper: None,
             r_hat: None,
             effective_size: None,
             tail_effective_size: None,
@@ -127,12 +139,13 @@ impl ParameterSummary {
         }
     }
 
-    fn spread(name: String, mean: f64, sd: f64, quantile: impl Fn(f64) -> f64) -> Self {
-        let [q05, q50, q95] = [0.05, 0.5, 0.95].map(|probability| Some(quantile(probability)));
-        Self { sd: Some(sd), q05, q50, q95, ..Self::point(name, mean) }
+    fn spread(name: String, mean: f64, sd: f64, level: f64, quantile: impl Fn(f64) -> f64) -> Self {
+        let [q05, q50, q95, lower, upper] = [0.05, 0.5, 0.95, 0.5 - 0.5 * level, 0.5 + 0.5 * level]
+            .map(|probability| Some(quantile(probability)));
+        Self { sd: Some(sd), q05, q50, q95, lower, upper, ..Self::point(name, mean) }
     }
 
-    fn of_draws(name: String, draws: Vec<f64>) -> Self {
+    fn of_draws(name: String, draws: Vec<f64>, level: f64) -> Self {
         if draws.iter().all(|draw| *draw == draws[0]) {
             return Self::point(name, draws[0]);
         }
@@ -141,7 +154,7 @@ impl ParameterSummary {
         let undefined = (draws.len() < count).then(|| 1.0 - draws.len() as f64 / count as f64);
         let defined = match draws.is_empty() {
             true => Self::point(name, f64::NAN),
-            false => Self::spread(name, mean(&draws), sd(&draws), |probability| {
+            false => Self::spread(name, mean(&draws), sd(&draws), level, |probability| {
                 quantile(&draws, probability)
             }),
         };
@@ -150,11 +163,20 @@ impl ParameterSummary {
 }
 
 impl Fit {
-    /// Summarises the posterior.
+    /// Summarises the posterior, with 90% intervals.
     pub fn summary(&self) -> Summary {
+        self.summarize(0.9)
+    }
+
+    /// As [`Self::summary`], with intervals at this level.
+    pub fn summary_at(&self, level: f64) -> Result<Summary> {
+        crate::predict::check_probability("level", level).map(|()| self.summarize(level))
+    }
+
+    fn summarize(&self, level: f64) -> Summary {
         let (record, program) = (&self.0.record, self.program());
         let mut draws = LazyCell::new(|| record.posterior.draws(self.plan(), record.seed));
-        let mut parameters = self.parameter_summaries(&draws);
+        let mut parameters = self.parameter_summaries(&draws, level);
         let mut lets = self.named_nodes().skip(program.parameters.len()).peekable();
         if lets.peek().is_some() || !program.processes.is_empty() {
             let draws = Parameters::new(
@@ -165,7 +187,7 @@ impl Fit {
             let summaries = |(name, node)| {
                 self.entries(name, node, &draws)
                     .into_par_iter()
-                    .map(|(name, draws)| ParameterSummary::of_draws(name, draws))
+                    .map(|(name, draws)| ParameterSummary::of_draws(name, draws, level))
                     .collect::<Vec<_>>()
             };
             // A process is listed by its values, and not by its coordinates.
@@ -205,6 +227,9 @@ impl Fit {
             last_rows: self.schema().series.as_ref().map_or(0, |series| series.last_rows.len()),
             diagnostics: record.diagnostics.clone(),
             held_out: record.held_out,
+            outliers: record.outliers,
+            level,
+            priors: if self.0.model.is_formula() { self.top_level_priors() } else { Vec::new() },
             warnings,
             parameters,
             hidden: self
@@ -274,6 +299,7 @@ impl Fit {
     fn parameter_summaries(
         &self,
         draws: &LazyCell<Matrix, impl FnOnce() -> Matrix>,
+        level: f64,
     ) -> Vec<ParameterSummary> {
         let is_listed = |coordinate: usize| {
             !matches!(self.plan().terms[self.plan().layout.owner(coordinate)].axis, Axis::Knots(_))
@@ -311,12 +337,13 @@ impl Fit {
                         .position(coordinate)
                         .map(|own| variances[own].sqrt())
                     {
-                        Some(sd) => ParameterSummary::spread(name, mean, sd, |share| {
+                        Some(sd) => ParameterSummary::spread(name, mean, sd, level, |share| {
                             mean + sd * normal_quantile(share)
                         }),
                         None => ParameterSummary::of_draws(
                             name,
                             draws_of(coordinate).unwrap_or(vec![mean]),
+                            level,
                         ),
                     }
                 };
@@ -327,7 +354,9 @@ impl Fit {
                     (0..draws.rows()).filter(|&coordinate| is_listed(coordinate)).collect();
                 let by_coordinate = draws.pick_rows(&listed).t().to_matrix();
                 let summarize = |(coordinate, name)| match listed.binary_search(&coordinate) {
-                    Ok(own) => ParameterSummary::of_draws(name, by_coordinate.col(own).to_vec()),
+                    Ok(own) => {
+                        ParameterSummary::of_draws(name, by_coordinate.col(own).to_vec(), level)
+                    }
                     Err(_) => ParameterSummary::point(name, 0.0),
                 };
                 names.enumerate().map(summarize).collect()

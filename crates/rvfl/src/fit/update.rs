@@ -118,6 +118,12 @@ impl Fit {
     }
 
     pub(crate) fn check_updatable(&self) -> Result<()> {
+        if self.program().row_column().is_some() {
+            fail!(
+                Model,
+                "a model with a value for each row, or for each missing input, cannot take more rows; fit them all again"
+            );
+        }
         if !self.has_uncertainty() {
             fail!(Model, "a baseline has no posterior to update; fit again on all rows");
         }
@@ -217,6 +223,7 @@ impl Fit {
                 .relevance_after(outcome.memory.rows.as_ref().map(|kept| &kept.table).or(sample)),
             memory: outcome.memory,
             held_out: None,
+            outliers: None,
             support: record.support.after(self.plan(), sample),
             rows: all.rows,
             digest: all.digest,

@@ -69,6 +69,7 @@ pub fn fit(model: Resolved, plan: Plan, record: Record) -> Read<Fit> {
 fn schema_fits(program: &Program, schema: &Schema) -> bool {
     let has_column = |node: &rvfl_lang::Node| match (&node.op, node.shape.axis) {
         (Op::Compare(column, _, Constant::Text(_)), _) => schema.compared.contains_key(column),
+        (Op::Entries(map, entries), _) => entries.len() == schema.maps[*map].width(),
         (&Op::Spectrum(map, _), _) => schema.maps[map].hilbert().is_some(),
         (_, axis) => axis.grouping().is_none_or(|own| schema.groups.contains_key(&own)),
     };

@@ -227,6 +227,7 @@ pub fn read(bytes: &[u8]) -> Read<crate::Fit> {
         diagnostics: record.diagnostics.convert(),
         warnings: migration::warnings(record.warnings),
         held_out: None,
+        outliers: None,
         support: crate::fit::Support::ALL,
 
         seed: record.seed,

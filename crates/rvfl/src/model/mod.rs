@@ -2,15 +2,17 @@
 
 mod auto;
 mod copies;
+mod formula;
 mod growth;
 mod offsets;
 mod presets;
 mod prior;
 mod series;
+mod settle;
 mod splice;
-mod text;
 mod timeline;
 
+pub(crate) use settle::with_row_labels;
 pub use splice::Splicer;
 pub(crate) use timeline::Timeline;
 
@@ -54,6 +56,7 @@ enum Kind {
     AutoRegression,
     /// Its components are chosen when it is fitted.
     Series,
+    Formula(Arc<rvfl_formula::Formula>),
     /// With its feature map's text.
     Baseline(Baseline, String),
 }
@@ -113,7 +116,8 @@ impl Resolved {
     ) -> Result<Fit> {
         /// A smooth's basis has stopped doubling by then, and a `gp`'s length may never settle.
         const MOST_REFITS: usize = 4;
-        let mut data = data.clone();
+        let (settled, mut data) = self.settled(data)?;
+        self = settled;
         if let Some(time) = self.program.series() {
             let (series, linked, warnings) =
                 Series::train(&self.program, time, &data, &options.context)?;
@@ -132,8 +136,11 @@ impl Resolved {
                 continue;
             }
             let has_learnt = fit.diagnostics().engine != crate::Engine::Prior;
+            let fit = if has_learnt { fit.with_outliers_counted(&sample) } else { fit };
             let of_residuals = has_learnt.then(|| fit.autocorrelation_warning(&data)).flatten();
-            let warnings = growth::warnings(&fit, &sample)?.into_iter().chain(of_residuals);
+            let of_priors = has_learnt.then(|| fit.prior_sensitivity_warning()).flatten();
+            let warnings =
+                growth::warnings(&fit, &sample)?.into_iter().chain(of_residuals).chain(of_priors);
             return Ok(warnings.fold(fit, |fit, warning| fit.with_warning(warning)));
         }
         unreachable!("the last fit returns")
@@ -331,7 +338,12 @@ impl Model {
     pub fn fit_with(&self, data: &Data, options: &Options) -> Result<Fit> {
         options.settings.check()?;
         // Work is handed out far faster from inside the thread pool than from outside it.
-        rayon::scope(|_| self.fit_here(&self.reread(data)?, options))
+        rayon::scope(|_| {
+            let (model, data, warning) = self.compiled(data)?;
+            Ok(warning
+                .into_iter()
+                .fold(model.fit_here(&data, options)?, |fit, warning| fit.with_warning(warning)))
+        })
     }
 
     fn fit_here(&self, data: &Data, options: &Options) -> Result<Fit> {
@@ -380,6 +392,7 @@ impl Model {
                 Begun::default(),
             )),
             Kind::Invalid(message) => fail!(Model, "{message}"),
+            Kind::Formula(_) => unreachable!("a formula is compiled first"),
             Kind::Auto => auto::choose(data, options),
             Kind::Series => {
                 Ok((series::required(data, &self.targets(data)?[0], options)?, Begun::default()))

@@ -15,8 +15,8 @@ impl Model {
             Kind::Written(program) => with_stand_ins(program, data)?,
             _ => (data.clone(), Vec::new()),
         };
-        let data = &self.reread(&data)?;
-        let (model, mut begun) = self.resolve(data, options)?;
+        let (model, data, _) = &self.compiled(&data)?;
+        let (model, mut begun) = model.resolve(data, options)?;
         begun.absent_targets = absent;
         model.fit(data, begun, options, |problem| {
             crate::predict::check_size(draws, problem.plan.size())?;

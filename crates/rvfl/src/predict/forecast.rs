@@ -148,6 +148,11 @@ fn prune(plan: &Plan, posterior: &Posterior) -> Option<Schema> {
         }
         _ => true,
     };
+    pruned(plan, is_live)
+}
+
+/// Without each feature none of whose weights `is_live`. `None` if that is no feature.
+pub(super) fn pruned(plan: &Plan, is_live: impl Fn(usize) -> bool) -> Option<Schema> {
     let mut pruned = None;
     for (index, map) in plan.schema.maps.iter().enumerate() {
         let weights = plan.program.nodes.iter().filter_map(|node| match node.op {
@@ -164,7 +169,7 @@ fn prune(plan: &Plan, posterior: &Posterior) -> Option<Schema> {
                 .flat_map(move |&own| plan.layout.range(own).skip(feature).step_by(map.width()))
         };
         let kept: Vec<usize> =
-            (0..map.width()).filter(|&feature| coordinates(feature).any(is_live)).collect();
+            (0..map.width()).filter(|&feature| coordinates(feature).any(&is_live)).collect();
         if kept.len() < map.width() && !parameters.is_empty() {
             pruned.get_or_insert_with(|| plan.schema.clone()).maps[index] = map.pruned(kept);
         }

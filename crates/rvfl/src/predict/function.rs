@@ -39,15 +39,19 @@ impl Fit {
         Ok(DrawnFunction { subject: self.value_subject(name)?, draw: self.joint_draws(1, seed)? })
     }
 
+    /// A column's least and greatest training value, if a map reads its numbers.
+    pub(super) fn encoded_range(&self, column: &str) -> Option<[f64; 2]> {
+        let inputs = self.schema().maps.iter().flat_map(|map| &map.encoder.inputs);
+        inputs.filter(|input| input.name == column).find_map(|input| match input.coding {
+            Coding::Number { range, .. } => Some(range),
+            _ => None,
+        })
+    }
+
     /// How far a column's numbers ranged in training, or else their size.
     fn reach_of(&self, column: &str) -> Option<f64> {
-        let inputs = self.schema().maps.iter().flat_map(|map| &map.encoder.inputs);
-        let width =
-            inputs.filter(|input| input.name == column).find_map(|input| match input.coding {
-                Coding::Number { range: [least, most], .. } => Some(most - least),
-                _ => None,
-            });
-        width
+        self.encoded_range(column)
+            .map(|[least, most]| most - least)
             .or_else(|| Some(self.0.record.conventions.columns.get(column)?.largest))
             .filter(|own| own.is_normal())
     }

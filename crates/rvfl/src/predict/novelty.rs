@@ -63,7 +63,13 @@ impl Novelty {
                 note((&column.header, Unfamiliarity::NewLabel), new_labels(&column.header, levels));
             }
         }
-        for (&grouping, group) in &schema.groups {
+        // Every new row is a new level of `row`, which is no news.
+        let is_by_row = |grouping: Grouping| {
+            grouping.columns().any(|column| Some(column) == program.row_column())
+        };
+        for (&grouping, group) in
+            schema.groups.iter().filter(|(grouping, _)| !is_by_row(**grouping))
+        {
             // A table without these columns is refused later, if the prediction reads them.
             let Ok(labels) = group_labels(program, grouping, table) else { continue };
             let levels = group.levels.indices(&labels);

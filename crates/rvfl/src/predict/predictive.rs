@@ -4,7 +4,9 @@
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rvfl_core::random::Rng;
-use rvfl_core::stats::{log_sum_exp, mean, normal_quantile, quantile, sd, softmax, sorted};
+use rvfl_core::stats::{
+    Running, log_sum_exp, mean, normal_quantile, quantile, sd, softmax, sorted,
+};
 use rvfl_lang::{Family, Law, Support};
 use rvfl_linalg::{Matrix, add_scaled, dot};
 use rvfl_model::distribution::Distribution;
@@ -381,6 +383,23 @@ impl Predictive {
             x = self.solve(inner, probability, x, width, count);
         }
         self.scale.restore(x.max(lower).min(upper))
+    }
+
+    /// A value in the bulk, as the model observes it.
+    pub fn typical(&self) -> f64 {
+        self.distribution
+            .as_ref()
+            .map_or_else(|| self.point(), |distribution| self.bulk(distribution)[0])
+    }
+
+    /// As [`Distribution::core`], of all components together.
+    pub fn core(&self) -> Option<[f64; 2]> {
+        let distribution = self.distribution.as_ref()?;
+        let merge = |all: Running, (probability, own): (f64, &[f64])| {
+            let [centre, sd] = distribution.core(own)?;
+            Some(all.merged(Running::from_moments(probability, centre, sd * sd)))
+        };
+        self.all().try_fold(Running::default(), merge).map(|all| [all.mean, all.spread()])
     }
 
     /// A typical value and a rough width, of all components together.

@@ -112,6 +112,7 @@ impl Gaussians {
         let inner = match law {
             Law::Censored(inner, ..)
             | Law::CensoredWhere(inner, ..)
+            | Law::CensoredBetween(inner, ..)
             | Law::WithZeros(_, _, inner) => inner,
             _ => law,
         };

@@ -1,13 +1,9 @@
 //! One row's predictive mean, without the cost of a table or of its uncertainty.
 
-use super::{Purpose, Subject};
+use super::Means;
 use crate::{Fit, Result};
 use rvfl_core::fail;
 use rvfl_data::{Column, Table};
-use rvfl_lang::NodeId;
-use rvfl_model::eval::{Evaluator, Frame, Space};
-use rvfl_model::number::Array;
-use rvfl_model::plan::degree;
 
 /// Predicts rows of numbers one at a time, as a control loop or a server would.
 ///
@@ -21,19 +17,9 @@ use rvfl_model::plan::degree;
 /// ```
 #[derive(Debug, Clone)]
 pub struct RowPredictor {
-    fit: Fit,
-    target: usize,
+    means: Means,
     /// A row without its values.
     blank: Table,
-    shortcut: Option<Shortcut>,
-}
-
-/// The centre of a symmetric likelihood, which is linear in the parameters. Its mean is then its value
-/// at their means.
-#[derive(Debug, Clone)]
-struct Shortcut {
-    centre: NodeId,
-    parameters: Vec<Array>,
 }
 
 impl Fit {
@@ -45,11 +31,13 @@ impl Fit {
     ) -> Result<RowPredictor> {
         let (target, program) = (self.only_target()?, self.program());
         self.require_independent_rows("a prediction of one row")?;
+        if program.row_column().is_some() {
+            fail!(Model, "a model with a value for each row predicts only whole tables");
+        }
         if !self.predicts_numbers() {
             fail!(Usage, "classes have probabilities, not a mean");
         }
-        let all: Vec<usize> = (0..program.parameters.len()).collect();
-        let centre = self.centre(target).filter(|&node| degree(program, node, &all) <= 1);
+
         let mut blank = Table { places: vec![[1, 1]].into(), ..Table::default() };
         for name in columns.into_iter().map(Into::into) {
             if blank.columns.has_exactly(&name) {
@@ -57,13 +45,7 @@ impl Fit {
             }
             blank.columns.push(Column::new(name, Vec::new().into()).into());
         }
-        Ok(RowPredictor {
-            fit: self.clone(),
-            target,
-            blank,
-            shortcut: centre
-                .map(|centre| Shortcut { centre, parameters: self.parameter_means(target) }),
-        })
+        Ok(RowPredictor { means: Means::new(self, target), blank })
     }
 }
 
@@ -71,22 +53,7 @@ impl RowPredictor {
     /// As [`Prediction::points`](crate::Prediction::points), with no warning of a row that is unlike
     /// those trained on. NaN is a missing value.
     pub fn mean(&self, row: &[f64]) -> Result<f64> {
-        let (fit, table) = (&self.fit, self.table(row)?);
-        if let Some(Shortcut { centre, parameters }) = &self.shortcut {
-            let frame =
-                Frame::bind(fit.program(), fit.pruned_schema(), &table, &[*centre], Space::Model)?;
-            let value = Evaluator::new(fit.program(), &frame, parameters, Space::Model)
-                .value(*centre)
-                .at(0, 0, 0);
-            if value.is_finite() && !frame.has_new_level(0) && !fit.redescribed(&table)[0] {
-                return Ok(fit
-                    .0
-                    .record
-                    .support
-                    .nearest(fit.schema().targets[self.target].scale.restore(value)));
-            }
-        }
-        Ok(fit.forecast(&table, Subject::Target(self.target), Purpose::Marginal)?[0].point())
+        Ok(self.means.of(&self.table(row)?)?[0])
     }
 
     fn table(&self, row: &[f64]) -> Result<Table> {
@@ -109,7 +76,7 @@ impl RowPredictor {
             .blank
             .columns
             .map(|position, own| own.with_values(vec![row[position]].into()).into());
-        Ok(self.fit.with_typical_levels(Table {
+        Ok(self.means.fit.with_typical_levels(Table {
             columns,
             places: self.blank.places.clone(),
             ..Table::default()

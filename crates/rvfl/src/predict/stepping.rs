@@ -4,6 +4,7 @@
 use super::forecast::{Parameters, Subject};
 use super::joint::Noise;
 use super::new_levels::Innovations;
+use crate::model::with_row_labels;
 use crate::{Data, Fit, Result};
 use rvfl_data::{Column, Past, Source, Table, Values};
 use rvfl_lang::{Axis, MapKind, NodeId, Op, Program};
@@ -24,7 +25,17 @@ impl Fit {
     /// `data`, [read again](Self::reread). If the model has a `lag`, each row is also tied to those before it, and stays so in a
     /// [selection](Data::select). Every method of a fit does this itself, for the rows that it is given.
     pub fn linked(&self, data: &Data) -> Result<Data> {
-        let data = self.reread(data);
+        let mut data = self.reread(data);
+        // Only the training table, in its own order, has the rows that have values of their own.
+        if self.program().row_column().is_some() && !data.head().columns.has_exactly(rvfl_lang::ROW)
+        {
+            let numbered = with_row_labels(&data, "")?;
+            data = if self.was_trained_on(&numbered).unwrap_or(false) {
+                numbered
+            } else {
+                with_row_labels(&data, "new ")?
+            };
+        }
         match &self.schema().series {
             Some(series) if data.head().past.is_none() => Ok(data.with_table(series.link(
                 self.program(),

@@ -48,7 +48,14 @@ impl Fit {
 
     /// All the rows, as predictions take them.
     pub(crate) fn table_of(&self, data: &Data) -> Result<Table> {
-        Ok(self.with_typical_levels(self.linked(data)?.table()?))
+        let mut table = self.linked(data)?.table()?;
+        // A target is predicted without the others that share its noise, whether or not the table has them.
+        let others = (0..self.program().observations.len())
+            .filter(|&target| self.program().shares_noise(target) && Some(target) != self.1.target);
+        others.for_each(|target| {
+            table.columns.retain(|column| column.name != self.schema().targets[target].name)
+        });
+        Ok(self.with_typical_levels(table))
     }
 
     pub(super) fn with_typical_levels(&self, mut table: Table) -> Table {
@@ -67,7 +74,7 @@ impl Fit {
     pub(crate) fn reference_of(&self, column: &str) -> Option<&str> {
         let program = self.program();
         program.maps.iter().flat_map(|map| &map.terms).flatten().find_map(|factor| match factor {
-            TermFactor::Labels(read, reference)
+            TermFactor::Labels(read, reference, _)
                 if program.columns[*read].header.eq_ignore_ascii_case(column) =>
             {
                 reference.as_deref()

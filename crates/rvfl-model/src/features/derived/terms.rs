@@ -70,7 +70,7 @@ fn arithmetic(program: &Program, map: &FeatureMap) -> Vec<NodeId> {
 fn readings(program: &Program, map: &FeatureMap) -> Vec<Reading> {
     let direct = map.terms.iter().flatten().filter_map(|factor| match *factor {
         TermFactor::Column(column) => Some(Reading::AsItComes(column)),
-        TermFactor::Labels(column, _) => Some(Reading::Labels(column)),
+        TermFactor::Labels(column, ..) => Some(Reading::Labels(column)),
         TermFactor::Value(..) => None,
     });
     let leaves = arithmetic(program, map)
@@ -144,11 +144,13 @@ impl Expander<'_> {
                 return Ok(vec![Expanded { name: text.clone(), source: Source::Node(*node) }]);
             }
             TermFactor::Column(column) => (*column, self.input(Reading::AsItComes(*column)), &None),
-            TermFactor::Labels(column, reference) => {
+            TermFactor::Labels(column, reference, _) => {
                 (*column, self.input(Reading::Labels(*column)), reference)
             }
         };
-        let name = &self.program.columns[column].name;
+        let rvfl_lang::Column { name, header, .. } = &self.program.columns[column];
+        // A header that is no name in the language, or is taken, gets an underscore at its end.
+        let name = if name.ends_with('_') { header } else { name };
         let reference = match reference.as_ref().zip(self.encoder.inputs[input].levels()) {
             Some((label, levels)) if levels.position(label) == UNSEEN => {
                 fail!(
@@ -168,8 +170,8 @@ impl Expander<'_> {
     fn has_margin(&self, term: &[TermFactor], place: usize) -> bool {
         let is_same = |a: &TermFactor, b: &TermFactor| match (a, b) {
             (
-                TermFactor::Column(a) | TermFactor::Labels(a, _),
-                TermFactor::Column(b) | TermFactor::Labels(b, _),
+                TermFactor::Column(a) | TermFactor::Labels(a, ..),
+                TermFactor::Column(b) | TermFactor::Labels(b, ..),
             ) => a == b,
             _ => a == b,
         };
@@ -195,7 +197,11 @@ impl Expander<'_> {
         for term in &self.map.terms {
             let mut products = vec![Vec::new()];
             for (place, factor) in term.iter().enumerate() {
-                let columns = self.factor(factor, self.has_margin(term, place))?;
+                let drops_reference = match *factor {
+                    TermFactor::Labels(_, _, Some(has_all)) => !has_all,
+                    _ => self.has_margin(term, place),
+                };
+                let columns = self.factor(factor, drops_reference)?;
                 if features.len() + products.len() * columns.len() > MAX_PLAIN_WIDTH {
                     fail!(
                         Data,

@@ -55,6 +55,8 @@ struct Manifest {
     relevance: Vec<Vec<(String, Option<f64>)>>,
     /// By column: the count, the mean and the variance of its being missing and of its numbers, and whether those increase.
     profiles: BTreeMap<String, ([[f64; 3]; 2], bool)>,
+    /// The least and the greatest of each of those that has numbers.
+    ranges: BTreeMap<String, [f64; 2]>,
 }
 
 /// What version 2 has too.
@@ -71,6 +73,8 @@ pub struct Common {
     diagnostics: Diagnostics,
 
     held_out: Option<HeldOut>,
+    #[serde(default)]
+    outliers: Option<[usize; 2]>,
 
     seed: u64,
     rows: usize,
@@ -97,6 +101,7 @@ enum Baseline {
 #[derive(Serialize, Deserialize)]
 struct HeldOut {
     is_log_loss: bool,
+    #[serde(default)]
     is_forward: bool,
     rows: usize,
     features: f64,
@@ -167,6 +172,13 @@ impl Body {
             ),
             relevance: fit.input_summaries().iter().map(shares).collect(),
             profiles: record.profiles.0.iter().map(profile).collect(),
+            ranges: record
+                .profiles
+                .0
+                .iter()
+                .map(|(name, own)| (name.clone(), [own.numbers.least, own.numbers.most]))
+                .filter(|(_, [least, most])| least <= most)
+                .collect(),
         };
         Self { manifest, arrays }
     }
@@ -195,6 +207,13 @@ pub fn read(bytes: &[u8], registry: &Registry) -> Read<Fit> {
         (name, Profile { missing, numbers, is_increasing })
     };
     record.profiles = Profiles(manifest.profiles.into_iter().map(profile).collect());
+    for (name, profile) in &mut record.profiles.0 {
+        manifest
+            .ranges
+            .get(name)
+            .into_iter()
+            .for_each(|&ends| [profile.numbers.least, profile.numbers.most] = ends);
+    }
     let transition = |figures: &[f64]| match *figures {
         [diverged, energy, log_density, acceptance, step_size, steps] => Ok(Transition {
             diverged: diverged != 0.0,
@@ -236,6 +255,7 @@ impl Common {
             choice: model.choice.clone(),
             diagnostics: Diagnostics::new(&record.diagnostics, arrays),
 
+            outliers: record.outliers,
             held_out: record.held_out.map(|own| HeldOut {
                 is_log_loss: own.is_log_loss,
                 is_forward: own.is_forward,
@@ -288,6 +308,7 @@ impl Common {
             diagnostics: self.diagnostics.convert(arrays)?,
             warnings: Vec::new(),
             support: Support::ALL,
+            outliers: self.outliers,
             held_out: self.held_out.map(|own| {
                 let mut error = crate::HeldOutError::new(
                     own.is_log_loss,

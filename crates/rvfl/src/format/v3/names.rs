@@ -46,7 +46,7 @@ named! {
         HalfCauchy "half-cauchy", Uniform "uniform", Beta "beta", Flat "flat", HalfFlat "half-flat",
         Bernoulli "bernoulli", Poisson "poisson", NegativeBinomial "negative-binomial",
         HalfStudentT "half-student-t", Weibull "weibull", Correlation "correlation",
-        Binomial "binomial", BetaBinomial "beta-binomial"
+        Binomial "binomial", BetaBinomial "beta-binomial", SkewNormal "skew-normal", Tweedie "tweedie", Cox "cox"
     }
     DateOrder { DayMonthYear "dmy", MonthDayYear "mdy", YearMonthDay "ymd" }
     Zeros { Inflated "inflated", Hurdle "hurdle" }

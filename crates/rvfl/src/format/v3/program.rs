@@ -46,6 +46,8 @@ struct Map {
 enum TermFactor {
     Column(usize),
     Labels(usize, Option<String>),
+    /// Labels, and whether the reference has a feature.
+    Coded(usize, Option<String>, bool),
     Value(usize, String),
 }
 
@@ -91,6 +93,10 @@ enum Node {
     Lag(usize, usize),
     Otherwise(usize, usize, usize),
     Recurrent(usize),
+    Entries(usize, Vec<f64>),
+    OrElse(usize, f64),
+    LogDensity(String, Vec<usize>),
+    ClassSum(usize),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,6 +110,7 @@ enum Law {
     Custom(String, Vec<usize>),
     Truncated(Box<Law>, usize, usize),
     CensoredWhere(Box<Law>, usize, usize),
+    CensoredBetween(Box<Law>, usize, usize),
     Ordered(usize, usize),
     /// Its position, whether it is proper, and its arguments.
     Process(usize, bool, Vec<usize>),
@@ -227,7 +234,12 @@ impl Map {
     fn new(map: &lang::FeatureMap) -> Self {
         let factor = |factor: &lang::TermFactor| match factor.clone() {
             lang::TermFactor::Column(column) => TermFactor::Column(column),
-            lang::TermFactor::Labels(column, reference) => TermFactor::Labels(column, reference),
+            lang::TermFactor::Labels(column, reference, None) => {
+                TermFactor::Labels(column, reference)
+            }
+            lang::TermFactor::Labels(column, reference, Some(all)) => {
+                TermFactor::Coded(column, reference, all)
+            }
             lang::TermFactor::Value(node, text) => TermFactor::Value(node, text),
         };
         Self {
@@ -244,7 +256,12 @@ impl Map {
     fn convert(self, registry: &Registry) -> Read<lang::FeatureMap> {
         let factor = |factor: TermFactor| match factor {
             TermFactor::Column(column) => lang::TermFactor::Column(column),
-            TermFactor::Labels(column, reference) => lang::TermFactor::Labels(column, reference),
+            TermFactor::Labels(column, reference) => {
+                lang::TermFactor::Labels(column, reference, None)
+            }
+            TermFactor::Coded(column, reference, all) => {
+                lang::TermFactor::Labels(column, reference, Some(all))
+            }
             TermFactor::Value(node, text) => lang::TermFactor::Value(node, text),
         };
         let mut map = lang::FeatureMap::new(self.name, Named::from_word(&self.kind)?);
@@ -293,6 +310,13 @@ impl Node {
             Op::Lag(node, rows) => Self::Lag(node, rows),
             Op::Otherwise(node, first, rows) => Self::Otherwise(node, first, rows),
             Op::Recurrent(index) => Self::Recurrent(index),
+            Op::Entries(map, entries) => {
+                Self::Entries(map, entries.into_iter().map(f64::from_bits).collect())
+            }
+            Op::OrElse(column, fill) => Self::OrElse(column, f64::from_bits(fill)),
+            Op::LogDensity(family, operands) => Self::LogDensity(family.word(), operands),
+            Op::ClassSum(node) => Self::ClassSum(node),
+            Op::Statistic(..) => Self::Number(f64::NAN),
             Op::Splice => unreachable!("values are spliced in before a fit"),
         }
     }
@@ -331,6 +355,14 @@ impl Node {
             Self::Lag(node, rows) => Op::Lag(node, rows),
             Self::Otherwise(node, first, rows) => Op::Otherwise(node, first, rows),
             Self::Recurrent(index) => Op::Recurrent(index),
+            Self::Entries(map, entries) => {
+                Op::Entries(map, entries.into_iter().map(f64::to_bits).collect())
+            }
+            Self::OrElse(column, fill) => Op::OrElse(column, fill.to_bits()),
+            Self::LogDensity(family, operands) => {
+                Op::LogDensity(Named::from_word(&family)?, operands)
+            }
+            Self::ClassSum(node) => Op::ClassSum(node),
         })
     }
 }
@@ -357,6 +389,9 @@ impl Law {
             }
             lang::Law::CensoredWhere(inner, left, right) => {
                 Self::CensoredWhere(Self::new(inner).into(), *left, *right)
+            }
+            lang::Law::CensoredBetween(inner, low, high) => {
+                Self::CensoredBetween(Self::new(inner).into(), *low, *high)
             }
             lang::Law::Ordered(predictor, cuts) => Self::Ordered(*predictor, *cuts),
             lang::Law::Process { index, is_proper, arguments } => {
@@ -388,6 +423,9 @@ impl Law {
             }
             Self::CensoredWhere(inner, left, right) => {
                 lang::Law::CensoredWhere(part(inner)?, left, right)
+            }
+            Self::CensoredBetween(inner, low, high) => {
+                lang::Law::CensoredBetween(part(inner)?, low, high)
             }
             Self::Ordered(predictor, cuts) => lang::Law::Ordered(predictor, cuts),
             Self::Process(index, is_proper, arguments) => {

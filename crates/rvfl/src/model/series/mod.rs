@@ -156,14 +156,11 @@ impl<'a> Search<'a> {
 /// What a structure gives up in log evidence. The evidence judges one step ahead, and these cost more further on: a cycle
 /// or a line is sure of the far future, and a site's own season has nothing for a new site.
 fn handicap(structure: &Structure) -> f64 {
-    let bold =
-        [structure.has_cycle, structure.trend == Trend::Line, structure.season == Season::BySite];
-    use structure::k;
-    f64::from(bold[0]) * k("hc", 1.0)
-        + f64::from(bold[1]) * k("hl", 1.0)
-        + f64::from(bold[2]) * CLEAR_GAIN
-        + f64::from(structure.is_log) * k("hg", 0.0)
-        + f64::from(structure.trend == Trend::None) * k("hn", 0.0)
+    /// A cycle leaves the level to wander too, so it need only be about three times as likely.
+    const CYCLE: f64 = 1.0;
+    let bold = [structure.trend == Trend::Line, structure.season == Season::BySite];
+    CYCLE * f64::from(structure.has_cycle)
+        + CLEAR_GAIN * bold.into_iter().map(f64::from).sum::<f64>()
 }
 
 /// About so many rows: the ends of as many series as leave each a useful length.

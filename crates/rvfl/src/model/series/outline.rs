@@ -11,6 +11,8 @@ use std::collections::HashMap;
 const MONTH: f64 = 30.436_875;
 /// A season's cost is quadratic in its period, and a longer one is better left to the calendar's inputs.
 const LONGEST_PERIOD: usize = 53;
+/// A log that wanders faster has an sd of 1 within a dozen steps, and the target's mean is then all in its upper tail.
+const LARGEST_LOG_CHANGE: f64 = 0.3;
 
 impl Outline {
     /// `None` if the target never changes. Every row of the `table` has a target.
@@ -76,7 +78,8 @@ impl Outline {
             logged: targets
                 .iter()
                 .all(|&y| y > 0.0)
-                .then(|| sizes(targets.iter().map(|y| y.ln()).collect())),
+                .then(|| sizes(targets.iter().map(|y| y.ln()).collect()))
+                .filter(|logged| logged.change < LARGEST_LOG_CHANGE),
             timeline,
         }))
     }

@@ -1,7 +1,7 @@
 //! The text of a structural time series model (Harvey 1989), with priors that scale with the series.
 
 use crate::model::Timeline;
-use crate::model::text::{literal, log_normal};
+use rvfl_core::{literal, log_normal};
 
 pub const HEADER: &str = "// A series: a level that wanders, with a trend and seasons as far as the evidence asks. Closed form.";
 
@@ -56,10 +56,6 @@ pub struct Outline {
     pub logged: Option<Sizes>,
 }
 
-pub fn k(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 /// Each scale's prior median, as a share of the typical change. Noise and drift at theirs make up that change.
 const NOISE: f64 = 0.5;
 const DRIFT: f64 = 0.4;
@@ -93,9 +89,8 @@ impl Outline {
     pub fn text(&self, structure: Structure) -> String {
         let logged = self.logged.filter(|_| structure.is_log);
         let Sizes { mean, sd, change } = logged.unwrap_or(self.standardised);
-        let scale = |name: &str, share: f64| {
-            format!("{name} ~ {};", log_normal(k(name, share) * change, k("w", 1.0)))
-        };
+        let scale =
+            |name: &str, share: f64| format!("{name} ~ {};", log_normal(share * change, 1.0));
         let site = self.timeline.sites.first();
         let by_site = if site.is_some() { "date, site" } else { "date" };
         let mut lines = vec![HEADER.to_owned(), format!("data date = {:?};", self.timeline.time)];
@@ -129,8 +124,7 @@ impl Outline {
             literal(self.middle, self.step),
             literal(self.step, 0.01 * self.step)
         );
-        let growth =
-            format!("growth ~ Normal(0, {});", literal(k("growth", GROWTH) * change, change));
+        let growth = format!("growth ~ Normal(0, {});", literal(GROWTH * change, change));
         match structure.trend {
             Trend::None => {}
             Trend::Line if site.is_none() => add("growth * elapsed".into(), &[elapsed, growth]),
@@ -147,7 +141,7 @@ impl Outline {
                 "trend[date]".into(),
                 &[
                     scale("bend", BEND),
-                    format!("damping ~ Beta({}, 1);", k("damping", 9.0)),
+                    "damping ~ Beta(9, 1);".into(),
                     "trend[date] ~ RandomWalk(bend, order = 2, damping = damping);".into(),
                 ],
             ),

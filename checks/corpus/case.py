@@ -23,7 +23,7 @@ class Case:
     # Rows at which the model's `f` is compared.
     held_out: dict[str, Array] = field(default_factory=dict)
     # Where NumPyro's chains start, if they would otherwise be stuck far from the posterior.
-    start: dict[str, float] = field(default_factory=dict)
+    start: dict[str, Array] = field(default_factory=dict)
     # A range for every parameter, if the reference is by quadrature.
     grid: dict[str, tuple[float, float]] = field(default_factory=dict)
     dense_mass: bool = False

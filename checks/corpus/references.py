@@ -33,13 +33,13 @@ arviz.Numba.disable_numba()  # Its compiled error of an sd fails under NumPy 2.4
 
 
 def cases() -> dict[str, Case]:
-    for module in ["regressions", "curves", "hierarchies", "multilevel", "networks", "dynamics"]:
+    for module in ["regressions", "curves", "hierarchies", "multilevel", "networks", "dynamics", "additions"]:
         importlib.import_module(module)
     return {name: make(np.random.default_rng(zlib.crc32(name.encode()))) for name, make in CASES.items()}
 
 
 def kernel(case: Case, acceptance: float = 0.8) -> NUTS:
-    start = init_to_value(values={name: float(value) for name, value in case.start.items()})
+    start = init_to_value(values={name: np.asarray(value, float) for name, value in case.start.items()})
     strategy = start if case.start else init_to_median
     return NUTS(case.model, target_accept_prob=acceptance, dense_mass=case.dense_mass, init_strategy=strategy)
 

@@ -104,6 +104,18 @@ pub enum Command {
         #[command(flatten)]
         applied: Applied,
     },
+    /// Write a fit as an ONNX graph, to predict without rvfl
+    #[command(after_help = "Example:\n  rvfl export y.fit --out y.onnx")]
+    Export {
+        /// A saved fit
+        fit: PathBuf,
+        /// The file to write
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        /// The target to export, where the fit has several
+        #[arg(long, value_name = "COLUMN")]
+        target: Option<String>,
+    },
     /// Score a fit on rows whose target is known
     Score {
         /// The level of the intervals whose coverage is scored

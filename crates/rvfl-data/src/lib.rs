@@ -304,6 +304,8 @@ pub trait Source {
     fn table(&self) -> Result<Table>;
     /// Some of the rows, with the same roles.
     fn with_table(&self, head: Table) -> Self;
+    /// For a model that names no `table`.
+    fn without_side_tables(self) -> Self;
     /// As one fold's part of this table.
     fn within(self, whole: &Table) -> Self;
     /// The user's own spellings of a missing value.
@@ -326,6 +328,11 @@ impl Source for Data {
             Result::<()>::Ok(())
         })?;
         Ok(Table::joined(&parts))
+    }
+
+    fn without_side_tables(mut self) -> Self {
+        self.roles.tables.clear();
+        self
     }
 
     fn with_table(&self, head: Table) -> Self {

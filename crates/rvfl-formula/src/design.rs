@@ -51,7 +51,10 @@ impl Writer<'_> {
             table = table.with_values(position, values.take((0..table.len()).map(stand_in)));
         }
         let (data, context) = (
-            self.data.with_table(table).weight_kind(rvfl_data::WeightKind::Frequency),
+            self.data
+                .with_table(table)
+                .without_side_tables()
+                .weight_kind(rvfl_data::WeightKind::Frequency),
             Context::default(),
         );
         let mut training = Training::survey(&program, &data, &context)?;

@@ -1,10 +1,17 @@
 //! Internal to `rvfl`, with no stable interface: picks an engine for a plan, and runs it.
 
 #![expect(missing_docs, reason = "only what `rvfl` re-exports is public")]
+#![cfg_attr(
+    not(feature = "fit"),
+    allow(dead_code, unused_imports, reason = "only fitting reaches the rest")
+)]
 
+#[cfg(feature = "fit")]
 mod advi;
+#[cfg(feature = "fit")]
 mod auto;
 pub mod baseline;
+#[cfg(feature = "fit")]
 mod check;
 pub mod closed_form;
 mod conditional;
@@ -20,10 +27,11 @@ pub mod passes;
 pub mod posterior;
 mod prior;
 mod settings;
-#[cfg(test)]
+#[cfg(all(test, feature = "fit"))]
 mod tests;
 mod transport;
 
+#[cfg(feature = "fit")]
 pub use advi::fork;
 pub use conditional::curvature::Neighbourhood;
 pub use density::{Evaluation, Tangent};
@@ -82,6 +90,7 @@ impl Outcome {
 }
 
 /// The engine that was named. Otherwise the closed form, and where there is none, ADVI and then perhaps NUTS.
+#[cfg(feature = "fit")]
 pub fn run(problem: &Problem, settings: &Settings) -> Result<Outcome> {
     let (mut outcome, reason) = match settings.chosen()? {
         Some((engine, reason)) => (by_engine(problem, engine, settings)?, reason.to_owned()),
@@ -96,6 +105,7 @@ pub fn run(problem: &Problem, settings: &Settings) -> Result<Outcome> {
     Ok(outcome)
 }
 
+#[cfg(feature = "fit")]
 fn by_engine(problem: &Problem, engine: Engine, settings: &Settings) -> Result<Outcome> {
     match engine {
         Engine::ClosedForm => closed_form::fit(problem),

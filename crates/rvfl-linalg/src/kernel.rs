@@ -69,15 +69,16 @@ pub fn exp_in_place(values: &mut [f64], gain: f64) {
     );
 }
 
+/// Rounds a cone's tip, where the root would magnify a square's rounding error.
+pub const CONE_BLUNTING: f64 = 1e-6;
+
 /// Replaces each squared distance by the exponential of minus the distance.
 pub fn cone_in_place(values: &mut [f64]) {
-    /// Rounds the tip, where the root would magnify a square's rounding error.
-    const BLUNTING: f64 = 1e-6;
     Arch::new().dispatch(
         #[inline(always)]
         || {
             for value in values {
-                *value = exp(-(value.max(0.0) + BLUNTING).sqrt());
+                *value = exp(-(value.max(0.0) + CONE_BLUNTING).sqrt());
             }
         },
     );

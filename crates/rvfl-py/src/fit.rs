@@ -44,6 +44,8 @@ struct Parameter {
     q05: Option<f64>,
     q50: Option<f64>,
     q95: Option<f64>,
+    lower: Option<f64>,
+    upper: Option<f64>,
     r_hat: Option<f64>,
     effective_size: Option<f64>,
     tail_effective_size: Option<f64>,
@@ -78,19 +80,6 @@ struct LeaveOneOut {
     standard_error: f64,
     pointwise: Vec<f64>,
     warnings: Vec<Coded>,
-}
-
-#[derive(IntoPyObject)]
-struct Effect {
-    label: String,
-    value: Option<f64>,
-    class: Option<String>,
-    mean: f64,
-    lower: f64,
-    upper: f64,
-    difference: f64,
-    difference_lower: f64,
-    difference_upper: f64,
 }
 
 #[pymethods]
@@ -143,10 +132,11 @@ impl Fit {
     fn summary(
         &self,
         py: Python<'_>,
+        level: f64,
         threads: usize,
     ) -> PyResult<(String, Vec<Parameter>, Vec<Coded>)> {
         let fit = self.0.clone();
-        let summary = Job::on(threads).run(py, move |_| Ok(fit.summary()))?;
+        let summary = Job::on(threads).run(py, move |_| fit.summary_at(level))?;
         let entry = |own: rvfl::ParameterSummary| {
             let rvfl::ParameterSummary {
                 name,
@@ -156,6 +146,8 @@ impl Fit {
                 q05,
                 q50,
                 q95,
+                lower,
+                upper,
                 r_hat,
                 effective_size,
                 tail_effective_size,
@@ -169,6 +161,8 @@ impl Fit {
                 q05,
                 q50,
                 q95,
+                lower,
+                upper,
                 r_hat,
                 effective_size,
                 tail_effective_size,
@@ -336,32 +330,8 @@ impl Fit {
         Ok(LeaveOneOut { elpd, standard_error, pointwise, warnings: coded(&warnings) })
     }
 
-    /// With the warnings.
-    fn effects(
-        &self,
-        py: Python<'_>,
-        data: &Data,
-        column: String,
-        level: f64,
-        points: usize,
-        threads: usize,
-    ) -> PyResult<(Vec<Effect>, Vec<Coded>)> {
-        let fit = self.0.clone();
-        let found = data.run(py, threads, move |data| {
-            rvfl::Effects::new().level(level).points(points).of(&column, &fit, data)
-        })?;
-        let effect = |rvfl::Effect { label, value, class, average, difference, .. }| Effect {
-            label,
-            value,
-            class,
-            mean: average.mean,
-            lower: average.interval.lower,
-            upper: average.interval.upper,
-            difference: difference.mean,
-            difference_lower: difference.interval.lower,
-            difference_upper: difference.interval.upper,
-        };
-        Ok((found.effects.into_iter().map(effect).collect(), coded(&found.warnings)))
+    fn to_onnx(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        here(py, || self.0.to_onnx())
     }
 
     fn warnings_on(&self, py: Python<'_>, data: &Data, threads: usize) -> PyResult<Vec<Coded>> {

@@ -6,6 +6,7 @@ mod errors;
 mod fit;
 mod model;
 mod prediction;
+mod questions;
 mod work;
 
 // The system allocator hands large matrices back after each use, and faults them in again.
@@ -21,6 +22,7 @@ mod _core {
         fit::Fit,
         model::Model,
         prediction::{JointDraws, Prediction},
+        questions::{bayes_r2, effects, explain, invert, residuals},
         work::{after_fork_in_child, after_fork_in_parent, before_fork},
     };
 

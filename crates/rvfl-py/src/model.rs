@@ -86,6 +86,17 @@ impl Model {
     }
 
     #[staticmethod]
+    fn formula(text: &str, family: &str, priors: Vec<String>) -> PyResult<Self> {
+        let priors: Vec<&str> = priors.iter().map(String::as_str).collect();
+        guarded(|| rvfl::Model::formula(text, family, &priors)).map(Self)
+    }
+
+    fn source_for(&self, py: Python<'_>, data: &Data, threads: usize) -> PyResult<String> {
+        let model = self.0.clone();
+        data.run(py, threads, move |data| model.source_for(data))
+    }
+
+    #[staticmethod]
     fn presets() -> Vec<&'static str> {
         rvfl::Model::presets()
     }

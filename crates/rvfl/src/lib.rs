@@ -28,8 +28,15 @@
 //! # Ok(()) }
 //! ```
 
+#![cfg_attr(
+    not(feature = "fit"),
+    allow(dead_code, unused_imports, reason = "only fitting reaches the rest")
+)]
+
+#[cfg(feature = "fit")]
 mod cluster;
 mod compare;
+#[cfg(feature = "fit")]
 mod cross_validation;
 mod effects;
 mod explain;
@@ -41,6 +48,7 @@ mod parts;
 mod predict;
 
 pub use compare::{Comparison, Ranked, compare};
+#[cfg(feature = "fit")]
 pub use cross_validation::{CrossValidation, FoldScores, Split};
 pub use effects::{ColumnEffects, Effect, Effects, Estimate};
 pub use explain::{Explain, Explanation, Explanations};
@@ -91,9 +99,11 @@ macro_rules! model {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::model::Splicer;
+    #[cfg(feature = "fit")]
     pub use rvfl_infer::fork;
     pub use rvfl_macros::checked_model;
 
+    #[cfg(feature = "fit")]
     pub mod cluster {
         pub use crate::cluster::{Broadcast, answer, fit, merge};
     }

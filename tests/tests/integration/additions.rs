@@ -70,14 +70,13 @@ fn an_ordered_vector_tells_a_mixture_s_parts_apart() {
         .collect();
     let data = table(["y"], &rows);
     let fit = reloaded(MIXTURE, &data);
-    for (name, truth) in [
-        ("mu[0]", -4.0),
-        ("mu[1]", 0.0),
-        ("mu[2]", 3.0),
-        ("p[0]", 1.0 / 6.0),
-        ("p[2]", 0.5),
-        ("sigma", 0.6),
-    ] {
+    // The parts barely overlap, so each one's own rows give its mean.
+    for (name, places) in [("mu[0]", 0..1), ("mu[1]", 1..3), ("mu[2]", 3..6)] {
+        let own: Vec<f64> =
+            rows.chunks(6).flat_map(|six| six[places.clone()].as_flattened()).copied().collect();
+        near(parameter(&fit, name).mean, own.iter().sum::<f64>() / own.len() as f64, 0.04);
+    }
+    for (name, truth) in [("p[0]", 1.0 / 6.0), ("p[2]", 0.5), ("sigma", 0.6)] {
         recovers(&fit, name, truth);
     }
     // The least of three standard Normals has a mean of −1.5 / √π.

@@ -58,13 +58,9 @@ fn a_surprising_class_has_a_small_tail() {
         .unwrap()
         .residuals(&data)
         .unwrap();
-    assert!(
-        found[5].is_none()
-            && found[0].as_ref().unwrap().tail < 0.01
-            && found[70].as_ref().unwrap().tail == 1.0,
-        "{:?}",
-        found[0]
-    );
+    assert_eq!(found[5], None);
+    assert!(found[0].as_ref().unwrap().tail < 0.01, "{:?}", found[0]);
+    near(found[70].as_ref().unwrap().tail, 1.0, 1e-9);
 }
 
 #[test]

@@ -93,9 +93,6 @@ fn assert_exact(fit: &Fit, points: &Data, expected: &[(f64, f64)]) {
             means_and_sds(&prediction.unwrap()).into_iter().zip(expected)
         {
             let exact_sd = exact_sd.hypot(noise);
-            if (sd - exact_sd).abs() > 0.1 * exact_sd {
-                eprintln!("DBG {mean} {sd} {exact_mean} {exact_sd} {noise} {}", fit.summary());
-            }
             near(mean, *exact_mean, 0.1 * exact_sd);
             near(sd, exact_sd, 0.1 * exact_sd);
         }

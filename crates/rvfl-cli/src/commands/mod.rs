@@ -38,6 +38,12 @@ pub fn run(Cli { command, threads }: Cli) -> Result<()> {
         Command::Invert { applied, of, level, output } => {
             decide::invert(&applied, &of, level, &output)
         }
+        Command::Export { fit: path, out, target } => {
+            let out = Destination::open(Some(&out), &[&path])?;
+            let fit = Fit::load(&path)?;
+            let fit = target.map_or(Ok(fit.clone()), |name| fit.for_target(&name))?;
+            out.write_whole(&fit.to_onnx()?)
+        }
         Command::Score { applied, level, json } => assess::score(&applied, level, json),
         Command::Cv { fitting, folds, repeats, split, level, json } => assess::cross_validate(
             &fitting,

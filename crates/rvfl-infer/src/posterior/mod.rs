@@ -41,7 +41,7 @@ pub struct GaussianBlock {
 
 impl GaussianBlock {
     /// Moves this block's weights in each point by the matching column of white amounts.
-    pub(crate) fn displace(&self, points: &mut Matrix, amounts: &Matrix) {
+    pub fn displace(&self, points: &mut Matrix, amounts: &Matrix) {
         let shifts = self.root.operator(Precision::Double).apply(amounts.view());
         points.change_columns(&|draw, point| {
             self.columns

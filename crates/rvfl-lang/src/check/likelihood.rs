@@ -249,7 +249,7 @@ impl Checker<'_> {
 
     /// Declares the baseline: its log integral up to the last time, and the weights of its shape.
     fn cox(&mut self, call: &Call, column: Option<usize>, statement: &Statement) -> Checked<Law> {
-        /// Neighbouring weights then differ by a factor of 4 or so, as a hazard may over a sixth of its span.
+        /// Neighbouring weights then differ by a factor of 4 or so, as a hazard may over a tenth of its span.
         const LOG_SD: f64 = 1.5;
         let (given, span) =
             (bind(call, &slots(&["log_hazard", "left", "right"]), 1)?, call.name.span);

@@ -45,11 +45,11 @@ impl Checker<'_> {
             }
             (_, [Declared { name, axes }]) => {
                 let shape = self.declared_shape(axes)?;
-                let mut prior = self.law(law, &mut Place::Prior(shape))?;
-                if shape.axis.map().is_some_and(|map| self.monotone.contains(&map)) {
-                    prior = self.positive_part(prior);
-                }
-                let value = self.parameter(&name.text, shape, prior, statement, law.span)?;
+                let prior = self.law(law, &mut Place::Prior(shape))?;
+                let value = match shape.axis.map().is_some_and(|map| self.monotone.contains(&map)) {
+                    true => self.positive_weights(&name.text, shape, prior, statement, law.span)?,
+                    false => self.parameter(&name.text, shape, prior, statement, law.span)?,
+                };
                 self.declare(name, Binding::Value(value))
             }
             _ => error(

@@ -4,7 +4,7 @@ use super::Checker;
 use super::arguments::exactly;
 use crate::Binary::{Divide, Multiply, Subtract};
 use crate::diagnostic::{Checked, error};
-use crate::syntax::Call;
+use crate::syntax::{Call, Statement};
 use crate::{
     Family, FeatureMap, Law, MapKind, NodeId, Op, Shape, Statistic, Support, TermFactor, Unary,
 };
@@ -87,17 +87,33 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// The part of a prior that is above zero.
-    pub(super) fn positive_part(&mut self, prior: Law) -> Law {
-        match prior {
-            Law::Family(Family::Flat, _) => Law::Family(Family::HalfFlat, Vec::new()),
-            Law::Family(Family::Normal, arguments)
-                if self.program.constant(arguments[0]) == Some(0.0) =>
-            {
-                Law::Family(Family::HalfNormal, vec![arguments[1]])
+    /// Declares a monotone smooth's weights. Normal ones pass through a softplus, and any other prior is cut off at zero.
+    /// Neighbouring weights trade off along straight ridges, which a logarithm would bend beyond what the engines follow.
+    pub(super) fn positive_weights(
+        &mut self,
+        name: &str,
+        shape: Shape,
+        prior: Law,
+        statement: &Statement,
+        span: Span,
+    ) -> Checked<NodeId> {
+        /// The softplus's knee, in prior sds. A sharper one is a wall to the engines, and a softer one cannot lie flat.
+        const KNEE: f64 = 0.5;
+        let prior = match prior {
+            Law::Family(Family::Normal, ref arguments) => {
+                let (sd, knee) = (arguments[1], self.number(KNEE));
+                let (weights, unit) = (
+                    self.parameter(name, shape, prior, statement, span)?,
+                    self.binary(Multiply, sd, knee, span)?,
+                );
+                let scaled = self.binary(Divide, weights, unit, span)?;
+                let positive = self.unary(Unary::Softplus, scaled);
+                return self.binary(Multiply, positive, unit, span);
             }
+            Law::Family(Family::Flat, _) => Law::Family(Family::HalfFlat, Vec::new()),
             _ if matches!(prior.support(), Support::Positive | Support::Unit) => prior,
             _ => Law::Truncated(prior.into(), self.number(0.0), self.number(f64::INFINITY)),
-        }
+        };
+        self.parameter(name, shape, prior, statement, span)
     }
 }

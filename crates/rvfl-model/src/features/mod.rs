@@ -18,7 +18,7 @@ mod screening;
 mod warp;
 mod wild;
 
-pub use derived::{Custom, Deep, Derived, Hilbert, Smooth, SmoothShape, Terms};
+pub use derived::{Custom, Deep, Derived, Hilbert, Smooth, SmoothShape, TermSource, Terms};
 pub use encoder::{Coding, Encoder, Input, Scaling, Slot, near};
 pub use held_out::{HeldOut, HeldOutError};
 pub use loss::Calibration;

@@ -107,6 +107,11 @@ impl Group {
         self.levels[level].split(SEPARATOR).enumerate().map(shown).collect::<Vec<_>>().join(",")
     }
 
+    /// A level's label in one of the grouping's columns.
+    pub fn part(&self, level: usize, part: usize) -> &str {
+        self.levels[level].split(SEPARATOR).nth(part).unwrap_or_default()
+    }
+
     /// The level with these labels, one for each column.
     pub fn position(&self, labels: &[String]) -> usize {
         match self.levels.position(&labels.join(SEPARATOR)) {

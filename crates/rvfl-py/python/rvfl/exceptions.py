@@ -62,9 +62,10 @@ class ModelWarning(RvflWarning):
 _CODES = {
     ConvergenceWarning: "unconverged untrustworthy divergences few-draws dropped-draws degenerate-mode "
     "sampled-curvature several-modes no-mode optimised-precisions doubtful-leave-one-out rough-update",
-    DataWarning: "rows-left-out input-left-out identifier copied-rows newly-varying degenerate-table",
+    DataWarning: "rows-left-out input-left-out identifier copied-rows newly-varying degenerate-table "
+    "sampling-weights wild-targets",
     ExtrapolationWarning: "extrapolation missing-input new-label new-level shifted-input",
-    ModelWarning: "dead-text quantile-coverage new-fit-due undefined-draws",
+    ModelWarning: "dead-text quantile-coverage new-fit-due undefined-draws autocorrelated coarse-basis prior-sensitive",
 }
 _CLASSES = {code: kind for kind, codes in _CODES.items() for code in codes.split()}
 

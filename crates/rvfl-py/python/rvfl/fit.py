@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from rvfl import _arviz, _core
 from rvfl._settings import Settings, check_count, threads, with_progress
 from rvfl._tables import Table, index_of, to_data
 from rvfl.exceptions import UsageError, _warn
+
+_LEVEL = 0.9
 
 
 class Fit:
@@ -79,14 +82,15 @@ class Fit:
         """How many training rows the fit saves and pickles: none, unless `keep_rows` asked for them."""
         return self._facts["kept_rows"]
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, level: float | None = None) -> pd.DataFrame:
         """A row for each entry of each parameter: `mean`, `sd`, `q05`, `q50`, `q95`, and how well NUTS mixed.
 
-        Where some draws leave a `let` without a value, `undefined` is their share.
+        A `level` adds `lower` and `upper`. Where some draws leave a `let` without a value, `undefined` is their share.
         """
-        _, entries, warnings = self._inner.summary(self._threads)
+        _, entries, warnings = self._inner.summary(_LEVEL if level is None else level, self._threads)
         _warn(warning for warning in warnings if warning not in self._facts["warnings"])
         frame = pd.DataFrame(entries).set_index("parameter")
+        frame = frame.drop(columns=["lower", "upper"]) if level is None else frame
         always = ["mean", "sd", "q05", "q50", "q95"]
         return frame[always].astype(float).join(frame.drop(columns=always).dropna(axis=1, how="all"))
 
@@ -160,12 +164,88 @@ class Fit:
         positions = chains.groupby(chains).cumcount().rename("draw") + 1
         return pd.concat([chains, positions, pd.DataFrame(values.T, columns=names)], axis=1)
 
-    def effects(self, frame: Table, of: str, level: float = 0.9, *, points: int = 11) -> pd.DataFrame:
-        """The predicted mean over `frame` with a column set to each of its values, and differences from the first."""
-        data = to_data(frame, self._threads)
-        effects, warnings = self._inner.effects(data, of, level, check_count("points", points), self._threads)
+    def effects(
+        self,
+        frame: Table,
+        of: str,
+        level: float = 0.9,
+        *,
+        points: int = 11,
+        at: Sequence[float | str] | None = None,
+        by: str | None = None,
+        slope: bool = False,
+        ratio: bool = False,
+        weights: str | None = None,
+    ) -> pd.DataFrame:
+        """The predicted mean over `frame` with a column set to each of its values, and differences from the first.
+
+        Args:
+            frame, of, level: The rows to average over, the column to set, and the share within each interval.
+            points: How many values a column of numbers is set to, unless `at` lists them.
+            by: A column whose subgroups are each averaged alone.
+            slope: Gives the mean's derivative by the column instead.
+            ratio: Adds each mean over the first.
+            weights: A column that weighs the rows, such as a census's counts.
+        """
+        values = None if at is None else [str(value) for value in np.atleast_1d(np.asarray(at, dtype=object))]
+        asked = {"of": of, "level": level, "points": check_count("points", points), "at": values, "by": by}
+        asked |= {"slope": slope, "weights": weights}
+        effects, warnings = _core.effects(self._inner, to_data(frame, self._threads), asked, self._threads)
         _warn(warnings)
-        return pd.DataFrame(effects).dropna(axis=1, how="all")
+        found = pd.DataFrame(effects)
+        ratios = found.filter(like="ratio").astype(float)
+        found = found.drop(columns=ratios.columns).dropna(axis=1, how="all")
+        return found.join(ratios) if ratio else found
+
+    def residuals(self, frame: Table | None = None) -> pd.DataFrame:
+        """`observed`, `mean`, `residual`, `tail`, `outlier` and `influence`. A training row is judged as if left out."""
+        data = self._training_rows(frame)
+        names = ["observed", "mean", "residual", "tail", "outlier", "influence"]
+        index = None if frame is None else index_of(frame)
+        found = pd.DataFrame(_core.residuals(self._inner, data, self._threads), index, names)
+        _warn(self._inner.warnings_on(data, self._threads))
+        if not self._facts["predicts_numbers"]:
+            found["observed"] = pd.Categorical.from_codes(found["observed"].fillna(-1).astype(int), self.classes)
+        return found.astype({"outlier": "boolean"})
+
+    def explain(self, frame: Table, background: Table | None = None, *, label: str | None = None) -> pd.DataFrame:
+        """`baseline`, each input's Shapley contribution, and their sum, the predicted `mean`.
+
+        Args:
+            frame: The rows to explain.
+            background: The rows to compare with. By default they are the training rows, or for a loaded fit those
+                that it keeps, or else their means.
+            label: The class whose probability to explain; by default each row's most probable.
+        """
+        others = self._data if background is None else to_data(background, self._threads)
+        label = None if label is None else str(label)
+        found = _core.explain(self._inner, to_data(frame, self._threads), others, label, self._threads)
+        _warn(found["warnings"])
+        inputs = [f"input_{name}" if name in ("baseline", "mean", "class") else name for name in found["inputs"]]
+        cells = pd.DataFrame(found["rows"], index_of(frame), ["baseline", *inputs, "mean"])
+        return cells if label is None and self._facts["predicts_numbers"] else cells.assign(**{"class": found["classes"]})
+
+    def invert(self, frame: Table, of: str, level: float = 0.9) -> pd.DataFrame:
+        """`mean`, `sd`, `median`, `lower` and `upper` of one input, given each row's target and its other inputs."""
+        rows, warnings = _core.invert(self._inner, to_data(frame, self._threads), of, level, self._threads)
+        _warn(warnings)
+        return pd.DataFrame(rows, index_of(frame), ["mean", "sd", "median", "lower", "upper"])
+
+    def bayes_r2(self, frame: Table | None = None, level: float = 0.9) -> dict[str, float]:
+        """The `mean`, `sd`, `lower` and `upper` of the share of the target's variance that the model explains."""
+        return _core.bayes_r2(self._inner, self._training_rows(frame), level, self._threads)
+
+    def for_target(self, name: str) -> "Fit":
+        """The same fit, whose methods answer for this one of its several targets."""
+        return Fit(self._inner.for_target(name), self._n_jobs, self._data)
+
+    def to_onnx(self) -> bytes:
+        """An ONNX graph of the predictions, with an input of shape `[rows, 1]` for each of `columns`."""
+        return self._inner.to_onnx()
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes `to_onnx` to a file."""
+        Path(path).write_bytes(self.to_onnx())
 
     def score(self, frame: Table, level: float = 0.9) -> dict[str, float]:
         """Those of `rmse`, `r2`, `log_likelihood`, `coverage`, `accuracy`, `auc` and `brier` that apply."""
@@ -250,7 +330,7 @@ class Fit:
         return _from_bytes, (self._inner.to_bytes(), self._n_jobs)
 
     def __str__(self) -> str:
-        return self._inner.summary(self._threads)[0]
+        return self._inner.summary(_LEVEL, self._threads)[0]
 
     def __repr__(self) -> str:
         doubt = ", unchecked" if self.unchecked else ", not trustworthy"

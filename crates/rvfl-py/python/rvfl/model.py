@@ -14,14 +14,23 @@ class Model:
 
     def __init__(self, text: str) -> None:
         self._inner = _core.Model(text)
-        self._recipe: tuple[Callable[[str], Model], str] = (Model, text)
+        self._recipe: tuple[Callable[..., Model], tuple[Any, ...]] = (Model, (text,))
 
     @classmethod
     def preset(cls, name: str) -> "Model":
         """One of `Model.presets()`, such as `auto` or `robust`."""
         model = cls.__new__(cls)
         model._inner = _core.Model.preset(name)
-        model._recipe = (cls.preset, name)
+        model._recipe = (cls.preset, (name,))
+        return model
+
+    @classmethod
+    def formula(cls, text: str, family: str = "gaussian", priors: Sequence[str] = ()) -> "Model":
+        """A formula as brms writes it, such as `y ~ x + (1 | g)`. Each of `priors` replaces a default one."""
+        priors = [priors] if isinstance(priors, str) else list(priors)
+        model = cls.__new__(cls)
+        model._inner = _core.Model.formula(text, family, priors)
+        model._recipe = (cls.formula, (text, family, priors))
         return model
 
     @staticmethod
@@ -33,6 +42,11 @@ class Model:
     def source(self) -> str:
         """The model's text."""
         return self._inner.source()
+
+    def source_for(self, frame: Table, target: str | None = None, *, tables: Mapping[str, Table] | None = None) -> str:
+        """The text that a formula or `auto` stands for on this table, to read or to edit."""
+        count = threads(None)
+        return self._inner.source_for(_with_tables(to_data(frame, count, target), tables, count), count)
 
     def fit(
         self,
@@ -98,12 +112,11 @@ class Model:
         return Fit(self._inner.prior(data, check_count("draws", draws), settings))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        make, argument = self._recipe
-        return make, (argument,)
+        return self._recipe
 
     def __repr__(self) -> str:
-        make, argument = self._recipe
-        return f"Model({argument!r})" if make is Model else f"Model.preset({argument!r})"
+        make, arguments = self._recipe
+        return f"{make.__qualname__}({', '.join(map(repr, arguments))})"
 
 
 def _with_tables(data: _core.Data, tables: Mapping[str, Table] | None, threads: int) -> _core.Data:

@@ -22,12 +22,14 @@ impl Fit {
     /// A closed form is updated exactly. Any other fit reads its [kept rows](Options::keep_rows) again or, without
     /// them, an expansion of their likelihood. Where that would be too rough, the error's kind is
     /// [`RowsNotKept`](crate::ErrorKind::RowsNotKept).
+    #[cfg(feature = "fit")]
     pub fn update(&self, data: &Data) -> Result<Self> {
         self.update_with(data, &Options::new())
     }
 
     /// As [`Self::update`], with [forgetting](Options::forgetting), progress or other settings of the
     /// engine. The seed stays the fit's own.
+    #[cfg(feature = "fit")]
     pub fn update_with(&self, data: &Data, options: &Options) -> Result<Self> {
         options.settings.check()?;
         let forgetting = options.forgetting;
@@ -51,6 +53,7 @@ impl Fit {
     }
 
     /// Also returns some of the rows, to judge the update by.
+    #[cfg(feature = "fit")]
     fn update_here(
         &self,
         data: &Data,
@@ -150,6 +153,7 @@ impl Fit {
     }
 
     /// On what is remembered of the earlier rows, and on `data` or the `cluster` that it is a sample of.
+    #[cfg(feature = "fit")]
     pub(crate) fn run_engine(
         &self,
         data: &Data,

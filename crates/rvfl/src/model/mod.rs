@@ -330,11 +330,13 @@ impl Model {
     }
 
     /// Fits with the default [`Options`].
+    #[cfg(feature = "fit")]
     pub fn fit(&self, data: &Data) -> Result<Fit> {
         self.fit_with(data, &Options::new())
     }
 
     /// Fits the model to the rows of `data` that have a target.
+    #[cfg(feature = "fit")]
     pub fn fit_with(&self, data: &Data, options: &Options) -> Result<Fit> {
         options.settings.check()?;
         // Work is handed out far faster from inside the thread pool than from outside it.
@@ -346,6 +348,7 @@ impl Model {
         })
     }
 
+    #[cfg(feature = "fit")]
     fn fit_here(&self, data: &Data, options: &Options) -> Result<Fit> {
         let (model, begun) = self.resolve(data, options)?;
         let Some(baseline) = model.baseline else {

@@ -260,21 +260,10 @@ impl Fit {
                 role,
             );
         }
-        let frame = self.bind(table, &request, role)?; // The closed form's one component is all that there is to reweight.
-        let is_closed = matches!(self.posterior(), Posterior::ClosedForm(_));
-        let gaussians = self
-            .0
-            .forecaster
-            .gaussians
-            .as_ref()
-            .filter(|_| is_closed || purpose == Purpose::Marginal)
-            .filter(|_| !self.averages_precisions(subject, purpose))
-            .filter(|_| !matches!((subject, request.law), (Subject::Mean(_), Some(_))));
-        let by_quadrature = match gaussians {
-            Some(own) if self.1.typical.is_empty() => {
-                own.forecast(self, &request, &frame, table)?
-            }
-            _ => None,
+        let frame = self.bind(table, &request, role)?;
+        let by_quadrature = match self.gaussians_for(subject, purpose) {
+            Some(own) => own.forecast(self, &request, &frame, table)?,
+            None => None,
         };
         let by_draws = |frame: &Frame, table: &Table| {
             let is_integrated = request
@@ -301,6 +290,7 @@ impl Fit {
             None => by_draws(&frame, table)?,
             Some(mut rows) => {
                 // The closed form integrates over a new level's effects, but not over its curve.
+                let is_closed = matches!(self.posterior(), Posterior::ClosedForm(_));
                 let is_drawn =
                     !is_closed || frame.has_curves() || self.0.forecaster.is_mixed_closed_form;
                 let is_redescribed = self.redescribed(table);
@@ -316,15 +306,29 @@ impl Fit {
             }
         };
         let is_noisy = matches!(subject, Subject::Target(_) | Subject::Recorded(_));
-        let is_at_best_precisions =
-            !self.0.forecaster.is_mixed_closed_form && self.1.typical.is_empty();
-        if is_noisy && purpose == Purpose::Marginal && is_at_best_precisions {
-            self.integrate_noise(&mut rows);
+        if is_noisy
+            && purpose == Purpose::Marginal
+            && let Some((freedom, stretch)) = self.uncertain_noise()
+        {
+            rows.iter_mut().for_each(|row| row.studentize(freedom, stretch));
         }
         if matches!(subject, Subject::Value(..)) {
             rows.iter_mut().for_each(Predictive::drop_undefined);
         }
         self.finish(rows, subject, &request, table)
+    }
+
+    /// The Gaussian weights, if they serve this purpose as well as draws.
+    pub(super) fn gaussians_for(&self, subject: Subject, purpose: Purpose) -> Option<&Gaussians> {
+        // The closed form's one component is all that there is to reweight.
+        let is_closed = matches!(self.posterior(), Posterior::ClosedForm(_));
+        let is_of_likelihood =
+            matches!(subject, Subject::Mean(target) if self.centre(target).is_none());
+        let serves = (is_closed || purpose == Purpose::Marginal)
+            && !self.averages_precisions(subject, purpose)
+            && !is_of_likelihood
+            && self.1.typical.is_empty();
+        self.0.forecaster.gaussians.as_ref().filter(|_| serves)
     }
 
     /// With a component for each of these draws, or one for them all.
@@ -443,21 +447,22 @@ impl Fit {
         }
     }
 
-    /// A Normal with an unknown sd predicts by a Student-t, where that matters.
-    fn integrate_noise(&self, rows: &mut [Predictive]) {
+    /// A Normal with an unknown sd predicts by a Student-t, where that matters: its degrees of freedom, and the factor on its scale.
+    pub(super) fn uncertain_noise(&self) -> Option<(f64, f64)> {
         /// Beyond so many degrees of freedom, a Normal's 90% interval is short by under 2%.
         const AS_GOOD_AS_NORMAL: f64 = 50.0;
         /// Keeps the variance finite.
         const LEAST_FREEDOM: f64 = 2.2;
-        let Posterior::ClosedForm(closed) = self.posterior() else { return };
+        let Posterior::ClosedForm(closed) = self.posterior() else { return None };
         let is_learned =
             matches!(&self.plan().conjugate, Ok(own) if matches!(own.noise, Spread::Learned(_)));
         // One more is spent on the precision of the weights, and the noise's variance grows to match.
         let freedom = (closed.residual_freedom - 1.0).max(LEAST_FREEDOM);
-        if closed.precision_draws.is_some() && is_learned && freedom < AS_GOOD_AS_NORMAL {
-            let stretch = (1.0 + freedom.recip()).sqrt();
-            rows.iter_mut().for_each(|row| row.studentize(freedom, stretch));
-        }
+        let is_at_best_precisions = closed.precision_draws.is_some()
+            && !self.0.forecaster.is_mixed_closed_form
+            && self.1.typical.is_empty();
+        (is_at_best_precisions && is_learned && freedom < AS_GOOD_AS_NORMAL)
+            .then(|| (freedom, (1.0 + freedom.recip()).sqrt()))
     }
 
     /// A narrow noise about each of a thousand drawn paths would be a ragged density, so they are integrated where they can be.

@@ -153,7 +153,7 @@ impl Reading<'_> {
         Ok((
             Inverse {
                 mean: moments.mean,
-                sd: moments.spread(),
+                sd: moments.variance().sqrt(),
                 median,
                 interval: Interval { lower, upper },
             },

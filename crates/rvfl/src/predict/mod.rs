@@ -3,6 +3,7 @@
 mod covariance;
 mod descriptions;
 mod determination;
+mod export;
 mod forecast;
 mod function;
 mod inverse;

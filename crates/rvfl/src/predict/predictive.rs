@@ -399,7 +399,7 @@ impl Predictive {
             let [centre, sd] = distribution.core(own)?;
             Some(all.merged(Running::from_moments(probability, centre, sd * sd)))
         };
-        self.all().try_fold(Running::default(), merge).map(|all| [all.mean, all.spread()])
+        self.all().try_fold(Running::default(), merge).map(|all| [all.mean, all.variance().sqrt()])
     }
 
     /// A typical value and a rough width, of all components together.

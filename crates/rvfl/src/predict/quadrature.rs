@@ -8,7 +8,7 @@ use crate::{Fit, Result};
 use rvfl_core::stats::{QuadratureNode, gauss_hermite};
 use rvfl_data::Table;
 use rvfl_infer::posterior::{GaussianBlock, Posterior};
-use rvfl_lang::{Family, Law, NodeId, Support, Unary};
+use rvfl_lang::{Family, Law, NodeId, Program, Support, Unary};
 use rvfl_linalg::{Matrix, add_scaled};
 use rvfl_model::distribution::{Distribution, ordered_log_probabilities};
 use rvfl_model::eval::{Evaluator, Frame, Linear, Slope, Space};
@@ -27,6 +27,8 @@ const MOST_ARGUMENTS: usize = 5;
 /// A posterior as weighted points of the scales, ready to evaluate.
 pub(super) struct Gaussians {
     probabilities: Vec<f64>,
+    /// A column for each point.
+    centres: Matrix,
     /// The parameters, with a draw for each point and the weights at their means.
     parameters: Vec<Array>,
     /// At the first point, with derivatives by the weights.
@@ -93,6 +95,7 @@ impl Gaussians {
             linear: Linear::parameters(&plan.layout, centres.col(0), |_| true),
             variances: blocks(posterior).iter().map(variances).collect(),
             owners: blocks(posterior).iter().map(owners).collect(),
+            centres,
         })
     }
 
@@ -208,6 +211,41 @@ impl Gaussians {
         ))
     }
 
+    /// Whether it is Gaussian at each point, where the cut points are fixed.
+    fn is_ordinal_predictor(&self, program: &Program, predictor: NodeId, cuts: NodeId) -> bool {
+        let is_weight = |parameter: &usize| self.owners.iter().any(|own| own.contains(parameter));
+        let is_unbounded = |&own: &usize| program.parameters[own].log_jacobian.is_none();
+        let read = program.parameters_in(&[predictor]);
+        degree(program, predictor, &read) <= 1
+            && read.iter().all(is_unbounded)
+            && !program.parameters_in(&[cuts]).iter().any(is_weight)
+    }
+
+    /// What a graph needs to do the same quadrature; `None` if that does not apply.
+    pub fn exported(&self, fit: &Fit, request: &Request) -> Option<rvfl_onnx::Gaussian> {
+        let predictors = match request.law {
+            Some(&Law::Ordered(predictor, cuts)) => self
+                .is_ordinal_predictor(fit.program(), predictor, cuts)
+                .then(|| vec![predictor])?,
+            _ => self.recipe(fit.plan(), request)?.predictors,
+        };
+        let mut directions = Matrix::zeros(self.centres.rows(), 0);
+        let mut variances = Matrix::zeros(self.centres.cols(), 0);
+        for (block, own) in blocks(fit.posterior()).iter().zip(&self.variances) {
+            let mut basis = Matrix::zeros(self.centres.rows(), own.rows());
+            block.displace(&mut basis, &Matrix::diagonal(&vec![1.0; own.rows()]));
+            directions.append(basis.values());
+            variances.append(own.t().to_matrix().values());
+        }
+        Some(rvfl_onnx::Gaussian {
+            probabilities: self.probabilities.clone(),
+            centres: self.centres.clone(),
+            directions,
+            variances: variances.t().to_matrix(),
+            predictors,
+        })
+    }
+
     /// Each component holds the classes' log probabilities.
     fn ordered(
         &self,
@@ -218,13 +256,7 @@ impl Gaussians {
         table: &Table,
     ) -> Result<Option<Vec<Predictive>>> {
         let program = fit.program();
-        let is_weight = |parameter: &usize| self.owners.iter().any(|own| own.contains(parameter));
-        let is_unbounded = |&own: &usize| program.parameters[own].log_jacobian.is_none();
-        let read = program.parameters_in(&[predictor]);
-        if degree(program, predictor, &read) > 1
-            || !read.iter().all(is_unbounded)
-            || program.parameters_in(&[cuts]).iter().any(is_weight)
-        {
+        if !self.is_ordinal_predictor(program, predictor, cuts) {
             return Ok(None);
         }
         let mut at_points = Evaluator::new(program, frame, &self.parameters, Space::Model);

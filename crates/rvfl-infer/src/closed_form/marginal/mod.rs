@@ -19,6 +19,7 @@ use mode::Laplace;
 use rvfl_core::random::{Rng, matched_noise, noise, paired_noise};
 use rvfl_core::stats::LN_SQRT_TAU;
 use rvfl_core::{Context, Error, Result, Stage, fail};
+use rvfl_lang::Op;
 use rvfl_linalg::{Lower, Matrix, Precision, add_scaled, dot};
 use rvfl_model::number::{Array, Taped, Tensor};
 use rvfl_model::plan::{LinearModel, Plan};
@@ -30,6 +31,8 @@ const CHEAP: usize = 3_000_000;
 const MOST_WORK: usize = 6_000_000_000;
 /// In more dimensions, importance weights are seldom even enough.
 const MOST_WEIGHTED: usize = 12;
+/// Of the scales, where each takes a dear factorisation. They are stratified, so their means are good to a few hundredths of an sd.
+const DEAR_DRAWS: usize = 100;
 
 pub(super) fn fit(problem: &Problem, model: &LinearModel) -> Result<Outcome> {
     let Problem { plan, context, .. } = *problem;
@@ -181,14 +184,28 @@ impl Integral {
         rng: &mut Rng,
     ) -> Result<Outcome> {
         let plan = marginal.plan;
-        let is_drawn = suits_draws(plan) && marginal.work() < CHEAP && !marginal.scales.is_empty();
+        // A mixture scales all of a prior's variances alike, whereas a kernel's length changes each in its own way.
+        let is_learnt_length = |op: &Op| matches!(*op, Op::Spectrum(_, length) if plan.program.constant(length).is_none());
+        let has_learnt_length = plan.program.nodes.iter().any(|node| is_learnt_length(&node.op));
+        let is_cheap = suits_draws(plan) && marginal.work() < CHEAP && !marginal.scales.is_empty();
+        let pairs = sampled_count(plan.size()) / 2;
         let standard = self.draws(
-            if is_drawn { sampled_count(plan.size()) / 2 } else { Mixture::SCALE_DRAWS },
+            if is_cheap {
+                pairs
+            } else if has_learnt_length {
+                DEAR_DRAWS.min(pairs)
+            } else {
+                Mixture::SCALE_DRAWS
+            },
             rng,
         );
-        let posterior = if is_drawn {
+        let posterior = if is_cheap || has_learnt_length {
             // Each pair of opposite noise shares its scales, and so cancels exactly in the mean.
-            let noise = matched_noise(marginal.weight_count(), 2 * standard.cols(), rng);
+            let noise = matched_noise(
+                marginal.weight_count(),
+                2 * pairs.next_multiple_of(standard.cols()),
+                rng,
+            );
             Posterior::from_draws(plan, marginal.points(&self.copula.changes(&standard).0, &noise))?
         } else {
             Posterior::from_mixture(plan, self.mixture(marginal, gaussian, laplace, &standard)?)?

@@ -10,7 +10,7 @@ pub use custom::Custom;
 pub use deep::Deep;
 pub use hilbert::Hilbert;
 pub use smooth::{Shape as SmoothShape, Smooth};
-pub use terms::Terms;
+pub use terms::{Source as TermSource, Terms};
 
 use super::encoder::Scaling;
 use super::{Basis, FittedMap, Request, Role};

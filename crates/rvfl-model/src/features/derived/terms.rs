@@ -16,23 +16,23 @@ use std::sync::Arc;
 pub struct Terms {
     pub names: Vec<String>,
     /// Each feature's factors; the intercept has none.
-    products: Vec<Vec<Source>>,
+    pub products: Vec<Vec<Source>>,
     program: Arc<Program>,
     /// The nodes through which the arithmetic reads columns.
-    leaves: Vec<Leaf>,
+    pub leaves: Vec<Leaf>,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Source {
+pub enum Source {
     Encoded(usize),
     Node(NodeId),
 }
 
 #[derive(Debug, Clone)]
-struct Leaf {
-    node: NodeId,
+pub struct Leaf {
+    pub node: NodeId,
     /// The encoded column of its numbers, or of the label that it is compared with if training had it.
-    column: Option<usize>,
+    pub column: Option<usize>,
 }
 
 /// One way in which a named column is encoded.

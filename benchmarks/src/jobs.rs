@@ -57,7 +57,9 @@ pub fn agree(model: &Path, training: &Path, test: &Path, other: Other) -> Result
 
 pub fn predict(model: &Path, training: &Path, rows: usize) -> Result<Value> {
     let training = load(training)?;
-    let (fit, known) = (Model::from_file(model)?.fit(&training)?, training.rows()?);
+    let fitted =
+        if model == "auto" { Model::auto() } else { Model::from_file(model)? }.fit(&training)?;
+    let (fit, known) = (rvfl::Fit::from_bytes(&fitted.to_bytes())?, training.rows()?);
     let time = |count: usize| {
         let rows = training.select((0..count).map(|row| row % known))?;
         anyhow::Ok(timed(|| Ok(fit.predict(&rows)?.sds()[0]))?.0)

@@ -16,7 +16,7 @@ enum Job {
     Fit { model: PathBuf, training: PathBuf, test: PathBuf },
     /// Compares the `let` called `f` under default ADVI with another fit's
     Agree { model: PathBuf, training: PathBuf, test: PathBuf, other: jobs::Other },
-    /// Times predictive means and sds for one row, and for many
+    /// Times predictive means and sds for one row, and for many; the model may be `auto`
     Predict { model: PathBuf, training: PathBuf, rows: usize },
     /// Times a preset's fit, whole and after its features are tuned, then its intervals or probabilities
     Preset { name: String, training: PathBuf, test: PathBuf },

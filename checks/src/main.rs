@@ -9,6 +9,7 @@ mod datasets;
 mod doubt;
 mod files;
 mod hard;
+mod imperfect;
 mod junk;
 mod papers;
 mod posteriors;
@@ -61,6 +62,12 @@ enum Command {
         #[arg(long, value_delimiter = ',')]
         only: Vec<String>,
     },
+    /// A slope's coverage when its input is partly missing, or measured with error
+    Imperfect {
+        /// Generated tables
+        #[arg(long, default_value_t = 200)]
+        tables: u64,
+    },
     /// Textbook analyses against R's estimates
     Classic {
         /// The folder of data sets
@@ -105,6 +112,7 @@ fn main() -> anyhow::Result<()> {
         Command::Doubt { tables, only } => doubt::run(tables, &only, &mut tally)?,
         Command::Hard { data, seeds } => hard::run(&data, seeds, &mut tally)?,
         Command::Junk { data, seeds, only } => junk::run(&data, seeds, &only, &mut tally)?,
+        Command::Imperfect { tables } => imperfect::run(tables, &mut tally)?,
         Command::Classic { data } => classic::run(&data, &mut tally)?,
         Command::Papers(settings) => papers::run(&settings, &mut tally)?,
         Command::Files { data } => files::run(&data, &mut tally)?,

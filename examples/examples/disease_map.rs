@@ -36,7 +36,7 @@ fn main() -> rvfl::Result<()> {
         let risk = exp(base + u[district] + v[district]);
         observe y ~ Poisson(expected * risk);
     };
-    let risks = model.fit(&data)?.predict_value("risk", &data)?.means()?;
+    let risks = model.fit(&data)?.predict_value("risk", &data)?.points()?;
 
     let error = |risk: &dyn Fn(usize) -> f64| {
         let squares = (0..cases.len()).map(|own| (risk(own) - log_risk(own).exp()).powi(2));

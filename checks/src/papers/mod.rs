@@ -33,6 +33,8 @@ enum Part {
     Sweeps,
     /// Intervals of a Bayesian read-out over an SCN
     Coverage,
+    /// Deep RVFL and DeepSCN
+    Depth,
 }
 
 #[derive(clap::Args)]
@@ -103,6 +105,7 @@ pub fn run(settings: &Settings, tally: &mut Tally) -> Result<()> {
         Part::Bumps => scn::tables::bumps(settings, tally),
         Part::Digits => scn::tables::digits(settings, tally),
         Part::Sweeps => scn::sweeps::run(settings),
+        Part::Depth => tables::depth(settings),
         Part::Coverage => tables::scn_coverage(settings, tally),
     })
 }

@@ -169,7 +169,7 @@ signatures! {
     NegativeBinomial: Count, [form("mean", Domain::Positive, Some(Unary::Log))], [positive("shape")];
     SkewNormal: Real, [real("location")], [positive("scale")], [real("shape")];
     Tweedie: Positive, [form("mean", Domain::Positive, Some(Unary::Log))], [positive("dispersion")], [form("power", Domain::Power, None)];
-    Cox: Positive, [real("log_hazard")], [positive("typical")], [positive("last")], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT];
+    Cox: Positive, [real("log_hazard")], [positive("typical")], [positive("last")], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT], [WEIGHT];
 }
 
 impl Family {

@@ -87,16 +87,19 @@ fn a_linear_model_s_contributions_are_exact() {
 
 #[test]
 fn the_default_s_contributions_add_up_and_spare_an_idle_input() {
-    let (data, new) = (surface(600, 0), surface(100, 1));
-    let fit = preset("auto", &data);
-    let baseline = fit.predict(&data).unwrap().points().unwrap().iter().sum::<f64>() / 600.0;
-    let found = Explain::new().background(&data).of(&fit, &new).unwrap();
-    for (row, mean) in found.rows.iter().zip(fit.predict(&new).unwrap().points().unwrap()) {
-        near(row.baseline, baseline, 1e-6);
-        near(baseline + row.contributions.iter().sum::<f64>(), mean, 1e-6);
+    let (new, mut sizes) = (surface(100, 9), [0.0; 3]);
+    // What an idle input gets is the fit's own noise, which varies severalfold between tables.
+    for seed in 0..3 {
+        let data = surface(600, seed);
+        let fit = preset("auto", &data);
+        let baseline = fit.predict(&data).unwrap().points().unwrap().iter().sum::<f64>() / 600.0;
+        let found = Explain::new().background(&data).of(&fit, &new).unwrap();
+        for (row, mean) in found.rows.iter().zip(fit.predict(&new).unwrap().points().unwrap()) {
+            near(row.baseline, baseline, 1e-6);
+            near(baseline + row.contributions.iter().sum::<f64>(), mean, 1e-6);
+            sizes.iter_mut().zip(&row.contributions).for_each(|(size, own)| *size += own.abs());
+        }
     }
-    let sizes = [0, 1, 2]
-        .map(|input| found.rows.iter().map(|row| row.contributions[input].abs()).sum::<f64>());
     assert!(sizes[2] < 0.02 * sizes.iter().sum::<f64>(), "{sizes:?}");
 }
 

@@ -348,21 +348,19 @@ fn imperfect(count: usize, seed: u64) -> Data {
     })
 }
 
-/// Each formula with its slope, then one that ignores the fault.
-const CORRECTIONS: [[(&str, &str); 2]; 2] = [
-    [("bf(y ~ mi(x)) + bf(x | mi() ~ 1)", "bsp_y_mix"), ("y ~ x", "b[x]")],
-    [("y ~ me(w, 0.7)", "bsp_mew"), ("y ~ w", "b[w]")],
-];
+/// Each formula with its slope.
+const CORRECTIONS: [(&str, &str); 2] =
+    [("bf(y ~ mi(x)) + bf(x | mi() ~ 1)", "bsp_y_mix"), ("y ~ me(w, 0.7)", "bsp_mew")];
 
 #[test]
 fn missing_and_mismeasured_inputs_are_unknowns() {
     let data = imperfect(300, 0);
-    for [(text, slope), _] in CORRECTIONS {
+    for (text, slope) in CORRECTIONS {
         let fit = Fit::from_bytes(&formula(text, "gaussian", &data).to_bytes()).unwrap();
         assert!(fit.warnings().is_empty(), "{}", fit.summary());
         recovers(&fit, slope, 1.0);
     }
-    let fit = formula(CORRECTIONS[0][0].0, "gaussian", &data).for_target("y_").unwrap();
+    let fit = formula(CORRECTIONS[0].0, "gaussian", &data).for_target("y_").unwrap();
     let [known, missing] = means_and_sds(
         &fit.predict(&Data::new().column("x", [0.0, f64::NAN]).unwrap()).unwrap(),
     )[..] else {

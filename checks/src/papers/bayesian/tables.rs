@@ -204,3 +204,26 @@ pub fn scn_coverage(settings: &Settings, tally: &mut Tally) -> Result<()> {
     }
     Ok(())
 }
+
+pub fn depth(settings: &Settings) -> Result<()> {
+    heading(&title(settings, "R² by depth"), &["data", "map"], &["1 layer", "2", "3"]);
+    for set in sets(settings) {
+        let protocol = Protocol::new(settings, set.name, Extra::Ranges)?;
+        for (map, nodes) in [("classic_rvfl", 480), ("scn", 96)] {
+            let r2 = |layers: usize| {
+                let method = methods::b_rvfl(&format!(
+                    "{map}(x, nodes = {}, layers = {layers})",
+                    nodes / layers
+                ))?
+                .into();
+                Ok(with_error(&r2s(&protocol.run(&method)?), 3))
+            };
+            println!(
+                "| {} | `{map}` | {} |",
+                set.name,
+                (1..=3).map(r2).collect::<Result<Vec<_>>>()?.join(" | ")
+            );
+        }
+    }
+    Ok(())
+}

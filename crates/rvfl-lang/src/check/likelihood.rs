@@ -249,8 +249,8 @@ impl Checker<'_> {
 
     /// Declares the baseline: its log integral up to the last time, and the weights of its shape.
     fn cox(&mut self, call: &Call, column: Option<usize>, statement: &Statement) -> Checked<Law> {
-        /// Neighbouring weights then differ by a factor of 4 or so, as a hazard may over a tenth of its span.
-        const LOG_SD: f64 = 1.5;
+        /// The weights' logs are a random walk, so the hazard may double or halve over an eighth of its span.
+        const STEP_SD: f64 = 0.6;
         let (given, span) =
             (bind(call, &slots(&["log_hazard", "left", "right"]), 1)?, call.name.span);
         let [Some((_, predictor)), left, right] = given[..] else {
@@ -269,15 +269,19 @@ impl Checker<'_> {
             self.statistic(Statistic::Mean, time),
             self.statistic(Statistic::Most, time),
         ];
-        for weight in 0..Family::Cox.arity() - arguments.len() {
-            let prior = Law::Family(Family::LogNormal, vec![self.number(0.0), self.number(LOG_SD)]);
-            arguments.push(self.parameter(
-                &format!("{prefix}baseline_shape[{weight}]"),
+        let mut log_weight = self.number(0.0);
+        arguments.push(self.number(1.0));
+        for step in 0..Family::Cox.arity() - arguments.len() {
+            let prior = Law::Family(Family::Normal, vec![self.number(0.0), self.number(STEP_SD)]);
+            let step = self.parameter(
+                &format!("{prefix}baseline_shape[{step}]"),
                 Shape::SCALAR,
                 prior,
                 statement,
                 span,
-            )?);
+            )?;
+            log_weight = self.binary(Binary::Add, log_weight, step, span)?;
+            arguments.push(self.unary(crate::Unary::Exp, log_weight));
         }
         let law = Law::Family(Family::Cox, arguments);
         Ok(match left.or(right) {

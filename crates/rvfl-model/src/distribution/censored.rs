@@ -1,9 +1,10 @@
 //! Values that are known only to lie at or beyond a bound.
 
-use super::Distribution;
+use super::composite::Form;
 use super::special::ln_1m_exp;
-use crate::number::{Entrywise, Scalar};
-use rvfl_lang::FAR;
+use super::{Distribution, cox};
+use crate::number::{Entrywise, Real, Scalar};
+use rvfl_lang::{FAR, Family};
 
 /// What the last two arguments are.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,6 +47,17 @@ impl Entrywise for Censored {
 }
 
 impl Censored {
+    pub fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
+        // Entry by entry, each of Cox's many arguments would cost a pass of its own.
+        if let (Form::Family(Family::Cox), Censoring::Conditions, [inner @ .., left, right]) =
+            (&self.inner.form, self.by, arguments)
+            && left.all(|holds| holds == 0.0)
+            && x.all(|time| time >= 0.0)
+        {
+            return cox::right_censored(x, inner, right.clone());
+        }
+        T::entrywise(self, &[&[x], arguments].concat())
+    }
     fn between<S: Scalar>(&self, low: S, high: S, arguments: &[S]) -> S {
         let log_tails = |end: S| self.inner.log_tails(end, arguments);
         match [low, high].map(Scalar::value) {

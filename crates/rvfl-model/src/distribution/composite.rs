@@ -141,7 +141,7 @@ impl Distribution {
             Form::Truncated(own) => own.log_density(x, arguments),
             Form::Custom(own) => T::entrywise(own, &[&[x], arguments].concat()),
             Form::WithZeros(own) => own.log_density(x, arguments),
-            Form::Censored(own) => T::entrywise(&**own, &[&[x], arguments].concat()),
+            Form::Censored(own) => own.log_density(x, arguments),
             Form::Mixture(parts) => {
                 let (first, second) = arguments[1..].split_at(parts[0].arity);
                 let first = parts[0].log_density(x.clone(), first);

@@ -6,35 +6,45 @@
 use super::Numerics;
 use super::quadrature::{self, Integrand};
 use super::special::ln_1m_exp;
-use crate::number::{Entrywise, Real, Scalar};
+use crate::number::{Real, Scalar};
 use rand::RngExt;
 use rvfl_core::random::Rng;
-use rvfl_lang::Support;
+use rvfl_lang::{Binary, Support};
 
-#[derive(Clone)]
 pub(super) struct Cox;
 
+/// The Bernstein polynomial with these coefficients, by Horner's rule.
+fn bernstein<T: Real>(coefficients: &[T], position: &T) -> T {
+    let (degree, rest) = (coefficients.len() - 1, -position.clone() + 1.0);
+    let (mut sum, mut power) = (coefficients[0].clone(), T::from(1.0));
+    for (order, coefficient) in coefficients.iter().enumerate().skip(1) {
+        power = power * position.clone() * ((degree + 1 - order) as f64 / order as f64);
+        sum = sum * rest.clone() + coefficient.clone() * power.clone();
+    }
+    sum
+}
+
 /// The hazard at `time`, and its integral up to there.
-fn hazards<S: Scalar>(time: S, arguments: &[S]) -> [S; 2] {
-    let [log_hazard, typical, last, ref weights @ ..] = *arguments else {
+fn hazards<T: Real>(time: T, arguments: &[T]) -> [T; 2] {
+    let [log_hazard, typical, last, weights @ ..] = arguments else {
         unreachable!("there are three and the weights")
     };
-    let within = if time.value() < last.value() { time } else { last };
-    let span = (last / typical).ln_1p();
-    let position = (within / typical).ln_1p() / span;
-    // The integral's Bernstein coefficients are the weights' running sums. De Casteljau's steps leave two points, which give its
-    // value and its slope.
-    let mut points = [S::from(0.0); rvfl_lang::MAX_ARGUMENTS];
-    (0..weights.len()).for_each(|weight| points[weight + 1] = points[weight] + weights[weight]);
-    let factor = log_hazard.exp() / points[weights.len()];
-    for count in (2..=weights.len()).rev() {
-        (0..count).for_each(|point| {
-            points[point] = points[point] + (points[point + 1] - points[point]) * position
-        });
-    }
-    let rise = points[1] - points[0];
-    let hazard = factor * rise * weights.len() as f64 / (span * (typical + within));
-    [hazard, factor * (points[0] + rise * position) + hazard * (time - within)]
+    let within = time.binary(Binary::Min, last);
+    let span = (last.clone() / typical.clone()).ln_1p();
+    let position = (within.clone() / typical.clone()).ln_1p() / span.clone();
+    // The integral's coefficients are the weights' running sums.
+    let mut sums = vec![T::from(0.0)];
+    weights.iter().for_each(|weight| sums.push(sums[sums.len() - 1].clone() + weight.clone()));
+    let factor = log_hazard.exp() / sums[weights.len()].clone();
+    let slope = T::from(weights.len() as f64) / (span * (typical.clone() + within.clone()));
+    let hazard = factor.clone() * bernstein(weights, &position) * slope;
+    [hazard.clone(), factor * bernstein(&sums, &position) + hazard * (time - within)]
+}
+
+/// For all rows at once, where `is_censored` is 1 or 0.
+pub(super) fn right_censored<T: Real>(time: T, arguments: &[T], is_censored: T) -> T {
+    let [hazard, cumulative] = hazards(time, arguments);
+    hazard.ln() * (-is_censored + 1.0) - cumulative
 }
 
 /// When the cumulative hazard reaches this level.
@@ -44,16 +54,9 @@ fn time_of(level: f64, arguments: &[f64]) -> f64 {
     })
 }
 
-impl Entrywise for Cox {
-    fn at<S: Scalar>(&self, operands: &[S]) -> S {
-        let [hazard, cumulative] = hazards(operands[0], &operands[1..]);
-        hazard.ln() - cumulative
-    }
-}
-
 impl Numerics for Cox {
     fn log_density<T: Real>(&self, x: T, arguments: &[T]) -> T {
-        T::entrywise(self, &[&[x], arguments].concat())
+        right_censored(x, arguments, T::from(0.0))
     }
 
     fn supports<T: Real>(&self, x: &T, _: &[T]) -> bool {

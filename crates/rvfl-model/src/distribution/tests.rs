@@ -68,7 +68,7 @@ fn tweedie(x: f64, log_mean: f64, dispersion: f64) -> [f64; 2] {
     ]
 }
 
-const BASELINE: [f64; 10] = [0.5, 2.0, 1.0, 0.2, 0.8, 1.5, 0.3, 1.7, 1.1, 0.9];
+const BASELINE: [f64; 8] = [0.5, 2.0, 1.0, 0.2, 0.8, 1.5, 0.3, 1.7];
 
 /// A Bernstein polynomial is a mixture of Beta densities.
 fn cox(x: f64) -> [f64; 2] {
@@ -76,9 +76,9 @@ fn cox(x: f64) -> [f64; 2] {
     let position = ((within / 1.2).ln_1p() / span).min(1.0 - 1e-15);
     let mixed = |of: fn(&reference::Beta, f64) -> f64| {
         let part = |(k, weight): (i32, f64)| {
-            weight * of(&reference::Beta::new(f64::from(k), f64::from(11 - k)).unwrap(), position)
+            weight * of(&reference::Beta::new(f64::from(k), f64::from(9 - k)).unwrap(), position)
         };
-        0.9_f64.exp() * (1..).zip(BASELINE).map(part).sum::<f64>() / 10.0
+        0.9_f64.exp() * (1..).zip(BASELINE).map(part).sum::<f64>() / 8.0
     };
     let hazard = mixed(reference::Beta::pdf) / (span * (1.2 + within));
     let cumulative = mixed(reference::Beta::cdf) + hazard * (x - within);

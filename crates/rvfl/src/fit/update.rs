@@ -213,6 +213,11 @@ impl Fit {
         if let Some(sample) = sample {
             profiles.add(1.0 - forgetting, record.profiles.like(sample));
         }
+        // The ranges stay the first fit's, since a small batch's extremes would be one of its rows.
+        for (profile, first) in profiles.0.values_mut().zip(record.profiles.0.values()) {
+            (profile.numbers.least, profile.numbers.most) =
+                (first.numbers.least, first.numbers.most);
+        }
         let is_outgrown = self.schema().maps.iter().any(|map| map.is_tuned)
             && forgetting == 0.0
             && all.rows / OUTGROWN_FACTOR > record.first_rows;

@@ -30,7 +30,14 @@ pub(super) fn required(data: &Data, target: &str, options: &Options) -> Result<R
 
 /// For `auto`: `None` unless the rows are a series that a feature map alone does not explain.
 pub(super) fn if_needed(data: &Data, target: &str, options: &Options) -> Result<Option<Resolved>> {
+    /// So many take about a minute without a map.
+    const MOST_ROWS: usize = 100_000;
     let Some(mut search) = Search::new(data, target, options)? else { return Ok(None) };
+    if search.rows
+        > if search.outline.inputs.is_empty() { MOST_ROWS } else { outline::MOST_MAPPED_ROWS }
+    {
+        return Ok(None);
+    }
     let (structure, evidence) = match search.best() {
         Err(Error::Numerical(_)) => return Ok(None),
         found => found?,
@@ -46,15 +53,17 @@ pub(super) fn if_needed(data: &Data, target: &str, options: &Options) -> Result<
     if !search.outline.inputs.is_empty() && gain < CLEAR_GAIN {
         return Ok(None);
     }
-    let choice = format!(
-        "the rows are a series in `{}`, whose wandering gains {gain:.1} in log evidence over a straight line",
-        search.outline.timeline.time
-    );
+    let mut choice = format!("the rows are a series in `{}`", search.outline.timeline.time);
+    if gain > 0.0 {
+        choice +=
+            &format!(", whose wandering gains {gain:.1} in log evidence over a straight line");
+    }
     Ok(Some(Resolved { choice: Some(choice), ..search.resolved(structure)? }))
 }
 
 struct Search<'a> {
     outline: Outline,
+    rows: usize,
     /// The latest rows.
     judged: Data,
     options: &'a Options,
@@ -75,6 +84,7 @@ impl<'a> Search<'a> {
         let judged = data.with_table(latest(&table, &timeline, JUDGED_ROWS)?);
         Ok(Outline::new(data, &table, target, timeline)?.map(|outline| Self {
             outline,
+            rows: table.len(),
             judged,
             options,
             tried: Vec::new(),

@@ -9,8 +9,13 @@ use std::collections::HashMap;
 
 /// The mean length of a month, in days.
 const MONTH: f64 = 30.436_875;
-/// A season's cost is quadratic in its period, and a longer one is better left to the calendar's inputs.
-const LONGEST_PERIOD: usize = 53;
+/// A season's cost is quadratic in its period. Bare numbers may count weeks of a year, but dates have the calendar's inputs
+/// for anything longer than its months.
+const LONGEST_PERIOD: [usize; 2] = [53, 12];
+/// Beside processes, a feature map takes about five seconds for each thousand rows.
+pub const MOST_MAPPED_ROWS: usize = 2_000;
+/// In days: the time of day, the week and the year.
+const TURNS: [f64; 3] = [1.0, 7.0, 12.0 * MONTH];
 /// A log that wanders faster has an sd of 1 within a dozen steps, and the target's mean is then all in its upper tail.
 const LARGEST_LOG_CHANGE: f64 = 0.3;
 
@@ -31,7 +36,7 @@ impl Outline {
             runs.iter().flat_map(|run| run.array_windows()).map(of_pair).collect()
         };
         let is_date = table.column(&timeline.time)?.notation.is_date();
-        let longest = (table.len() / runs.len() / 2).min(LONGEST_PERIOD);
+        let longest = (table.len() / runs.len() / 2).min(LONGEST_PERIOD[usize::from(is_date)]);
         let period = match is_date {
             true => calendar_period(&steps),
             false => clearest_period(&changes(targets), longest),
@@ -41,7 +46,7 @@ impl Outline {
             let (centre, spread) = (mean(&values), sd(&values));
             // An exact line or season has no other change, and the priors still need a size.
             let change =
-                unseasonal_change(&changes(&values), period.unwrap_or(1)).max(1e-4 * spread);
+                unseasonal_change(&changes(&values), period.unwrap_or(1)).max(1e-3 * spread);
             Sizes { mean: centre, sd: spread, change }
         };
         let (centre, spread) = (mean(targets), sd(targets));
@@ -61,15 +66,27 @@ impl Outline {
         let has_others =
             table.columns.iter().any(|column| !column.is_index && !is_taken(&column.name));
         let has_calendar = is_date && !steps.is_in_months && (has_others || steps.length < MONTH);
+        let is_periodic = has_calendar && !has_others && table.len() > MOST_MAPPED_ROWS;
+        let span = rvfl_core::stats::sorted(times.to_vec());
+        let is_shown = |turn: &f64| {
+            let is_season = period.is_some_and(|period| {
+                (period as f64 * steps.length - turn).abs() < 0.5 * steps.length
+            });
+            is_periodic
+                && !is_season
+                && 2.0 * steps.length < *turn
+                && 2.0 * turn <= span[span.len() - 1] - span[0]
+        };
         let inputs = [
             (has_others, "x"),
-            (has_calendar, "calendar(date)"),
+            (has_calendar && !is_periodic, "calendar(date)"),
             (has_others && !timeline.sites.is_empty(), "site"),
         ];
         Ok(Some(Self {
             middle: mean(times),
             step: steps.length * if steps.is_in_months { MONTH } else { 1.0 },
             period,
+            turns: TURNS.into_iter().filter(is_shown).collect(),
             inputs: inputs.into_iter().filter_map(|(has, text)| has.then_some(text)).collect(),
             standardised: Sizes {
                 mean: 0.0,

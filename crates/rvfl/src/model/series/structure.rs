@@ -49,6 +49,8 @@ pub struct Outline {
     pub middle: f64,
     pub step: f64,
     pub period: Option<usize>,
+    /// The periods of fixed curves, in days, which stand in for a map of the calendar.
+    pub turns: Vec<f64>,
     /// The inputs of a feature map, as model text.
     pub inputs: Vec<&'static str>,
     /// Of the standardised target, and of its log if it has one.
@@ -58,12 +60,16 @@ pub struct Outline {
 
 /// Each scale's prior median, as a share of the typical change. Noise and drift at theirs make up that change.
 const NOISE: f64 = 0.5;
+/// Three prior sds below that. A series with no noise at all would otherwise shrink every scale to rounding error.
+const LEAST_NOISE: f64 = 0.02;
 const DRIFT: f64 = 0.4;
 const CYCLE: f64 = 1.0;
 const BEND: f64 = 0.05;
 const SEASONAL_CHANGE: f64 = 0.15;
 /// The prior sd of a line's gain in one step, in the same unit.
 const GROWTH: f64 = 0.5;
+/// Seven harmonics resolve a week into half days.
+const WAVES: usize = 14;
 
 impl Outline {
     /// What `rvfl model series` prints: monthly dates, with other inputs.
@@ -73,6 +79,7 @@ impl Outline {
             middle: 0.0,
             step: 1.0,
             period: Some(12),
+            turns: Vec::new(),
             inputs: vec!["x", "calendar(date)"],
             standardised: Sizes { mean: 0.0, sd: 1.0, change: 0.2 },
             logged: None,
@@ -169,6 +176,15 @@ impl Outline {
                 ],
             );
         }
+        for (index, turn) in self.turns.iter().enumerate() {
+            add(
+                format!("dot(waves_{index}, heights_{index})"),
+                &[
+                    format!("let waves_{index} = smooth(date, period = {turn}, nodes = {WAVES});"),
+                    format!("heights_{index}[waves_{index}] ~ Normal(0, {});", literal(sd, sd)),
+                ],
+            );
+        }
         if !self.inputs.is_empty() {
             add(
                 "dot(h, beta)".into(),
@@ -180,7 +196,11 @@ impl Outline {
             );
         }
         let observed = if logged.is_some() { "log" } else { "standardize" };
-        lines.push(scale("sigma", NOISE));
+        lines.push(format!(
+            "sigma ~ Truncated({}, lower = {});",
+            log_normal(NOISE * change, 1.0),
+            literal(LEAST_NOISE * change, LEAST_NOISE * change)
+        ));
         lines.push(format!("let mu = {};", terms.join(" + ")));
         lines.push(format!("observe {observed}(y) ~ Normal(mu, sigma);\n"));
         lines.join("\n")

@@ -95,6 +95,6 @@ def shared_noise(rng: Rng) -> Case:
         rho = sample("rho", dist.Uniform(-1, 1))
         observe(dist.MultivariateNormal(jnp.array(means), jnp.array([[1, rho], [rho, 1]]) * jnp.outer(sds, sds)), both)
 
-    source = """a ~ Normal(0, 5); b ~ Normal(0, 5); s ~ HalfNormal(3); t ~ HalfNormal(3); rho ~ Uniform(-1, 1);
-        observe (y, z) ~ MultiNormal([a, b], [s, t], rho);"""
-    return Case(source, {"y": both[:, 0], "z": both[:, 1]}, model)
+    source = """data u, v; a ~ Normal(0, 5); b ~ Normal(0, 5); s ~ HalfNormal(3); t ~ HalfNormal(3);
+        rho ~ Uniform(-1, 1); observe (u, v) ~ MultiNormal([a, b], [s, t], rho);"""
+    return Case(source, {"u": both[:, 0], "v": both[:, 1]}, model)

@@ -2,7 +2,7 @@
 
 use crate::tally::Tally;
 use anyhow::{Context, Result};
-use rvfl::{Data, Fit, Model};
+use rvfl::{Data, Fit, Model, WarningKind};
 use std::path::Path;
 
 /// Weak priors and skew move a posterior mean from the maximum likelihood by less than this many
@@ -151,8 +151,12 @@ fn fit(name: &str, data: &Data, tally: &mut Tally) -> Result<Fit> {
     let source = std::fs::read_to_string(&path).context(path)?;
     tally.require(source.matches(';').count() <= MOST_STATEMENTS, format!("{name} is short"));
     let fit = Model::parse(&source)?.fit(data)?;
-    tally
-        .require(fit.warnings().is_empty(), format!("{name} has no warning: {:?}", fit.warnings()));
+    // The residuals of co2 are autocorrelated, under mgcv too.
+    let is_due = |warning| name == "co2" && WarningKind::of(warning) == WarningKind::Autocorrelated;
+    tally.require(
+        fit.warnings().iter().all(is_due),
+        format!("{name} has no warning: {:?}", fit.warnings()),
+    );
     Ok(fit)
 }
 

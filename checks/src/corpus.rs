@@ -52,7 +52,8 @@ impl Case {
         }
         let held_out = path("-new.csv");
         let model = Model::from_file(path(".rvfl"))?;
-        let mut data = Data::from_csv(path(".csv"))?.target("y")?;
+        let data = Data::from_csv(path(".csv"))?;
+        let mut data = if data.names().contains(&"y") { data.target("y")? } else { data };
         for table in
             model.source().lines().filter_map(|line| line.strip_prefix("table ")?.strip_suffix(';'))
         {

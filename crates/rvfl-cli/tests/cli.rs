@@ -37,9 +37,15 @@ impl Folder {
 
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rvfl"));
-        command
-            .args(line.split_whitespace().map(|word| word.trim_matches('"')))
-            .current_dir(&self.0);
+        // Every second part is between quotes.
+        for (index, part) in line.split('"').enumerate() {
+            command.args(if index % 2 == 1 {
+                vec![part]
+            } else {
+                part.split_whitespace().collect()
+            });
+        }
+        command.current_dir(&self.0);
         command
     }
 

@@ -69,7 +69,11 @@ impl<'a> Rows<'a> {
     /// Each row's row of a table that has one for each level. A new level gives NaN, since a graph draws nothing.
     fn by_level(&self, grouping: Grouping, table: Matrix) -> Value {
         let (program, group) = (&self.plan.program, &self.plan.schema.groups[&grouping]);
-        if let Some(name) = group.table.names().next() {
+        if let Some(name) = group
+            .table
+            .names()
+            .find(|name| grouping.columns().all(|own| program.columns[own].header != *name))
+        {
             return Value::refused(format!("a level that the column `{name}` describes"));
         }
         let count = group.levels.len();

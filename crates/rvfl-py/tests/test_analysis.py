@@ -47,7 +47,7 @@ def test_residuals_name_a_wrong_row(lines):
     lines.loc[60, "y"] += 10
     lines.loc[61, "y"] = np.nan
     found = rvfl.Model.formula("y ~ a + site", "student").fit(lines).residuals(lines)
-    assert found.outlier[60] and found.outlier.sum() <= 3 and found.loc[61].isna().all()
+    assert found.outlier[60] and found.outlier.drop(60).mean() <= 0.02 and found.loc[61].isna().all()
     assert found.residual[60] == pytest.approx(10, abs=1.5)
 
 

@@ -138,7 +138,9 @@ pub fn render(fit: &Fit, data: &Data) -> Result<String> {
     // On its training rows a fit flatters itself, so each is left out in turn.
     let left_out = fit.leaving_out().ok().filter(|_| fit.was_trained_on(data).unwrap_or(false));
     let is_left_out = left_out.is_some();
-    if let Some(target) = fit.target().filter(|_| fit.predicts_numbers()) {
+    if let Some(target) =
+        fit.target().filter(|_| fit.predicts_numbers() && fit.targets().len() == 1)
+    {
         findings.checks = series::panels(fit, data, target)?;
     }
     let one_step = fit.one_step();

@@ -21,6 +21,7 @@ pub(crate) const MOST_AS_DRAWS: usize = 100;
 
 /// Draws that are made when they are needed may take 128 MB.
 const MOST_DRAWN_VALUES: usize = 16_000_000;
+const GROUP_VALUES: usize = MOST_DRAWN_VALUES / 8;
 
 /// Values are the model's own, in the order of the plan's layout.
 #[derive(Debug, Clone)]
@@ -189,9 +190,20 @@ impl Posterior {
                 };
                 let count = draw_count(plan.size()).max(of_levels);
                 let picks: Vec<usize> = (0..count.min(mixture.scale_draws.cols())).collect();
-                plan.constrain(
-                    mixture.draws(&picks, &matched_noise(mixture.sds.rows(), picks.len(), rng)),
-                )
+                let noise = matched_noise(mixture.sds.rows(), picks.len(), rng);
+                // In groups, since each step copies its draws.
+                let group = (GROUP_VALUES / plan.size()).max(1);
+                let mut draws = Vec::with_capacity(plan.size() * picks.len());
+                for (picks, noise) in picks
+                    .chunks(group)
+                    .zip((0..).step_by(group))
+                    .map(|(picks, first)| (picks, noise.view().cols(first..first + picks.len())))
+                {
+                    draws.extend_from_slice(
+                        plan.constrain(mixture.draws(picks, &noise.to_matrix())).values(),
+                    );
+                }
+                Matrix::new(plan.size(), picks.len(), draws)
             }
             Self::ClosedForm(closed) => {
                 let noise = posterior_noise(closed.weights.columns.coordinates.len(), rng);

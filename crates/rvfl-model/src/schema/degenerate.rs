@@ -15,7 +15,16 @@ impl Training<'_> {
     /// The maps must be in the schema.
     pub fn degeneracies(&self) -> Result<Vec<Warning>> {
         let mut inputs = Vec::new();
-        for column in &self.program.columns {
+        // An interval's ends are the target itself, as far as it is known.
+        let mut ends = Vec::new();
+        for observation in &self.program.observations {
+            if let rvfl_lang::Law::CensoredBetween(_, low, high) = observation.law {
+                ends.extend([low, high].into_iter().flat_map(|end| self.program.columns_in(end)));
+            }
+        }
+        for (_, column) in
+            self.program.columns.iter().enumerate().filter(|(index, _)| !ends.contains(index))
+        {
             inputs.push(self.survey.column(&column.header)?);
         }
         for map in 0..self.program.maps.len() {

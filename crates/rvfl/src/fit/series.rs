@@ -6,6 +6,7 @@ use crate::{Data, Finding, Result, Warning};
 use rvfl_core::fail;
 use rvfl_core::stats::mean;
 use rvfl_data::{Column, Source, Table, Values};
+use rvfl_lang::ProcessKind;
 use rvfl_linalg::dot;
 
 impl Fit {
@@ -114,8 +115,16 @@ impl Fit {
         const NOTABLE: f64 = 0.3;
         /// Noise passes this once in 30,000 fits.
         const STANDARD_ERRORS: f64 = 4.0;
-        let is_judged =
-            !training.is_streamed() && self.predicts_numbers() && self.targets().len() == 1;
+        // Such a process has taken up whatever successive rows share.
+        let wanders = self
+            .program()
+            .processes
+            .iter()
+            .any(|own| matches!(own.kind, ProcessKind::Walk | ProcessKind::Autoregressive));
+        let is_judged = !wanders
+            && !training.is_streamed()
+            && self.predicts_numbers()
+            && self.targets().len() == 1;
         let timeline = is_judged.then(|| self.timeline(training))?.ok()??;
         let residuals = self.residuals_in_order(training, &timeline, JUDGED_ROWS).ok()?;
         let count: usize = residuals.iter().map(Vec::len).sum();

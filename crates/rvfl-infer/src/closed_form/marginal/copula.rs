@@ -89,9 +89,15 @@ impl Margin {
 impl Copula {
     /// The marginal must be centred at its mode.
     pub fn new(marginal: &Marginal, laplace: &Laplace) -> Result<Self> {
+        /// Two scales with a correlation of 0.95 leave this share of each other's variance.
+        const ON_A_RIDGE: f64 = 0.1;
         let count = laplace.sds.len();
         let peak = marginal.value(&vec![0.0; count]);
         let margin = |scale: usize| {
+            // A ridge's sides say nothing of its length, and a skew in either margin would bend the draws off it.
+            if laplace.unexplained[scale] < ON_A_RIDGE {
+                return Ok(Margin(vec![[0.0, 0.0], [1.0, laplace.sds[scale]]]));
+            }
             let fall = |change: f64| {
                 let changes: Vec<f64> =
                     (0..count).map(|other| change * f64::from(other == scale)).collect();

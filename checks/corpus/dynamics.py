@@ -107,7 +107,9 @@ def bym2(rng: Rng) -> Case:
         u[area] ~ ICAR(borders, 1, scaled = true); v[area] ~ Normal(0, 1);
         observe y ~ Poisson(expected * exp(m + sd * (sqrt(share) * u[area] + sqrt(1 - share) * v[area])));"""
     borders = {"first": labels(first), "second": labels(second)}
-    return Case(source, {"area": labels(cells.ravel()), "expected": expected, "y": y}, model, tables={"borders": borders})
+    return Case(
+        source, {"area": labels(cells.ravel()), "expected": expected, "y": y}, model, tables={"borders": borders}
+    )
 
 
 @case

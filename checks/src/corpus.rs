@@ -3,7 +3,7 @@
 use crate::agreement::{Agreement, Marginal};
 use crate::tally::{Tally, median};
 use anyhow::{Context, Result, ensure};
-use rvfl::{Data, Engine, Fit, Model, Options};
+use rvfl::{Data, Engine, Fit, Model, Options, WarningKind};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -96,7 +96,11 @@ impl Case {
         fit.warnings().iter().for_each(|warning| eprintln!("{}: {warning}", self.name));
         Ok(Trial {
             agreement: self.compare(&fit)?,
-            is_warned: !fit.warnings().is_empty(),
+            // A weight that hangs on its prior is a fact about the model, which a right fit should report.
+            is_warned: fit
+                .warnings()
+                .iter()
+                .any(|own| WarningKind::of(own) != WarningKind::PriorSensitive),
             engine: fit.diagnostics().engine,
             is_corrected: fit.diagnostics().correction.is_some(),
             seconds,

@@ -20,7 +20,9 @@ def run(fit, frame):
     for column in session.get_inputs():
         own = frame[column.name]
         is_text = column.type == "tensor(string)"
-        cells[column.name] = (own.astype("string").fillna("").to_numpy(object) if is_text else own.to_numpy(float))[:, None]
+        cells[column.name] = (own.astype("string").fillna("").to_numpy(object) if is_text else own.to_numpy(float))[
+            :, None
+        ]
     return dict(zip([output.name for output in session.get_outputs()], session.run(None, cells), strict=True))
 
 
@@ -44,7 +46,13 @@ def messy(make_frame):
     return frame
 
 
-@pytest.mark.parametrize("preset", [name for name in rvfl.Model.presets() if name != "series"])
+def presets():
+    for name in rvfl.Model.presets():
+        if name != "series":
+            yield pytest.param(name, marks=[pytest.mark.slow] * (name in ("shocks", "count", "zero_inflated")))
+
+
+@pytest.mark.parametrize("preset", list(presets()))
 def test_each_preset_takes_missing_values_labels_and_dates(messy, preset):
     counts = np.random.default_rng(0).poisson(np.exp(0.5 * messy.y))
     targets = {

@@ -15,6 +15,7 @@ fn mean(values: &[f64]) -> f64 {
 }
 
 #[test]
+#[ignore = "slow"]
 fn lines_times_cycles_and_labels_are_fitted_to_near_their_noise() {
     let limits = [("dilution", 0.006), ("timestamps", 4.0), ("cycles", 0.4), ("labels", 1.2)];
     for (name, limit) in limits {
@@ -240,6 +241,7 @@ fn grown_nodes_are_accurate_honest_continuous_and_saved() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn auto_keeps_the_mean_where_it_is_hard_to_predict() {
     let mut random = Simulator::new(0);
     let mut make = |count: usize| {

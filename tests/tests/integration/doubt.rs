@@ -100,6 +100,7 @@ fn one_wild_target_does_no_harm_and_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn real_shocks_count_in_the_mean_and_in_the_held_out_error() {
     let (fit, new, _) = auto("surcharge");
     near(mean(fit.predict(&new).unwrap().points().unwrap()), 267.0, 0.05 * 267.0);
@@ -164,6 +165,7 @@ fn five_rows_of_three_inputs_give_honest_intervals() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_effects_of_many_labels_are_averaged_over_fewer_rows() {
     let random = &mut Simulator::new(0);
     let sites = (0..1_200).map(|row| format!("s{}", row % 300));

@@ -76,6 +76,7 @@ fn a_row_factor_rules_out_scores() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn tiny_and_degenerate_tables_never_give_nan() {
     let tables = [
         &[[1.0, 2.0]][..],

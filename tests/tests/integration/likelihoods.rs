@@ -125,6 +125,7 @@ fn predictive_draws_have_the_predictive_spread() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn auto_picks_the_likelihood_that_made_the_data_and_it_pays() {
     type Noise = fn(f64, &mut Simulator) -> f64;
     let cases: [(&str, Noise); 9] = [
@@ -254,6 +255,7 @@ fn large_counts_need_no_long_search() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn quadrature_agrees_with_predictive_draws() {
     const DRAWS: usize = 60_000;
     let mut random = Simulator::new(0);

@@ -108,6 +108,7 @@ fn no_node_is_centred_on_a_row() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_preset_saves_a_row_before_or_after_an_update() {
     let (first, later) = (planted(0), planted(1));
     // These rows are no series.

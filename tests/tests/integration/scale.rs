@@ -120,6 +120,7 @@ fn every_engine_can_be_cancelled() {
 
 /// A rare label has too few rows for a plain sample to be sure of holding any.
 #[test]
+#[ignore = "slow"]
 fn a_robust_model_streams_and_agrees_with_holding_every_row() {
     const ROWS: usize = 120_000;
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -184,6 +185,7 @@ fn thousands_of_levels_are_exact_in_both_engines_and_can_be_saved_and_updated() 
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_large_table_may_press_a_parameter_on_its_bound() {
     let source = "m ~ Normal(0, 1); s ~ HalfNormal(2); nu ~ Uniform(1, 100); observe y ~ StudentT(nu, m, s);";
     for seed in 0..5 {

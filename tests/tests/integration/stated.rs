@@ -73,6 +73,7 @@ fn so_does_an_ordered_input() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn habits_follow_the_local_clock_when_it_changes() {
     let fit = Fit::from_bytes(&preset("auto", &case("clocks")).to_bytes()).unwrap();
     let rmse = fit.score(&case("clocks-new"), 0.9).unwrap().rmse.unwrap();

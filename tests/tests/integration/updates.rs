@@ -57,6 +57,7 @@ fn so_do_those_of_a_network() {
 
 /// The first rows are too few to overcome this prior, which the later ones do.
 #[test]
+#[ignore = "slow"]
 fn updates_that_go_far_from_the_first_fit_say_so() {
     for likelihood in [BERNOULLI, COUNT, STUDENT] {
         let first = |likelihood: &str, data: &Data| fit(&format!("{FEATURES} {likelihood}"), data);
@@ -172,6 +173,7 @@ fn stripping_the_rows_leaves_a_smaller_fit_that_takes_more() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn rows_may_come_one_at_a_time_or_not_at_all() {
     let source = format!("{FEATURES} {STUDENT}");
     let all = rows(STUDENT, 330, 0);

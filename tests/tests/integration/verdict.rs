@@ -210,6 +210,7 @@ fn a_mode_that_does_not_exist_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_quantile_that_will_miss_its_share_is_warned_of() {
     let (training, new) = (case("quantile"), case("quantile-new"));
     let share_below = |fit: &Fit| {

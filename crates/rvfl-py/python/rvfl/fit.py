@@ -223,7 +223,9 @@ class Fit:
         _warn(found["warnings"])
         inputs = [f"input_{name}" if name in ("baseline", "mean", "class") else name for name in found["inputs"]]
         cells = pd.DataFrame(found["rows"], index_of(frame), ["baseline", *inputs, "mean"])
-        return cells if label is None and self._facts["predicts_numbers"] else cells.assign(**{"class": found["classes"]})
+        return (
+            cells if label is None and self._facts["predicts_numbers"] else cells.assign(**{"class": found["classes"]})
+        )
 
     def invert(self, frame: Table, of: str, level: float = 0.9) -> pd.DataFrame:
         """`mean`, `sd`, `median`, `lower` and `upper` of one input, given each row's target and its other inputs."""

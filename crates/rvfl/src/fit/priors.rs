@@ -63,7 +63,9 @@ impl Fit {
         let is_judged = |own: &&Parameter| {
             let is_coefficient =
                 matches!(own.shape.axis, Axis::Features(map) if program.maps[map].kind.is_design());
+            // Only their prior fixes what all classes' weights share, and no probability depends on that.
             is_coefficient
+                && !own.shape.classes
                 && own.log_jacobian.is_none()
                 && self.is_top_level(own)
                 && !own.prior.is_improper()

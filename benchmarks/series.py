@@ -103,7 +103,7 @@ def main() -> None:
     print("| series | RMSE | interval score | coverage | ETS's | seconds | warnings |\n|---|--:|--:|--:|--:|--:|---|")
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for group, series in ((group, series) for group in FROM_R for series in all_series(group)):
+        for group, series in [(name, own) for name in FROM_R for own in all_series(name)]:
             parts = list(splits(series))
             truth = np.concatenate([test.y for _, test in parts])
             ours = pd.concat([by_default(*part, program, Path(folder)) for part in parts])
@@ -117,8 +117,9 @@ def main() -> None:
     for label, part in [*table.groupby("group"), ("all", table)]:
         error, score = np.exp(np.log(part[["error", "score"]]).mean())
         print(
-            f"\n{label}, {len(part)} series: RMSE {error:.3f} (worst {part.error.max():.2f}), interval score {score:.3f} "
-            f"(worst {part.score.max():.2f}), coverage {part.coverage.mean():.3f} (ETS {part.theirs.mean():.3f})"
+            f"\n{label}, {len(part)} series: RMSE {error:.3f} (worst {part.error.max():.2f}), "
+            f"interval score {score:.3f} (worst {part.score.max():.2f}), "
+            f"coverage {part.coverage.mean():.3f} (ETS {part.theirs.mean():.3f})"
         )
 
 

@@ -198,7 +198,7 @@ class Fit:
         return found.join(ratios) if ratio else found
 
     def residuals(self, frame: Table | None = None) -> pd.DataFrame:
-        """`observed`, `mean`, `residual`, `tail`, `outlier` and `influence`. A training row is judged as if left out."""
+        """`observed`, `mean`, `residual`, `tail`, `outlier` and `influence`, with each training row left out."""
         data = self._training_rows(frame)
         names = ["observed", "mean", "residual", "tail", "outlier", "influence"]
         index = None if frame is None else index_of(frame)

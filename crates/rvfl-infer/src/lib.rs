@@ -5,6 +5,10 @@
     not(feature = "fit"),
     allow(dead_code, unused_imports, reason = "only fitting reaches the rest")
 )]
+#![cfg_attr(
+    all(target_arch = "wasm32", not(feature = "fit")),
+    allow(overflowing_literals, reason = "only a fit spends budgets of work")
+)]
 
 #[cfg(feature = "fit")]
 mod advi;

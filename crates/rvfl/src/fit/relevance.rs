@@ -17,7 +17,7 @@ use std::collections::{HashMap, HashSet};
 
 /// Multiply-adds that relevance aims to cost, about a tenth of a second, and the most that it may.
 const USUAL_WORK: usize = 3_000_000_000;
-const MOST_WORK: usize = 40_000_000_000;
+const MOST_WORK: u64 = 40_000_000_000;
 const LEAST_ROWS: usize = 32;
 
 /// Enough rows for a share to a few points, and few enough cells to hold beside a fit.
@@ -117,7 +117,7 @@ impl Fit {
             slots.entry(&input.name).or_default().extend(range);
         }
         let work_per_row = 1 + slots.len() * map.work();
-        if LEAST_ROWS * work_per_row > MOST_WORK {
+        if LEAST_ROWS as u64 * work_per_row as u64 > MOST_WORK {
             return None;
         }
         let rows = sample.len().min(LEAST_ROWS.max(USUAL_WORK / work_per_row));

@@ -27,6 +27,7 @@ const MISFIT: &str = "its parts do not fit its model";
 
 impl Fit {
     /// Writes the fit to one file. If that fails, any earlier file there is left whole.
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let write = || {

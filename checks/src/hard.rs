@@ -2,7 +2,7 @@
 
 use crate::tally::Tally;
 use anyhow::{Context, Result};
-use rvfl::{Data, Engine, Model, Options};
+use rvfl::{Data, Engine, Model, Options, WarningKind};
 use std::path::Path;
 
 /// A parameter's mean, sd and 5% and 95% quantiles, as far as they are known.
@@ -66,8 +66,11 @@ pub fn run(folder: &Path, seeds: u64, tally: &mut Tally) -> Result<()> {
                     .is_none_or(|(known, sd)| (found[i] - known).abs() <= allowed * sd)
             };
             tally.require((0..4).all(is_near), format!("{name}: {parameter} is right"));
+            // One sine leaves lynx's residuals autocorrelated, which is no fault of the engine.
+            let is_due =
+                |warning| name == "lynx" && WarningKind::of(warning) == WarningKind::Autocorrelated;
             tally.require(
-                summary.warnings.is_empty(),
+                summary.warnings.iter().all(is_due),
                 format!("{name} has no warning: {:?}", summary.warnings),
             );
             if name == "sleepstudy" {

@@ -34,7 +34,8 @@ fn forecasts_of_many_walks_cover() {
         let fit = preset("auto", &data.select(0..100).unwrap());
         fit.score(&data.select(100..130).unwrap(), 0.9).unwrap().coverage.unwrap()
     };
-    let mean = (0..100).map(coverage).sum::<f64>() / 100.0;
+    // A walk's rows miss together, so even this many leave a standard error of 0.01.
+    let mean = (0..400).map(coverage).sum::<f64>() / 400.0;
     assert!((0.85..0.96).contains(&mean), "{mean}");
 }
 

@@ -3,11 +3,11 @@
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from case import Case, Rng, case, half_normal, labels, normal, observe, rounded
+from case import Array, Case, Rng, case, half_normal, labels, normal, observe, rounded
 from jax.scipy.special import gammaln, logsumexp
 from jax.scipy.stats import norm
-from numpyro import factor, sample
-from scipy.stats import skewnorm
+from numpyro import deterministic, factor, sample
+from scipy.stats import beta, skewnorm
 
 
 @case
@@ -98,3 +98,46 @@ def shared_noise(rng: Rng) -> Case:
     source = """data u, v; a ~ Normal(0, 5); b ~ Normal(0, 5); s ~ HalfNormal(3); t ~ HalfNormal(3);
         rho ~ Uniform(-1, 1); observe (u, v) ~ MultiNormal([a, b], [s, t], rho);"""
     return Case(source, {"u": both[:, 0], "v": both[:, 1]}, model)
+
+
+@case
+def proportional_hazards(rng: Rng) -> Case:
+    x = rounded(rng.normal(size=150))
+    lives, ends = 10 * rng.weibull(1.5, 150) * np.exp(-0.5 * x), rng.uniform(5, 30, 150)
+    y, failed = rounded(np.minimum(lives, ends)), (lives < ends).astype(int)
+    # A Bernstein polynomial is a mixture of Beta densities, here in a log of the time.
+    span, parts = np.log1p(y.max() / y.mean()), np.arange(1, 9)
+    position = np.minimum(np.log1p(y / y.mean()) / span, 1)[:, None]
+    hazards = beta.pdf(position, parts, 9 - parts) / (span * (y.mean() + y))[:, None]
+    cumulative = beta.cdf(position, parts, 9 - parts)
+
+    def model() -> None:
+        risk = jnp.exp(sample("log_baseline", dist.ImproperUniform(dist.constraints.real, (), ())))
+        risk *= jnp.exp(normal("b", 0, 2) * x)
+        weights = jnp.exp(jnp.append(0, jnp.cumsum(normal("baseline_shape", 0, 0.6, 7))))
+        shares = weights / weights.sum()
+        factor("y", (failed * jnp.log(risk * (hazards @ shares)) - risk * (cumulative @ shares)).sum())
+
+    source = "data x, failed; b ~ Normal(0, 2); observe y ~ Cox(b * x, right = failed == 0);"
+    return Case(source, {"x": x, "failed": failed, "y": y}, model, start={"log_baseline": 1.0})
+
+
+@case
+def monotone_curve(rng: Rng) -> Case:
+    dose, new = rounded(rng.uniform(0, 10, 100)), np.linspace(0.5, 9.5, 7)
+    y = rounded(rng.normal(np.tanh(dose - 4), 0.3))
+
+    def ramps(doses: Array) -> Array:
+        steps = 11 * (doses[:, None] - dose.min()) / np.ptp(dose) - np.arange(12)
+        return np.asarray(norm.cdf(steps / 0.6)) / 3
+
+    seen, unseen = (ramps(doses) - ramps(dose).mean(axis=0) for doses in (dose, new))
+
+    def model() -> None:
+        level, rises = normal("a", 0, 2), 0.5 * jnp.logaddexp(0, 2 * normal("w", 0, 1, 12))
+        deterministic("f", level + unseen @ rises)
+        observe(dist.Normal(level + seen @ rises, half_normal("s", 1)), y)
+
+    source = """data dose; let h = smooth(dose, increasing = true); a ~ Normal(0, 2); w[h] ~ Normal(0, 1);
+        s ~ HalfNormal(1); let f = a + dot(h, w); observe y ~ Normal(f, s);"""
+    return Case(source, {"dose": dose, "y": y}, model, held_out={"dose": new})

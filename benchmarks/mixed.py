@@ -21,6 +21,21 @@ MODELS = Path(__file__).resolve().parent.parent / "checks" / "classic"
 # A command is run again, up to five times, until it has taken this long in all.
 REPEATED_SECONDS = 2
 PREDICTED_ROWS = 20_000
+# The same models as formulas, with their families. No formula has a cycle of a given period, as co2's model does.
+FORMULAS = {
+    "sleepstudy": ("Reaction ~ Days + (Days | Subject)", "gaussian"),
+    "cbpp": ("incidence | trials(size) ~ factor(period) + (1 | herd)", "binomial"),
+    "grouse": ("TICKS ~ factor(YEAR) + height + (1 | INDEX) + (1 | BROOD) + (1 | LOCATION)", "poisson"),
+    "housing": (
+        "ordered(Sat, levels = c('Low', 'Medium', 'High')) ~ relevel(Infl, 'Low') + Type + relevel(Cont, 'Low')",
+        "cumulative",
+    ),
+    "lung": ("Surv(time, status) ~ age + sex", "weibull"),
+    "cowles": ("volunteer ~ sex + neuroticism * extraversion", "bernoulli"),
+    "four_terms": ("y ~ s(x0) + s(x1) + s(x2) + s(x3)", "gaussian"),
+    "ratings": ("y ~ service + (1 | student) + (1 | lecturer)", "gaussian"),
+    "pupils": ("y ~ year + (year | pupil) + (year | school) + (1 | teacher)", "gaussian"),
+}
 
 
 @dataclass
@@ -128,20 +143,32 @@ def by_r(rscript: str, work: Work) -> Any:
 
 def compare(work: Work, programs: list[Path], rscript: str, folder: Path, limit: float) -> None:
     r = None if work.coefficients is None else by_r(rscript, work)
-    cells = [work.name, f"{r['seconds']:.3f}" if r else ""]
-    for program in programs:
-        arguments = ["fit", str(work.table), "--model", str(work.model), *work.options]
-        _, seconds = timed(program, arguments, folder, limit)
-        if seconds > limit:
-            cells += [f"over {limit:.0f}", ""]
-            continue
-        summary = json.loads(command.run(program, [*arguments, "--json"], folder).output)
-        notes = [summary["engine"], *summary["warning_codes"]]
-        for ours, theirs in (work.coefficients or {}).items():
-            found, (estimate, error) = summary["parameters"][ours], r["estimates"][theirs] if r else (0, 1)
-            notes.append(f"{(found['mean'] - estimate) / error:+.2f} se, sd × {found['sd'] / error:.2f}")
-        cells += [f"{seconds:.2f}", "; ".join(notes)]
-    print(f"| {' | '.join(cells)} |", flush=True)
+    ways = {work.name: ["--model", str(work.model)]}
+    if work.name in FORMULAS:
+        formula, family = FORMULAS[work.name]
+        ways[f"{work.name}, by formula"] = ["--formula", formula, "--family", family]
+    for label, model in ways.items():
+        cells = [label, f"{r['seconds']:.3f}" if r else ""]
+        for program in programs:
+            arguments = ["fit", str(work.table), *model, *work.options]
+            _, seconds = timed(program, arguments, folder, limit)
+            if seconds > limit:
+                cells += [f"over {limit:.0f}", ""]
+                continue
+            summary = json.loads(command.run(program, [*arguments, "--json"], folder).output)
+            cells += [f"{seconds:.2f}", "; ".join(notes(summary, work, r))]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def notes(summary: Any, work: Work, r: Any) -> list[str]:
+    """The engine, the warnings, and each coefficient beside R's."""
+    found = [summary["engine"], *summary["warning_codes"]]
+    # A model may call a column by its name in lower case.
+    parameters = {name.lower(): own for name, own in summary["parameters"].items()}
+    for ours, theirs in (work.coefficients or {}).items():
+        own, (estimate, error) = parameters[ours.lower()], r["estimates"][theirs]
+        found.append(f"{(own['mean'] - estimate) / error:+.2f} se, sd × {own['sd'] / error:.2f}")
+    return found
 
 
 def intervals(programs: list[Path], folder: Path, limit: float) -> None:

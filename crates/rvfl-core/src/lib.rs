@@ -20,7 +20,7 @@ pub use cause::Cause;
 pub use context::{Context, Effort, Progress, Stage};
 pub use error::{Error, ErrorKind, Result, io_error, missing_part};
 pub use figure::figure;
-pub use literal::{literal, log_normal};
+pub use literal::{FORMULA_HEADING, literal, log_normal};
 pub use message::Message;
 pub use text::{listed, shown};
 pub use warning::{Discrepancy, Finding, Statistic, Unfamiliarity, Unusable, Warning, WarningKind};

@@ -1,4 +1,7 @@
-//! Numbers in model text that is written for a user to read.
+//! Model text that is written for a user to read.
+
+/// Starts the text that a formula stands for.
+pub const FORMULA_HEADING: &str = "// The formula ";
 
 /// Rounded to two digits of the `unit` on which it matters.
 pub fn literal(value: f64, unit: f64) -> String {

@@ -39,7 +39,11 @@ pub fn paired_noise(size: usize, draws: usize, rng: &mut Rng) -> Matrix {
 /// Paired draws whose variances are exactly 1, and whose leading coordinates, as many as the
 /// number of pairs allows, are exactly uncorrelated.
 pub fn matched_noise(size: usize, draws: usize, rng: &mut Rng) -> Matrix {
-    let pairs = draws.div_ceil(2);
+    mirrored(&matched_half(size, draws.div_ceil(2), rng), draws)
+}
+
+/// The first of each of those pairs.
+pub fn matched_half(size: usize, pairs: usize, rng: &mut Rng) -> Matrix {
     // A Latin hypercube: each coordinate has one draw in each slice of equal probability.
     let mut sizes: Vec<f64> = (0..pairs)
         .map(|slice| normal_quantile((slice as f64 + 0.5) / (2 * pairs) as f64))
@@ -62,10 +66,11 @@ pub fn matched_noise(size: usize, draws: usize, rng: &mut Rng) -> Matrix {
         squares.iter_mut().zip(draw).for_each(|(sum, value)| *sum += value * value);
     }
     half.scale_rows(&squares.iter().map(|sum| (pairs as f64 / sum).sqrt()).collect::<Vec<_>>());
-    mirrored(&half, draws)
+    half
 }
 
-fn mirrored(half: &Matrix, draws: usize) -> Matrix {
+/// So many draws, in which each column is followed by its negative.
+pub fn mirrored(half: &Matrix, draws: usize) -> Matrix {
     Matrix::from_fn(half.rows(), draws, |i, draw| {
         if draw % 2 == 0 { half[(i, draw / 2)] } else { -half[(i, draw / 2)] }
     })

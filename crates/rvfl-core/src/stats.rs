@@ -161,3 +161,17 @@ pub fn weight_unit(weights: &[f64]) -> f64 {
     let total: f64 = weights.iter().sum();
     weights.iter().map(|weight| weight * (weight / total)).sum()
 }
+
+/// An even grid for a standard normal, with so many nodes on each `side` of zero. It follows a sharp function where
+/// Gauss-Hermite's nodes would be too far apart.
+pub fn normal_grid(side: i32) -> Vec<QuadratureNode> {
+    let positions = (-side..=side).map(|step| GRID_REACH * f64::from(step) / f64::from(side));
+    let height = |position: f64| (-0.5 * position * position).exp();
+    let total: f64 = positions.clone().map(height).sum();
+    positions
+        .map(|position| QuadratureNode { position, probability: height(position) / total })
+        .collect()
+}
+
+/// In sds. Under a millionth of the mass lies beyond.
+pub const GRID_REACH: f64 = 5.0;

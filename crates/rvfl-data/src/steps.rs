@@ -5,8 +5,6 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use rvfl_core::stats::{median, sorted};
 
-/// Times that were rounded for printing, such as 1959.0833, miss their step by up to this share of it.
-const ROUNDING: f64 = 0.02;
 /// The first or the last working day of a month moves by up to this many days.
 const DRIFT_IN_MONTH: i8 = 4;
 
@@ -20,6 +18,9 @@ pub struct Steps {
 }
 
 impl Steps {
+    /// Times that were rounded for printing, such as 1959.0833, miss their step by up to this share of it.
+    pub const ROUNDING: f64 = 0.02;
+
     /// Of these times, in any order and with any repeats. Dates are in days since 1970.
     pub fn new(times: &[f64], is_date: bool) -> Self {
         let mut times = sorted(times.to_vec());
@@ -33,16 +34,17 @@ impl Steps {
         }
     }
 
+    /// A time in the units of the step's length.
+    pub fn in_own_units(&self, time: f64) -> f64 {
+        match self.is_in_months {
+            true => civil_time(time).map_or(f64::NAN, |time| month_number(time.date())),
+            false => time,
+        }
+    }
+
     pub fn position(&self, time: f64) -> f64 {
-        let in_months =
-            |time: f64| civil_time(time).map_or(f64::NAN, |time| month_number(time.date()));
-        let elapsed = if self.is_in_months {
-            in_months(time) - in_months(self.origin)
-        } else {
-            time - self.origin
-        };
-        let position = elapsed / self.length;
-        if (position - position.round()).abs() < ROUNDING {
+        let position = (self.in_own_units(time) - self.in_own_units(self.origin)) / self.length;
+        if (position - position.round()).abs() < Steps::ROUNDING {
             position.round() + 0.0
         } else {
             position
@@ -95,7 +97,7 @@ fn commonest_gap(values: &[f64]) -> f64 {
     let gaps = sorted(values.windows(2).map(|pair| pair[1] - pair[0]).collect());
     let like = |gap: f64| {
         gaps.partition_point(|&other| other < gap)
-            ..gaps.partition_point(|&other| other <= gap * (1.0 + ROUNDING))
+            ..gaps.partition_point(|&other| other <= gap * (1.0 + Steps::ROUNDING))
     };
     let Some(commonest) =
         gaps.iter().rev().map(|&gap| like(gap)).max_by_key(ExactSizeIterator::len)
@@ -107,7 +109,8 @@ fn commonest_gap(values: &[f64]) -> f64 {
     }
     let rough = rvfl_core::stats::mean(&gaps[commonest]);
     // The whole span has the least rounding in it.
-    let is_regular = gaps.iter().all(|gap| (gap / rough - (gap / rough).round()).abs() < ROUNDING);
+    let is_regular =
+        gaps.iter().all(|gap| (gap / rough - (gap / rough).round()).abs() < Steps::ROUNDING);
     if is_regular {
         gaps.iter().sum::<f64>() / gaps.iter().map(|gap| (gap / rough).round()).sum::<f64>()
     } else {

@@ -20,13 +20,10 @@ use indexmap::IndexSet;
 use likelihood::Likelihood;
 use priors::Priors;
 use response::Response;
-use rvfl_core::{Finding, Result, Warning};
+use rvfl_core::{FORMULA_HEADING, Finding, Result, Warning};
 use rvfl_data::{Data, Source, Table, WeightKind};
 use syntax::{Argument, Expr, Kind};
 use writer::{Writer, plain};
-
-/// How the text of every compiled formula starts.
-pub const HEADING: &str = "// The formula ";
 
 /// A formula that has been parsed, and has yet to see a table.
 #[derive(Debug, Clone)]
@@ -92,7 +89,7 @@ impl Formula {
 
     /// A comment that holds the formula.
     pub fn heading(&self) -> String {
-        format!("{HEADING}{}", self.text.split_whitespace().collect::<Vec<_>>().join(" "))
+        format!("{FORMULA_HEADING}{}", self.text.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
     /// Rows that lack an input are left out, as in lme4 and brms.

@@ -147,3 +147,10 @@ impl std::fmt::Display for Diagnostics {
         f.write_str(&parts.join("; "))
     }
 }
+
+/// The chain and the position of each stored draw. Any leading part is a thinned sample of every chain.
+pub fn interleaving(chains: usize, length: usize) -> impl Iterator<Item = (usize, usize)> {
+    const THINNING: usize = 4;
+    let positions = (0..THINNING).flat_map(move |first| (first..length).step_by(THINNING));
+    positions.flat_map(move |draw| (0..chains).map(move |chain| (chain, draw)))
+}

@@ -184,3 +184,24 @@ impl Settings {
         Ok(chosen)
     }
 }
+
+/// A way to fit output weights without a posterior.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Baseline {
+    /// Least squares with an ℓ₂ penalty, chosen from 2⁻¹⁰ to 2¹⁰ by 3-fold cross-validation.
+    Ridge,
+    /// Least squares with an ℓ₁ penalty, by coordinate descent. The penalty per row is chosen by
+    /// 3-fold cross-validation, from 2 to the power `least_exponent` up to 2¹⁰.
+    Lasso {
+        /// The first paper tries −10, −15 and −20.
+        least_exponent: i8,
+    },
+    /// A stochastic configuration network with the output weights that its own algorithm gives it.
+    Scn,
+}
+
+impl Baseline {
+    /// The `lasso` preset: the middle one of the first paper's three ranges.
+    pub const LASSO: Self = Self::Lasso { least_exponent: -15 };
+}

@@ -1,6 +1,7 @@
 //! Reverse-mode differentiation of a sparse Cholesky factorisation (Smith 1995). It stays on the factor's pattern. For the
 //! log determinant it is Takahashi's recursion, and gives the inverse's entries there.
 
+use crate::kernel::{inner_product, vectorised};
 use crate::{Lower, Matrix, SparseLower};
 
 impl SparseLower {
@@ -59,23 +60,40 @@ impl SparseLower {
         let pattern = &*self.pattern;
         product.clear();
         product.resize(rows.len(), 0.0);
-        for (first, &col) in rows.iter().enumerate() {
-            let (diagonal, is_full) = (pattern.starts[col], pattern.is_full(col));
-            let mut sum = gradient[diagonal] * values[first];
-            // Fill-in makes a column's rows a subset of those of each later column that it names.
-            let mut entry = diagonal;
-            for second in first + 1..rows.len() {
-                if is_full {
-                    entry = diagonal + rows[second] - col;
+        // Features make the factor's last rows full, and those need no search.
+        let in_full_rows = (rows.iter().rev().zip((0..self.size()).rev()))
+            .take_while(|(row, last)| *row == last)
+            .count();
+        vectorised(
+            #[inline(always)]
+            || {
+                for (first, &col) in rows.iter().enumerate() {
+                    // Fill-in makes a column's rows a subset of those of each later column that it names.
+                    let (below, later) = (pattern.below(col), rows.len() - first - 1);
+                    let aligned =
+                        if below.len() == later { later } else { in_full_rows.min(later) };
+                    let first_aligned = rows.len() - aligned;
+                    let (diagonal, is_full) = (pattern.starts[col], pattern.is_full(col));
+                    let mut sum = gradient[diagonal] * values[first];
+                    let mut entry = diagonal;
+                    for second in first + 1..first_aligned {
+                        if is_full {
+                            entry = diagonal + rows[second] - col;
+                        }
+                        while pattern.rows[entry] < rows[second] {
+                            entry += 1;
+                        }
+                        sum += gradient[entry] * values[second];
+                        product[second] += gradient[entry] * values[first];
+                    }
+                    let entries = &gradient[below.end - aligned..below.end];
+                    for (total, entry) in product[first_aligned..].iter_mut().zip(entries) {
+                        *total += entry * values[first];
+                    }
+                    product[first] += sum + inner_product::<8>(entries, &values[first_aligned..]);
                 }
-                while pattern.rows[entry] < rows[second] {
-                    entry += 1;
-                }
-                sum += gradient[entry] * values[second];
-                product[second] += gradient[entry] * values[first];
-            }
-            product[first] += sum;
-        }
+            },
+        );
     }
 
     /// The same for the dense triangle that ends the factor, as L'⁻¹ Φ(L' L̄) L⁻¹ (Murray 2016, section 3).

@@ -1,25 +1,35 @@
 //! Loops over slices, compiled for several instruction sets and chosen at run time.
 
+use crate::Matrix;
 use pulp::Arch;
+
+/// Runs `work` with the widest instructions. Its bound makes a closure `FnOnce`: any other is called through a shim, which
+/// may not be inlined, and is then compiled without them.
+#[inline(always)]
+pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    Arch::new().dispatch(work)
+}
 
 /// The inner product.
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    const LANES: usize = 16;
+    vectorised(
+        #[inline(always)]
+        || inner_product::<16>(a, b),
+    )
+}
+
+/// In so many running totals, for a caller that has chosen its instruction set.
+#[inline(always)]
+pub(crate) fn inner_product<const LANES: usize>(a: &[f64], b: &[f64]) -> f64 {
     let length = a.len().min(b.len());
     let ((a, a_rest), (b, b_rest)) =
         (a[..length].as_chunks::<LANES>(), b[..length].as_chunks::<LANES>());
-    let sums = Arch::new().dispatch(
-        #[inline(always)]
-        || {
-            let mut sums = [0.0; LANES];
-            for (a, b) in a.iter().zip(b) {
-                for lane in 0..LANES {
-                    sums[lane] += a[lane] * b[lane];
-                }
-            }
-            sums
-        },
-    );
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
@@ -35,7 +45,7 @@ pub fn sum(values: &[f64]) -> f64 {
 
 /// Adds `factor` times `values` to `sum`.
 pub fn add_scaled(sum: &mut [f64], factor: f64, values: &[f64]) {
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             for (sum, value) in sum.iter_mut().zip(values) {
@@ -45,9 +55,35 @@ pub fn add_scaled(sum: &mut [f64], factor: f64, values: &[f64]) {
     );
 }
 
+/// Adds some of the `columns` to `sum`, each times its factor.
+pub fn add_combination(sum: &mut [f64], columns: &Matrix, terms: &[(usize, f64)]) {
+    /// So many running totals stay in registers.
+    const LANES: usize = 32;
+    let (runs, rest) = sum.as_chunks_mut::<LANES>();
+    for (row, total) in (LANES * runs.len()..).zip(rest) {
+        *total =
+            terms.iter().fold(*total, |total, &(col, factor)| total + factor * columns[(row, col)]);
+    }
+    for (run, totals) in runs.iter_mut().enumerate() {
+        *totals = vectorised(
+            #[inline(always)]
+            || {
+                let mut totals = *totals;
+                for &(col, factor) in terms {
+                    let values = &columns.col(col).as_chunks::<LANES>().0[run];
+                    for lane in 0..LANES {
+                        totals[lane] += factor * values[lane];
+                    }
+                }
+                totals
+            },
+        );
+    }
+}
+
 /// Replaces each value by `gain` times its logistic sigmoid.
 pub fn sigmoid_in_place(values: &mut [f64], gain: f64) {
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             for value in values {
@@ -59,7 +95,7 @@ pub fn sigmoid_in_place(values: &mut [f64], gain: f64) {
 
 /// Replaces each value by `gain` times its exponential.
 pub fn exp_in_place(values: &mut [f64], gain: f64) {
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             for value in values {
@@ -74,7 +110,7 @@ pub const CONE_BLUNTING: f64 = 1e-6;
 
 /// Replaces each squared distance by the exponential of minus the distance.
 pub fn cone_in_place(values: &mut [f64]) {
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             for value in values {
@@ -113,7 +149,7 @@ fn each(
     slow: fn(f64) -> f64,
 ) -> Vec<f64> {
     let mut results = values.to_vec();
-    let all_suit = Arch::new().dispatch(
+    let all_suit = vectorised(
         #[inline(always)]
         || {
             let mut all_suit = true;

@@ -25,8 +25,8 @@ pub use analysis::Analysis;
 pub use factor::{Eigen, Lower};
 pub use gram::{Design, Gram, Partition};
 pub use kernel::{
-    CONE_BLUNTING, add_scaled, cone_in_place, dot, exp_each, exp_in_place, ln_1p_each, ln_each,
-    sigmoid_in_place, sum,
+    CONE_BLUNTING, add_combination, add_scaled, cone_in_place, dot, exp_each, exp_in_place,
+    ln_1p_each, ln_each, sigmoid_in_place, sum,
 };
 pub use matrix::{Matrix, View};
 pub use moments::Moments;

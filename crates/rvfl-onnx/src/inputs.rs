@@ -3,6 +3,7 @@
 use crate::proto::{Attribute, DOUBLE, STRING, ValueInfo};
 use crate::value::Value;
 use indexmap::IndexMap;
+use rvfl_data::Steps;
 use rvfl_lang::{Comparison, Unary};
 use rvfl_linalg::Matrix;
 use rvfl_model::features::{Coding, Encoder, Input, Slot, Warp, near};
@@ -24,6 +25,8 @@ struct Column {
     numbers: Value,
     /// For dates: the day of the month, and how many days of that are left.
     days: [Value; 2],
+    /// For dates: twelve times the year, plus the month.
+    months: Value,
 }
 
 pub struct Inputs {
@@ -37,12 +40,12 @@ impl Inputs {
         let column = |&(name, kind): &(&str, Kind)| {
             let (raw, other) =
                 (Value::input(name), Value::refused(format!("this reading of `{name}`")));
-            let (numbers, days) = match kind {
-                Kind::Numbers => (raw.clone(), [other.clone(), other]),
-                Kind::Labels => (other.clone(), [other.clone(), other]),
+            let (numbers, days, months) = match kind {
+                Kind::Numbers => (raw.clone(), [other.clone(), other.clone()], other),
+                Kind::Labels => (other.clone(), [other.clone(), other.clone()], other),
                 Kind::Dates => iso_date(&raw),
             };
-            (name.to_owned(), Column { kind, raw, numbers, days })
+            (name.to_owned(), Column { kind, raw, numbers, days, months })
         };
         Self { columns: kinds.iter().map(column).collect(), ones: Value::input(kinds[0].0).ones() }
     }
@@ -58,6 +61,17 @@ impl Inputs {
 
     pub fn numbers(&self, name: &str) -> Value {
         self.columns[name].numbers.clone()
+    }
+
+    /// As [`Steps::position`]: the nearest whole step, and 1 where the time is on it.
+    pub fn position(&self, name: &str, steps: &Steps) -> (Value, Value) {
+        let Column { numbers, months, .. } = &self.columns[name];
+        let times = if steps.is_in_months { months } else { numbers };
+        let position = (times.clone() - steps.in_own_units(steps.origin)) / steps.length;
+        let nearest = (position.clone() + 0.5).floor();
+        let is_whole =
+            (position - &nearest).unary(Unary::Abs).compare(Comparison::Less, Steps::ROUNDING);
+        (nearest, is_whole)
     }
 
     /// A column of 0 and 1 for each label.
@@ -177,9 +191,9 @@ fn pieces<const N: usize>(text: &Value, separator: &str) -> [Value; N] {
     std::array::from_fn(|piece| all.columns([piece]))
 }
 
-/// `2024-03-01`, perhaps with a time of day, which is read by its own clock. Gives days since 1970, and the day of the month
-/// counted from both ends.
-fn iso_date(text: &Value) -> (Value, [Value; 2]) {
+/// `2024-03-01`, perhaps with a time of day, which is read by its own clock. Gives the numbers, the days and the months of a
+/// [`Column`].
+fn iso_date(text: &Value) -> (Value, [Value; 2], Value) {
     let is_empty = |text: &Value| text.equals(&Value::text(""));
     let number = |text: Value| is_empty(&text).choose(Value::text("0"), &text).as_numbers();
     let [year, month, rest] = pieces(text, "-");
@@ -190,9 +204,9 @@ fn iso_date(text: &Value) -> (Value, [Value; 2]) {
     let [hours, minutes, seconds] = pieces(&time, ":").map(number);
     let [year, month, day] = [year, month, day].map(number);
     let start = first_of_month(&year, &month);
-    let length = first_of_month(&year, &(month + 1.0)) - &start;
+    let length = first_of_month(&year, &(month.clone() + 1.0)) - &start;
     let days = start + &day - 1.0 + (seconds + minutes * 60.0 + hours * 3_600.0) / 86_400.0;
-    (is_empty(text).choose(f64::NAN, days), [day.clone(), length - day])
+    (is_empty(text).choose(f64::NAN, days), [day.clone(), length - day], year * 12.0 + month)
 }
 
 /// In days since 1970. Years are counted from March, which puts a leap day last (Zeller 1886).

@@ -8,6 +8,7 @@ mod features;
 mod inputs;
 mod moments;
 mod nodes;
+mod processes;
 mod proto;
 mod value;
 
@@ -17,10 +18,11 @@ use inputs::Inputs;
 use moments::Moments;
 use nodes::{Nodes, Rows};
 use prost::Message;
-use rvfl_core::stats::{QuadratureNode, gauss_hermite};
+use rvfl_core::stats::{QuadratureNode, gauss_hermite, normal_grid};
 use rvfl_core::{Result, fail};
-use rvfl_lang::{Family, Law, NodeId, Unary};
+use rvfl_lang::{Family, Law, NodeId, Op, Unary};
 use rvfl_linalg::Matrix;
+use rvfl_model::field::{Domain, Forecast};
 use rvfl_model::number::{Array, Elementwise};
 use rvfl_model::plan::Plan;
 use value::{Builder, Value};
@@ -53,6 +55,8 @@ pub struct Export<'a> {
     pub target: usize,
     pub columns: Vec<(&'a str, Kind)>,
     pub posterior: Posterior,
+    /// For each process, under those draws. One in time needs a Normal likelihood whose mean is linear in it.
+    pub forecasts: Vec<Forecast<'a>>,
     /// What every variance is multiplied by; `None` for a baseline, which has none.
     pub inflation: Option<f64>,
     /// The least and the greatest mean.
@@ -69,7 +73,7 @@ impl Export<'_> {
         }
         let rows = Rows::new(self.plan, Inputs::new(&self.columns));
         let mut builder = Builder::default();
-        for (name, value, columns) in self.outputs(&rows) {
+        for (name, value, columns) in self.outputs(&rows, &self.processes(&rows)?) {
             if self.columns.iter().any(|(header, _)| *header == name) {
                 fail!(
                     Model,
@@ -100,8 +104,24 @@ impl Export<'_> {
         Ok(model.encode_to_vec())
     }
 
+    /// Each node that is a process in time, at the rows' own times.
+    fn processes(&self, rows: &Rows) -> Result<Vec<(NodeId, Moments)>> {
+        let (program, mut processes) = (&self.plan.program, Vec::new());
+        for (process, forecast) in program.processes.iter().zip(&self.forecasts) {
+            let node = program.nodes.iter().position(|node| node.op == Op::OwnLevel(process.value));
+            if let (Some(node), Domain::Times(steps)) = (node, &forecast.field.domain) {
+                processes.push((node, rows.process(process, steps, forecast)?));
+            }
+        }
+        Ok(processes)
+    }
+
     /// Each with its name and its number of columns.
-    fn outputs(&self, rows: &Rows) -> Vec<(&'static str, Value, usize)> {
+    fn outputs(
+        &self,
+        rows: &Rows,
+        processes: &[(NodeId, Moments)],
+    ) -> Vec<(&'static str, Value, usize)> {
         let (law, target) = (
             self.plan.program.observations[self.target].law.predicted(),
             &self.plan.schema.targets[self.target],
@@ -110,6 +130,7 @@ impl Export<'_> {
         let under = |class: usize| {
             let mut nodes = Nodes::new(rows, &parameters, class);
             predictors.iter().for_each(|(node, value)| nodes.set(*node, value.clone()));
+            processes.iter().for_each(|(node, moments)| nodes.set(*node, moments.mean.clone()));
             nodes
         };
         let pooled = |value: Value| {
@@ -117,6 +138,16 @@ impl Export<'_> {
                 .reduced("ReduceSum")
         };
         let mut nodes = under(0);
+        // What a process adds after its fitted values is as good as more noise.
+        if let (Law::Family(Family::Normal, arguments), [_, ..]) = (law, processes) {
+            let [location, sd] = [arguments[0], arguments[1]].map(|node| nodes.value(node));
+            let added = |(node, Moments { mean, variance }): &(NodeId, Moments)| {
+                (nodes.with_process(*node, variance.sqrt() + mean).value(arguments[0]) - &location)
+                    .squared()
+            };
+            let variance = processes.iter().map(added).fold(sd.squared(), |sum, added| sum + added);
+            nodes.set(arguments[1], variance.sqrt());
+        }
         let chances: Vec<Value> = match law {
             Law::Categorical(logit) => {
                 let logits: Vec<Value> =
@@ -256,22 +287,13 @@ struct Components {
     predictors: Vec<(NodeId, Value)>,
 }
 
-/// For one of so many Gaussian predictors. Two nodes are exact for a location. Any other gets an even grid, which follows a
-/// logistic of a wide predictor where Gauss-Hermite's nodes would be too far apart.
+/// For one of so many Gaussian predictors. Two nodes are exact for a location. Any other gets an even grid.
 fn rule(law: &Law, predictor: NodeId, is_log: bool, predictors: usize) -> Vec<QuadratureNode> {
-    /// In sds. It is where predictions end their own grid.
-    const REACH: f64 = 5.0;
     let is_location =
         matches!(law, Law::Family(Family::Normal | Family::StudentT | Family::Laplace, _))
             && rvfl_model::plan::locations(law) == [predictor];
     if is_location && !is_log {
         return gauss_hermite(2);
     }
-    let side = if predictors == 1 { 40 } else { 12 };
-    let positions = (-side..=side).map(|step| REACH * f64::from(step) / f64::from(side));
-    let height = |position: f64| (-0.5 * position * position).exp();
-    let total: f64 = positions.clone().map(height).sum();
-    positions
-        .map(|position| QuadratureNode { position, probability: height(position) / total })
-        .collect()
+    normal_grid(if predictors == 1 { 40 } else { 12 })
 }

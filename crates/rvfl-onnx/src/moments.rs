@@ -40,7 +40,7 @@ impl Moments {
         }
     }
 
-    fn refused(what: &str) -> Self {
+    pub fn refused(what: &str) -> Self {
         Self { mean: Value::refused(what), variance: 0.0.into() }
     }
 

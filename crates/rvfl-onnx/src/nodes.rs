@@ -107,6 +107,15 @@ impl<'a> Nodes<'a> {
         self.known.insert(node, value);
     }
 
+    /// A copy with another value for one process.
+    pub fn with_process(&self, process: NodeId, value: Value) -> Self {
+        let program = &self.rows.plan.program;
+        let mut known = self.known.clone();
+        known.retain(|&node, _| !program.reads(node, |op| *op == program.nodes[process].op));
+        known.insert(process, value);
+        Self { known, ..*self }
+    }
+
     pub fn value(&mut self, root: NodeId) -> Value {
         let program = &self.rows.plan.program;
         let is_leaf = |node: NodeId| {

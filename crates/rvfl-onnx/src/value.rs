@@ -128,8 +128,13 @@ impl Value {
 
     /// Of a column of positions: those rows of the table.
     pub fn look_up(&self, table: Matrix) -> Self {
+        self.look_up_in(&Self::matrix(table))
+    }
+
+    /// The same, in a table that the graph holds once however often it is read.
+    pub fn look_up_in(&self, table: &Self) -> Self {
         let positions = self.apply("Cast", &[], &[Attribute::of_integer("to", INT64.into())]);
-        Self::matrix(table).apply("GatherND", &[&positions], &[])
+        table.apply("GatherND", &[&positions], &[])
     }
 
     pub fn times(&self, matrix: Matrix) -> Self {

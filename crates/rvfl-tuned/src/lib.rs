@@ -1,9 +1,5 @@
 //! Internal to `rvfl`, with no stable interface: fits `rvfl(x)`. That has random nodes whose distribution is tuned to the
 //! evidence of a ridge regression, cones in a learnt metric, and a node grown from the residuals.
-#![cfg_attr(
-    target_arch = "wasm32",
-    allow(overflowing_literals, reason = "only a fit spends budgets of work")
-)]
 
 mod assembly;
 mod blocks;

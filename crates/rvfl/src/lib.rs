@@ -42,10 +42,15 @@ mod effects;
 mod explain;
 mod fit;
 mod format;
+#[cfg(feature = "fit")]
 mod model;
+#[cfg(feature = "fit")]
 mod options;
 mod parts;
 mod predict;
+mod presets;
+mod resolved;
+mod timeline;
 
 pub use compare::{Comparison, Ranked, compare};
 #[cfg(feature = "fit")]
@@ -56,7 +61,9 @@ pub use fit::{
     Dimension, Fit, InputSummary, MapSummary, ParameterSummary, Statistics, Summary, Variable,
     VariableKind,
 };
+#[cfg(feature = "fit")]
 pub use model::Model;
+#[cfg(feature = "fit")]
 pub use options::Options;
 pub use parts::{Distribution, FeatureMap, Number, Parts, Support};
 pub use predict::{
@@ -68,8 +75,7 @@ pub use rvfl_core::{
     Statistic, Unfamiliarity, Unusable, Warning, WarningKind,
 };
 pub use rvfl_data::{Data, DateOrder, Reader, WeightKind};
-pub use rvfl_infer::baseline::Baseline;
-pub use rvfl_infer::{Diagnostics, Engine, Guide, Init, Optimizer, Transition};
+pub use rvfl_infer::{Baseline, Diagnostics, Engine, Guide, Init, Optimizer, Transition};
 pub use rvfl_model::features::HeldOutError;
 
 /// Builds a [`Model`] from the model language, checked at compile time.
@@ -88,6 +94,7 @@ pub use rvfl_model::features::HeldOutError;
 /// };
 /// assert!(model.source().contains("Normal(0, 5.0)"));
 /// ```
+#[cfg(feature = "fit")]
 #[macro_export]
 macro_rules! model {
     ($($body:tt)*) => {
@@ -96,14 +103,13 @@ macro_rules! model {
 }
 
 /// What `model!` expands to, and what the Python package calls; not part of the API.
+#[cfg(feature = "fit")]
 #[doc(hidden)]
 pub mod __private {
     pub use crate::model::Splicer;
-    #[cfg(feature = "fit")]
     pub use rvfl_infer::fork;
     pub use rvfl_macros::checked_model;
 
-    #[cfg(feature = "fit")]
     pub mod cluster {
         pub use crate::cluster::{Broadcast, answer, fit, merge};
     }

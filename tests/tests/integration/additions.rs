@@ -113,6 +113,17 @@ fn every_draw_of_a_monotone_smooth_is_monotone() {
 }
 
 #[test]
+fn the_ramps_of_a_monotone_smooth_are_no_conclusions_to_hang_on_a_prior() {
+    let mut random = Simulator::new(0);
+    let data = rvfl_examples::curve(&random.uniforms(100, 0.0, 10.0), |dose| {
+        (dose - 4.0).tanh() + 0.3 * random.normal()
+    })
+    .unwrap();
+    let source = "data t; let h = smooth(t, increasing = true); a ~ Normal(0, 2); w[h] ~ Normal(0, 1); observe y ~ Normal(a + dot(h, w), 0.3);";
+    assert_eq!(kinds(fit(source, &data).warnings()), []);
+}
+
+#[test]
 fn a_value_between_two_columns_has_the_interval_s_probability() {
     use statrs::distribution::{Continuous, ContinuousCDF, Normal};
     let ends = [[0.0, 1.0], [1.0, 3.0], [2.0, f64::NAN], [f64::NAN, 0.5], [1.5, 1.5], [-1.0, 0.0]];

@@ -329,3 +329,35 @@ fn a_verdict_shows_no_tail_shape_that_it_does_not_rest_on() {
         );
     }
 }
+
+#[test]
+fn two_sds_that_only_their_sum_determines_are_integrated_along_its_curve() {
+    let mut random = Simulator::new(0);
+    let rows: Vec<[f64; 2]> =
+        (0..300).map(|group| [f64::from(group), 3.0 * random.normal()]).collect();
+    let source = "data g; tau ~ LogNormal(0, 1); s ~ LogNormal(0, 1); u[g] ~ Normal(0, tau); observe y ~ Normal(u[g], s);";
+    let fit = fit(source, &table(["g", "y"], &rows));
+    assert!(
+        fit.diagnostics().engine == Engine::ClosedForm && fit.diagnostics().trustworthy,
+        "{}",
+        fit.summary()
+    );
+
+    // Each row is Normal(0, √(tau² + s²)), so a grid over the two logs gives the posterior.
+    let squares: f64 = rows.iter().map(|[_, y]| y * y).sum();
+    let logs = || (-500..200).map(|step| f64::from(step) / 100.0);
+    let density = |log_tau: f64, log_s: f64| {
+        let variance = (2.0 * log_tau).exp() + (2.0 * log_s).exp();
+        let log_likelihood = -150.0 * (variance / 9.0).ln() - 0.5 * squares / variance;
+        (log_likelihood - 0.5 * (log_tau.powi(2) + log_s.powi(2))).exp()
+    };
+    let moment = |power: f64| {
+        logs()
+            .map(|tau| (power * tau).exp() * logs().map(|s| density(tau, s)).sum::<f64>())
+            .sum::<f64>()
+    };
+    let [mean, square] = [1.0, 2.0].map(|power| moment(power) / moment(0.0));
+    for name in ["tau", "s"] {
+        has_moments(&fit, name, mean, (square - mean * mean).sqrt());
+    }
+}

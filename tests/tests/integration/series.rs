@@ -122,3 +122,22 @@ fn months_written_by_name_have_a_season() {
     assert!(fit.source().contains("Seasonal(12"), "{}", fit.source());
     assert!(fit.score(&data.select(60..72).unwrap(), 0.9).unwrap().rmse.unwrap() < 1.7);
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_long_series_with_other_inputs_is_forecast_with_its_own_doubt() {
+    let mut random = Simulator::new(0);
+    let row = |level: &mut f64, day: usize| {
+        *level += random.normal();
+        let price = random.uniform(-2.0, 2.0);
+        Some([day as f64, price, *level + 3.0 * price.abs() + 0.5 * random.normal()])
+    };
+    let data = table(["day", "price", "y"], &(0..5_100).scan(0.0, row).collect::<Vec<_>>());
+    let fit = preset("auto", &data.select(0..5_000).unwrap());
+    assert!(fit.summary().model == "series" && fit.diagnostics().trustworthy, "{}", fit.summary());
+    let at_prices =
+        Data::new().column("day", [5_099.0; 2]).unwrap().column("price", [0.2, 1.8]).unwrap();
+    let forecasts = means_and_sds(&fit.predict(&at_prices).unwrap());
+    near(forecasts[0].1, 10.0, 1.0);
+    near(forecasts[1].0 - forecasts[0].0, 4.8, 0.5);
+}

@@ -3,32 +3,11 @@
 mod penalized;
 
 use crate::posterior::Posterior;
-use crate::{Diagnostics, Engine, Outcome};
+use crate::{Baseline, Diagnostics, Engine, Outcome};
 use rvfl_core::{Context, Result};
 use rvfl_linalg::Matrix;
 use rvfl_model::features::{self, Fitter, Response, scn};
 use rvfl_model::schema::Training;
-
-/// A way to fit output weights without a posterior.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Baseline {
-    /// Least squares with an ℓ₂ penalty, chosen from 2⁻¹⁰ to 2¹⁰ by 3-fold cross-validation.
-    Ridge,
-    /// Least squares with an ℓ₁ penalty, by coordinate descent. The penalty per row is chosen by
-    /// 3-fold cross-validation, from 2 to the power `least_exponent` up to 2¹⁰.
-    Lasso {
-        /// The first paper tries −10, −15 and −20.
-        least_exponent: i8,
-    },
-    /// A stochastic configuration network with the output weights that its own algorithm gives it.
-    Scn,
-}
-
-impl Baseline {
-    /// The `lasso` preset: the middle one of the first paper's three ranges.
-    pub const LASSO: Self = Self::Lasso { least_exponent: -15 };
-}
 
 /// Fits the baseline's only feature map and its weights; classes are fitted as 0 and 1.
 pub fn fit(

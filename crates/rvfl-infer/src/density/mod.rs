@@ -6,7 +6,7 @@ mod observed;
 
 pub use evaluation::{Evaluation, differentiate, differentiate_in_halves, evaluate};
 
-use crate::memory::Quadratic;
+use crate::memory::{Quadratic, Tangent};
 use observed::Observed;
 use rvfl_core::Result;
 use rvfl_data::Table;
@@ -37,15 +37,6 @@ pub struct Density<'a> {
     pub tangent: Option<Tangent>,
     /// What stands in for the rows of an earlier fit that did not keep them.
     pub earlier: Option<Arc<Quadratic>>,
-}
-
-/// What a sample of the rows gets wrong about all of them, to first order about one point. Adding
-/// it removes nearly all of the sample's error nearby (Johnson and Zhang's control variate).
-#[derive(Debug, Clone)]
-pub struct Tangent {
-    pub point: Array,
-    pub value: f64,
-    pub gradient: Array,
 }
 
 impl Tangent {

@@ -140,19 +140,27 @@ pub fn sample(
     rng: &mut Rng,
 ) -> Result<Option<Weighted>> {
     let mut proposal = Proposal::standard(adapted);
+    let mut rounds = Vec::new();
     let mut left = effort.most;
     let mut count = effort.first;
     loop {
-        let Some(round) = round(log_ratio, size, &proposal, count, rng)? else { return Ok(None) };
+        rounds.push(Round::new(log_ratio, size, proposal.clone(), count, rng)?);
         left -= count;
-        let worth = round.effective_size();
-        let is_last = left < count;
-        if is_last || worth > 0.7 * effort.enough && round.has_light_tail() && round.has_settled() {
-            return Ok(Some(round).filter(|own| worth >= effort.least && own.has_light_tail()));
+        let Some(round) = weigh(&rounds[rounds.len() - 1..]) else { return Ok(None) };
+        let is_enough = |own: &Weighted| {
+            own.effective_size() > 0.7 * effort.enough && own.has_light_tail() && own.has_settled()
+        };
+        if is_enough(&round) {
+            return Ok(Some(round));
+        }
+        let Some(pool) = weigh(&rounds) else { return Ok(None) };
+        let worth = pool.effective_size();
+        if left < count || is_enough(&pool) {
+            return Ok(Some(pool).filter(|own| worth >= effort.least && own.has_light_tail()));
         }
         let leading = |draws: &Matrix| draws.view().rows(0..adapted).to_matrix();
-        let seeds = leading(&round.resample(PILOT, rng));
-        proposal = Proposal::fit(&leading(&round.draws), &round.probabilities, worth, &seeds)
+        let seeds = leading(&pool.resample(PILOT, rng));
+        proposal = Proposal::fit(&leading(&pool.draws), &pool.probabilities, worth, &seeds)
             .unwrap_or(proposal);
         let enough = (effort.enough / round.efficiency()) as usize;
         count = if round.has_settled() && round.efficiency() > 0.3 {
@@ -167,22 +175,49 @@ pub fn sample(
     }
 }
 
-fn round(
-    log_ratio: LogRatio,
-    size: usize,
-    proposal: &Proposal,
-    count: usize,
-    rng: &mut Rng,
-) -> Result<Option<Weighted>> {
-    let leading = proposal.draw(count, rng);
-    let draws = Matrix::stacked(&[&leading, &noise(size - leading.rows(), leading.cols(), rng)]);
-    let mut log_weights = log_ratio(&draws)?;
-    let proposed = leading.columns().zip(proposal.log_densities(&leading));
-    for (log_weight, (draw, log_proposal)) in log_weights.iter_mut().zip(proposed) {
-        *log_weight -= log_proposal + 0.5 * dot(draw, draw) + draw.len() as f64 * LN_SQRT_TAU;
+/// Draws from one proposal.
+struct Round {
+    proposal: Proposal,
+    adapted: usize,
+    draws: Matrix,
+    /// The density's, over a standard normal's in the coordinates that are not adapted.
+    log_densities: Vec<f64>,
+}
+
+impl Round {
+    fn new(
+        log_ratio: LogRatio,
+        size: usize,
+        proposal: Proposal,
+        count: usize,
+        rng: &mut Rng,
+    ) -> Result<Self> {
+        let leading = proposal.draw(count, rng);
+        let draws =
+            Matrix::stacked(&[&leading, &noise(size - leading.rows(), leading.cols(), rng)]);
+        let mut log_densities = log_ratio(&draws)?;
+        for (log_density, draw) in log_densities.iter_mut().zip(leading.columns()) {
+            *log_density -= 0.5 * dot(draw, draw) + draw.len() as f64 * LN_SQRT_TAU;
+        }
+        Ok(Self { proposal, adapted: leading.rows(), draws, log_densities })
     }
-    Ok(Weighted::new(draws, log_weights)
-        .map(|weighted| Weighted { adapted: leading.rows(), ..weighted }))
+}
+
+/// As draws from the mixture of their proposals, so that a region which any of them covers has small weights (Cornuet et al. 2012).
+fn weigh(rounds: &[Round]) -> Option<Weighted> {
+    let Round { adapted, ref draws, .. } = rounds[0];
+    let mut draws = Matrix::zeros(draws.rows(), 0);
+    rounds.iter().for_each(|round| draws.append(round.draws.values()));
+    let mixture = Proposal::mixture(
+        rounds
+            .iter()
+            .map(|round| (round.draws.cols() as f64 / draws.cols() as f64, &round.proposal)),
+    );
+    let log_proposals = mixture.log_densities(&draws.view().rows(0..adapted).to_matrix());
+    let log_densities = rounds.iter().flat_map(|round| &round.log_densities);
+    let log_weights =
+        log_densities.zip(log_proposals).map(|(density, proposal)| density - proposal);
+    Weighted::new(draws, log_weights.collect()).map(|weighted| Weighted { adapted, ..weighted })
 }
 
 #[cfg(test)]

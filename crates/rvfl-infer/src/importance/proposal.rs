@@ -15,15 +15,17 @@ const SCOUTING_SHARE: f64 = 0.1;
 const SCOUTING_STRETCH: f64 = 2.0;
 const MOST_COMPONENTS: usize = 6;
 /// Effective draws for each number that is fitted.
-const DRAWS_PER_PARAMETER: f64 = 8.0;
+const DRAWS_PER_PARAMETER: f64 = 3.0;
 const EM_STEPS: usize = 8;
 
+#[derive(Clone)]
 struct Component {
     share: f64,
     centre: Vec<f64>,
     root: Lower,
 }
 
+#[derive(Clone)]
 pub(super) struct Proposal(Vec<Component>);
 
 impl Component {
@@ -70,6 +72,14 @@ impl Proposal {
         let root = Lower::new(Matrix::diagonal(&vec![1.0; size]));
         let whole = Component { share: 1.0, centre: vec![0.0; size], root };
         Self::scouted(&whole, std::slice::from_ref(&whole))
+    }
+
+    /// Of several, each with its share.
+    pub fn mixture<'a>(parts: impl Iterator<Item = (f64, &'a Self)>) -> Self {
+        let components = |(share, part): (f64, &'a Self)| {
+            part.0.iter().map(move |own| own.stretched(share * own.share, 1.0))
+        };
+        Self(parts.flat_map(components).collect())
     }
 
     fn scouted(whole: &Component, parts: &[Component]) -> Self {

@@ -1,8 +1,9 @@
 //! The rows that a fit keeps when it is asked to: all of them while they are few, and then a coreset whose
 //! density is corrected to match theirs near the posterior.
 
+use super::{Kept, Tangent};
 use crate::conditional::curvature::Neighbourhood;
-use crate::density::{Density, Tangent};
+use crate::density::Density;
 use crate::newton::{Coreset, Sampling, held_rows};
 use rvfl_core::Result;
 use rvfl_core::stats::evenly_spaced;
@@ -17,14 +18,6 @@ const MOST_CELLS: usize = 2_000_000;
 const LEAST_ROWS: usize = 2_048;
 /// Forgotten rows with less than this share of the heaviest one's weight no longer count.
 const NEGLIGIBLE_WEIGHT: f64 = 1e-5;
-
-#[derive(Debug, Clone, Default)]
-pub struct Kept {
-    /// With the columns that the likelihood reads.
-    pub table: Table,
-    pub weights: Vec<f64>,
-    pub tangent: Option<Tangent>,
-}
 
 /// The columns that a plan reads, under its own names for them and in one order.
 pub fn columns_of(plan: &Plan, table: &Table) -> Result<Table> {
@@ -68,6 +61,7 @@ impl Kept {
         let table = numbered(plan, &all.take(evenly_spaced(all.len(), most_rows(plan, &all))))?;
         Ok(Self { weights: vec![1.0; table.len()], table, tangent: None })
     }
+
     /// Rows that must be dropped are picked by their leverage in the neighbourhood.
     pub(crate) fn new(
         density: &Density,

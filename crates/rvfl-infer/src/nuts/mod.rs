@@ -294,16 +294,9 @@ impl Sampler<'_> {
     }
 }
 
-/// The chain and the position of each stored draw. Any leading part is a thinned sample of every chain.
-pub fn interleaving(chains: usize, length: usize) -> impl Iterator<Item = (usize, usize)> {
-    const THINNING: usize = 4;
-    let positions = (0..THINNING).flat_map(move |first| (first..length).step_by(THINNING));
-    positions.flat_map(move |draw| (0..chains).map(move |chain| (chain, draw)))
-}
-
 fn interleaved(chains: &[Matrix]) -> Matrix {
     let mut draws = Matrix::zeros(chains[0].rows(), 0);
-    interleaving(chains.len(), chains[0].cols())
+    crate::interleaving(chains.len(), chains[0].cols())
         .for_each(|(chain, draw)| draws.append(chains[chain].col(draw)));
     draws
 }

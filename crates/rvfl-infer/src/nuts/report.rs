@@ -104,7 +104,7 @@ impl Sample {
             r_hats: mixing.iter().map(|own| own.r_hat).collect(),
             effective_sizes: mixing.iter().map(|own| own.bulk_size).collect(),
             tail_effective_sizes: mixing.iter().map(|own| own.tail_size).collect(),
-            transitions: super::interleaving(self.chains.len(), self.chains[0].cols())
+            transitions: crate::interleaving(self.chains.len(), self.chains[0].cols())
                 .map(|(chain, draw)| self.transitions[chain][draw])
                 .collect(),
             ..Diagnostics::new(Engine::Nuts)

@@ -6,8 +6,8 @@ pub use mixture::Mixture;
 
 use crate::closed_form::{Regression, Statistics, Treatment};
 use rand::seq::SliceRandom;
-use rvfl_core::random::{Rng, matched_noise, noise, stream};
-use rvfl_core::{Result, fail};
+use rvfl_core::random::{Rng, matched_half, matched_noise, mirrored, noise, stream};
+use rvfl_core::{Result, fail, pass};
 use rvfl_linalg::{Matrix, Operator, Precision, Root};
 use rvfl_model::eval::Columns;
 use rvfl_model::plan::Plan;
@@ -21,7 +21,8 @@ pub(crate) const MOST_AS_DRAWS: usize = 100;
 
 /// Draws that are made when they are needed may take 128 MB.
 const MOST_DRAWN_VALUES: usize = 16_000_000;
-const GROUP_VALUES: usize = MOST_DRAWN_VALUES / 8;
+/// They are made in groups, since each step copies its draws.
+const GROUP_VALUES: usize = MOST_DRAWN_VALUES / 40;
 
 /// Values are the model's own, in the order of the plan's layout.
 #[derive(Debug, Clone)]
@@ -177,10 +178,17 @@ impl Posterior {
 
     /// One per column; a point is its own only draw.
     pub fn draws(&self, plan: &Plan, seed: u64) -> Matrix {
+        let mut draws = Matrix::zeros(plan.size(), 0);
+        self.for_each_group(plan, seed, |group| draws.append(group.values()));
+        draws
+    }
+
+    /// Those draws, in consecutive groups.
+    pub fn for_each_group(&self, plan: &Plan, seed: u64, mut visit: impl FnMut(&Matrix)) {
         let rng = &mut stream(seed, "draws", 0);
         match self {
-            Self::Point(point) => Matrix::column(point.clone()),
-            Self::Draws(draws) => draws.clone(),
+            Self::Point(point) => visit(&Matrix::column(point.clone())),
+            Self::Draws(draws) => visit(draws),
             Self::Mixture(mixture) => {
                 // Level effects are read one by one, so each needs its own sd to be precise.
                 let of_levels = if plan.schema.groups.is_empty() {
@@ -188,27 +196,18 @@ impl Posterior {
                 } else {
                     MOST_DRAWN_VALUES / plan.size() / 2 * 2
                 };
-                let count = draw_count(plan.size()).max(of_levels);
-                let picks: Vec<usize> = (0..count.min(mixture.scale_draws.cols())).collect();
-                let noise = matched_noise(mixture.sds.rows(), picks.len(), rng);
-                // In groups, since each step copies its draws.
-                let group = (GROUP_VALUES / plan.size()).max(1);
-                let mut draws = Vec::with_capacity(plan.size() * picks.len());
-                for (picks, noise) in picks
-                    .chunks(group)
-                    .zip((0..).step_by(group))
-                    .map(|(picks, first)| (picks, noise.view().cols(first..first + picks.len())))
-                {
-                    draws.extend_from_slice(
-                        plan.constrain(mixture.draws(picks, &noise.to_matrix())).values(),
-                    );
+                let count = draw_count(plan.size()).max(of_levels).min(mixture.scale_draws.cols());
+                let half = matched_half(mixture.sds.rows(), count.div_ceil(2), rng);
+                for pairs in pass::ranges(half.cols(), (GROUP_VALUES / plan.size() / 2).max(1)) {
+                    let picks: Vec<usize> = (2 * pairs.start..count.min(2 * pairs.end)).collect();
+                    let noise = mirrored(&half.view().cols(pairs).to_matrix(), picks.len());
+                    visit(&plan.constrain(mixture.draws(&picks, &noise)));
                 }
-                Matrix::new(plan.size(), picks.len(), draws)
             }
             Self::ClosedForm(closed) => {
                 let noise = posterior_noise(closed.weights.columns.coordinates.len(), rng);
                 // Each pair of opposite noise shares its precisions, and so cancels exactly in the mean.
-                regression(plan).draws(closed, &noise, |draw| draw / 2)
+                visit(&regression(plan).draws(closed, &noise, |draw| draw / 2))
             }
         }
     }

@@ -46,7 +46,11 @@ impl Layout {
 
     /// As [`Self::split`], for points in the columns of a matrix.
     pub fn arrays(&self, points: &Matrix) -> Vec<Array> {
-        self.split(&Array::from(points.clone()))
+        let part = |(parameter, &[entries, classes]): (usize, &[usize; 2])| {
+            let values = points.view().rows(self.range(parameter)).to_matrix().into_values();
+            Array::new([entries, classes, points.cols()], values)
+        };
+        self.sizes.iter().enumerate().map(part).collect()
     }
 
     /// Writes one parameter's values into points.

@@ -7,6 +7,7 @@ mod entries;
 mod fields;
 mod group;
 mod limits;
+mod rows;
 mod series;
 mod target;
 mod training;
@@ -14,6 +15,7 @@ mod weights;
 
 pub(crate) use fields::MAX_KNOTS;
 pub use group::{Group, TYPICAL, group_labels, level_roots, shown_label, site_labels};
+pub use rows::with_row_labels;
 pub use series::{KEPT, SIMULATED, Series};
 pub use target::{MAX_CLASSES, Scale, Target};
 pub use training::{Training, target_names, with_labels_kept};

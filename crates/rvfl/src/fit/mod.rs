@@ -2,6 +2,7 @@
 
 mod batch;
 mod display;
+#[cfg(feature = "fit")]
 mod held_out;
 mod priors;
 mod relevance;
@@ -9,8 +10,12 @@ mod series;
 mod statistics;
 mod summary;
 mod support;
+#[cfg(feature = "fit")]
 mod times;
 mod totals;
+#[cfg(feature = "fit")]
+mod trained;
+#[cfg(feature = "fit")]
 mod update;
 mod variables;
 
@@ -20,17 +25,19 @@ pub use statistics::Statistics;
 pub use summary::{InputSummary, MapSummary, ParameterSummary, Summary};
 pub(crate) use support::Support;
 pub(crate) use totals::RowTotals;
+#[cfg(feature = "fit")]
+pub(crate) use trained::Trained;
 pub use variables::{Dimension, Variable, VariableKind};
 
-use crate::model::Resolved;
 use crate::predict::{Forecaster, Profiles};
-use crate::{Data, Diagnostics, Engine, HeldOutError, Options, Result, Warning};
+use crate::resolved::Resolved;
+use crate::{Data, Diagnostics, Engine, HeldOutError, Result, Warning};
 use rvfl_core::fail;
 
 use rvfl_core::listed;
-use rvfl_data::{Convention, Conventions, Source, Survey, Table};
+use rvfl_data::{Conventions, Source, Table};
+use rvfl_infer::Memory;
 use rvfl_infer::posterior::Posterior;
-use rvfl_infer::{Memory, Outcome};
 use rvfl_lang::{Law, NodeId, Program};
 use rvfl_model::eval::{Space, headers_read};
 use rvfl_model::features::Role;
@@ -53,13 +60,6 @@ pub(crate) struct View {
     pub leaves_out: bool,
     /// From [`Fit::one_step`].
     pub reads_past: bool,
-}
-
-/// What a new fit takes from its training rows.
-pub(crate) struct Trained<'a> {
-    pub data: &'a Data,
-    pub survey: Survey,
-    pub constants: Table,
 }
 
 pub(crate) struct Fitted {
@@ -104,54 +104,6 @@ pub(crate) struct Record {
 }
 
 impl Fit {
-    pub(crate) fn new(
-        model: Resolved,
-        plan: Plan,
-        Trained { data, survey, constants }: Trained,
-        outcome: Outcome,
-        options: &Options,
-    ) -> Result<Self> {
-        let context = &options.context;
-        let totals = RowTotals::new(
-            &plan,
-            &outcome.posterior,
-            &plan.schema.labelled(data),
-            survey.rows,
-            context,
-        )?;
-        let read = columns_read(&plan);
-        let add = |sum: u64, name: &&str| {
-            Ok::<_, crate::Error>(sum.wrapping_add(survey.column(name)?.digest))
-        };
-        let input_digest = Some(read.iter().try_fold(0, add)?);
-
-        let conventions = conventions(&plan, data, &survey, &constants)?.into();
-
-        let record = Record {
-            posterior: outcome.posterior,
-            diagnostics: outcome.diagnostics,
-            warnings: outcome.warnings,
-            held_out: None,
-            outliers: None,
-            support: Support::new(&model, &plan, &survey)?,
-
-            totals,
-            seed: context.seed,
-            rows: survey.rows,
-            first_rows: survey.rows,
-            chosen_engine: options.settings.chosen()?.map(|(engine, _)| engine),
-            memory: outcome.memory,
-            digest: survey.digest,
-            input_digest,
-            constants,
-            conventions,
-            design: crate::format::design(&model.source, &plan.schema),
-            relevance: Relevance::on(&plan, &survey.sample),
-            profiles: Profiles::new(&survey.sample, read),
-        };
-        Ok(Self::assemble(model, plan.into(), record))
-    }
-
     pub(crate) fn assemble(model: Resolved, plan: Arc<Plan>, record: Record) -> Self {
         let forecaster = Forecaster::new(&plan, &record.posterior);
         Self(
@@ -253,6 +205,37 @@ impl Fit {
         &self.0.record.warnings
     }
 
+    /// How many training rows the fit holds, and would save. It is 0 unless [they were asked for](crate::Options::keep_rows),
+    /// or the fit is from a file in format 2.
+    pub fn kept_rows(&self) -> usize {
+        self.0.record.memory.rows.as_ref().map_or(0, |kept| kept.table.len())
+    }
+
+    /// The same fit without its [kept rows](Self::kept_rows).
+    #[must_use]
+    pub fn without_kept_rows(&self) -> Self {
+        let record = &self.0.record;
+        if record.memory.rows.is_none() {
+            return self.clone();
+        }
+        let memory = Memory { rows: None, ..record.memory.clone() };
+        self.with_record(Record { memory, ..record.clone() })
+    }
+
+    pub(crate) fn with_warnings(&self, warnings: impl IntoIterator<Item = Warning>) -> Self {
+        let mut warnings = warnings.into_iter().peekable();
+        if warnings.peek().is_none() {
+            return self.clone();
+        }
+        let mut record = self.0.record.clone();
+        record.warnings.extend(warnings);
+        self.with_record(record)
+    }
+
+    pub(crate) fn with_record(&self, record: Record) -> Self {
+        Self::assemble(self.0.model.clone(), self.0.plan.clone(), record)
+    }
+
     pub(crate) fn require_uncertainty(&self) -> Result<()> {
         if !self.has_uncertainty() {
             fail!(
@@ -307,29 +290,6 @@ impl Fit {
     pub(crate) fn posterior(&self) -> &Posterior {
         &self.0.record.posterior
     }
-}
-
-/// How each column that matters to the fit was read.
-fn conventions(
-    plan: &Plan,
-    data: &Data,
-    survey: &Survey,
-    constants: &Table,
-) -> Result<Conventions> {
-    let named = plan.program.columns.iter().map(|column| &column.header);
-    let observed =
-        plan.schema.targets.iter().map(|target| &target.name).chain(&plan.schema.weights);
-    let names = named
-        .chain(observed)
-        .map(String::as_str)
-        .chain(columns_read(plan))
-        .chain(constants.names());
-    let columns = names.map(|name| Ok((name.to_owned(), Convention::new(survey.column(name)?))));
-    Ok(Conventions {
-        columns: columns.collect::<Result<_>>()?,
-        missing: data.missing_codes().to_vec(),
-        is_format_1: false,
-    })
 }
 
 /// As [`Fit::columns`].

@@ -1,7 +1,7 @@
 //! What a fit says of its rows in order of time: their residuals' autocorrelation, and the times that come next.
 
 use super::Fit;
-use crate::model::Timeline;
+use crate::timeline::Timeline;
 use crate::{Data, Finding, Result, Warning};
 use rvfl_core::fail;
 use rvfl_core::stats::mean;

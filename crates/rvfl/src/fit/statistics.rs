@@ -5,7 +5,9 @@ use super::batch::Batch;
 use crate::{Data, Result};
 use rvfl_core::{Context, fail};
 use rvfl_infer::Outcome;
-use rvfl_infer::closed_form::{self, Arrangement, Solved};
+#[cfg(feature = "fit")]
+use rvfl_infer::closed_form::Solved;
+use rvfl_infer::closed_form::{self, Arrangement};
 
 /// All that a closed-form fit needs from some rows, in a size that does not grow with their number.
 /// It can be sent anywhere through serde, and what any release wrote can be read.
@@ -46,6 +48,7 @@ impl Statistics {
     }
 }
 
+#[cfg(feature = "fit")]
 impl Fit {
     /// Gathers statistics of these rows alone, on this closed-form fit's features.
     pub fn statistics(&self, data: &Data) -> Result<Statistics> {

@@ -9,8 +9,7 @@ use rvfl_core::stats::{mean, normal_quantile, quantile, sd, sorted};
 use rvfl_infer::closed_form::Regression;
 use rvfl_infer::posterior::Posterior;
 use rvfl_lang::{Axis, NodeId, did_you_mean};
-use rvfl_linalg::Matrix;
-use std::cell::LazyCell;
+use rvfl_model::number::Array;
 
 /// A fit at a glance. It prints as a table.
 #[derive(Debug, Clone)]
@@ -175,29 +174,7 @@ impl Fit {
 
     fn summarize(&self, level: f64) -> Summary {
         let (record, program) = (&self.0.record, self.program());
-        let mut draws = LazyCell::new(|| record.posterior.draws(self.plan(), record.seed));
-        let mut parameters = self.parameter_summaries(&draws, level);
-        let mut lets = self.named_nodes().skip(program.parameters.len()).peekable();
-        if lets.peek().is_some() || !program.processes.is_empty() {
-            let draws = Parameters::new(
-                self,
-                &std::mem::take(LazyCell::force_mut(&mut draws)),
-                record.seed,
-            );
-            let summaries = |(name, node)| {
-                self.entries(name, node, &draws)
-                    .into_par_iter()
-                    .map(|(name, draws)| ParameterSummary::of_draws(name, draws, level))
-                    .collect::<Vec<_>>()
-            };
-            // A process is listed by its values, and not by its coordinates.
-            for process in program.processes.iter().rev() {
-                let values =
-                    summaries((program.parameters[process.parameter].name.as_str(), process.value));
-                parameters.splice(self.plan().layout.range(process.parameter), values);
-            }
-            parameters.extend(lets.flat_map(summaries));
-        }
+        let parameters = self.parameter_summaries(level);
         let undefined = |variable: Variable| {
             let share = parameters[variable.entries]
                 .iter()
@@ -296,27 +273,87 @@ impl Fit {
             .collect()
     }
 
-    fn parameter_summaries(
-        &self,
-        draws: &LazyCell<Matrix, impl FnOnce() -> Matrix>,
-        level: f64,
-    ) -> Vec<ParameterSummary> {
+    fn parameter_summaries(&self, level: f64) -> Vec<ParameterSummary> {
+        let (program, layout) = (self.program(), &self.plan().layout);
+        let mut exact = self.exact_summaries(level).into_iter().flatten();
+        let mut variables: Vec<Vec<ParameterSummary>> = (0..program.parameters.len())
+            .map(|parameter| exact.by_ref().take(layout.range(parameter).len()).collect())
+            .collect();
+        // A process is listed by its values, and not by its coordinates.
+        program.processes.iter().for_each(|process| variables[process.parameter].clear());
+        variables.resize(self.named_nodes().count(), Vec::new());
+        let (drawn, nodes): (Vec<_>, Vec<_>) =
+            variables.iter_mut().zip(self.named_nodes()).filter(|(own, _)| own.is_empty()).unzip();
+        for ((summaries, (name, node)), groups) in
+            drawn.into_iter().zip(&nodes).zip(self.values_in_groups(&nodes))
+        {
+            let shape = program.nodes[*node].shape;
+            let [entries, classes] = self.schema().size(shape);
+            let summarize = |index: usize| {
+                let draws =
+                    groups.iter().flat_map(|values| values.draws(index % entries, index / entries));
+                ParameterSummary::of_draws(
+                    self.schema().entry_name(name, shape, index),
+                    draws.collect(),
+                    level,
+                )
+            };
+            *summaries = (0..entries * classes).into_par_iter().map(summarize).collect();
+        }
+        let mut summaries = Vec::with_capacity(variables.iter().map(Vec::len).sum());
+        variables.into_iter().for_each(|own| summaries.extend(own));
         let is_listed = |coordinate: usize| {
-            !matches!(self.plan().terms[self.plan().layout.owner(coordinate)].axis, Axis::Knots(_))
+            program.processes.iter().all(|own| !layout.range(own.parameter).contains(&coordinate))
         };
-        let name = |coordinate: usize| {
-            if is_listed(coordinate) {
-                self.plan().coordinate_name(coordinate)
-            } else {
-                String::new()
+        for (coordinate, summary) in
+            summaries.iter_mut().enumerate().filter(|(coordinate, _)| is_listed(*coordinate))
+        {
+            summary.r_hat = self.diagnostics().r_hats.get(coordinate).copied();
+            summary.effective_size = self.diagnostics().effective_sizes.get(coordinate).copied();
+            summary.tail_effective_size =
+                self.diagnostics().tail_effective_sizes.get(coordinate).copied();
+        }
+        for (index, parameter) in self.program().parameters.iter().enumerate() {
+            if let Axis::Features(map) = parameter.shape.axis {
+                let labels = self.schema().maps[map].labels(self.program().maps[map].kind);
+                let own = summaries[self.plan().layout.range(index)].iter_mut();
+                own.zip(labels.iter().cycle())
+                    .for_each(|(summary, label)| summary.label = Some(label.clone()));
             }
-        };
-        let names = (0..self.plan().size()).into_par_iter().map(name);
-        let mut summaries: Vec<ParameterSummary> = match self.posterior() {
-            Posterior::Point(point) => names
-                .zip(point)
-                .map(|(name, value)| ParameterSummary::point(name, *value))
-                .collect(),
+        }
+        summaries
+    }
+
+    /// For each node, its values under each group of the posterior's draws. A long process has too many to hold twice.
+    fn values_in_groups(&self, nodes: &[(&str, NodeId)]) -> Vec<Vec<Array>> {
+        let mut values = vec![Vec::new(); nodes.len()];
+        if nodes.is_empty() {
+            return values;
+        }
+        let mut first = 0;
+        self.posterior().for_each_group(self.plan(), self.0.record.seed, |points| {
+            let parameters = Parameters::from_position(self, points, first);
+            first += points.cols();
+            for (groups, &(_, node)) in values.iter_mut().zip(nodes) {
+                let frame = self.plan().frames.of(self.program().nodes[node].shape.axis);
+                let found = parameters.evaluator(self.program(), frame).value(node);
+                groups.push(found.expanded([found.dims[0], found.dims[1], points.cols()]));
+            }
+        });
+        values
+    }
+
+    /// Of each coordinate, where that needs no draws.
+    fn exact_summaries(&self, level: f64) -> Option<Vec<ParameterSummary>> {
+        let names =
+            (0..self.plan().size()).map(|coordinate| self.plan().coordinate_name(coordinate));
+        match self.posterior() {
+            Posterior::Point(point) => Some(
+                names
+                    .zip(point)
+                    .map(|(name, value)| ParameterSummary::point(name, *value))
+                    .collect(),
+            ),
             Posterior::ClosedForm(closed) if !closed.is_mixture() => {
                 let regression =
                     Regression::new(self.plan()).expect("it was fitted in closed form");
@@ -347,36 +384,10 @@ impl Fit {
                         ),
                     }
                 };
-                names.enumerate().map(summarize).collect()
+                Some(names.enumerate().map(summarize).collect())
             }
-            Posterior::ClosedForm(_) | Posterior::Mixture(_) | Posterior::Draws(_) => {
-                let listed: Vec<usize> =
-                    (0..draws.rows()).filter(|&coordinate| is_listed(coordinate)).collect();
-                let by_coordinate = draws.pick_rows(&listed).t().to_matrix();
-                let summarize = |(coordinate, name)| match listed.binary_search(&coordinate) {
-                    Ok(own) => {
-                        ParameterSummary::of_draws(name, by_coordinate.col(own).to_vec(), level)
-                    }
-                    Err(_) => ParameterSummary::point(name, 0.0),
-                };
-                names.enumerate().map(summarize).collect()
-            }
-        };
-        for (coordinate, summary) in summaries.iter_mut().enumerate() {
-            summary.r_hat = self.diagnostics().r_hats.get(coordinate).copied();
-            summary.effective_size = self.diagnostics().effective_sizes.get(coordinate).copied();
-            summary.tail_effective_size =
-                self.diagnostics().tail_effective_sizes.get(coordinate).copied();
+            _ => None,
         }
-        for (index, parameter) in self.program().parameters.iter().enumerate() {
-            if let Axis::Features(map) = parameter.shape.axis {
-                let labels = self.schema().maps[map].labels(self.program().maps[map].kind);
-                let own = summaries[self.plan().layout.range(index)].iter_mut();
-                own.zip(labels.iter().cycle())
-                    .for_each(|(summary, label)| summary.label = Some(label.clone()));
-            }
-        }
-        summaries
     }
 
     fn map_summary(&self, index: usize) -> MapSummary {

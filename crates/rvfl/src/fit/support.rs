@@ -1,7 +1,7 @@
 //! The values that a preset's target is taken to keep to.
 
 use crate::Result;
-use crate::model::Resolved;
+use crate::resolved::Resolved;
 use rvfl_data::{Survey, Table};
 use rvfl_model::plan::Plan;
 

@@ -22,14 +22,12 @@ impl Fit {
     /// A closed form is updated exactly. Any other fit reads its [kept rows](Options::keep_rows) again or, without
     /// them, an expansion of their likelihood. Where that would be too rough, the error's kind is
     /// [`RowsNotKept`](crate::ErrorKind::RowsNotKept).
-    #[cfg(feature = "fit")]
     pub fn update(&self, data: &Data) -> Result<Self> {
         self.update_with(data, &Options::new())
     }
 
     /// As [`Self::update`], with [forgetting](Options::forgetting), progress or other settings of the
     /// engine. The seed stays the fit's own.
-    #[cfg(feature = "fit")]
     pub fn update_with(&self, data: &Data, options: &Options) -> Result<Self> {
         options.settings.check()?;
         let forgetting = options.forgetting;
@@ -42,18 +40,15 @@ impl Fit {
         self.check_updatable()?;
         let keeps_rows = self.will_keep_rows(options)?;
         let data = &self.reread(data);
-        rayon::scope(|_| match self.with_times_of(data)? {
-            Some(extended) => extended.update_here(data, options, keeps_rows),
-            None => self.update_here(data, options, keeps_rows),
-        })
-        .map(|(updated, judged)| match self.misfit(&updated, &judged) {
-            Some(warning) => updated.with_warning(warning),
-            None => updated,
+        rayon::scope(|_| {
+            let extended = self.with_times_of(data)?;
+            let (updated, judged) =
+                extended.as_ref().unwrap_or(self).update_here(data, options, keeps_rows)?;
+            Ok(updated.with_warnings(self.misfit(&updated, &judged)))
         })
     }
 
     /// Also returns some of the rows, to judge the update by.
-    #[cfg(feature = "fit")]
     fn update_here(
         &self,
         data: &Data,
@@ -89,23 +84,6 @@ impl Fit {
         let judged =
             data.with_table(survey.sample.take(evenly_spaced(survey.sample.len(), JUDGED_ROWS)));
         Ok((self.with_record(record), judged))
-    }
-
-    /// How many training rows the fit holds, and would save. It is 0 unless [they were asked for](Options::keep_rows),
-    /// or the fit is from a file in format 2.
-    pub fn kept_rows(&self) -> usize {
-        self.0.record.memory.rows.as_ref().map_or(0, |kept| kept.table.len())
-    }
-
-    /// The same fit without its [kept rows](Self::kept_rows).
-    #[must_use]
-    pub fn without_kept_rows(&self) -> Self {
-        let record = &self.0.record;
-        if record.memory.rows.is_none() {
-            return self.clone();
-        }
-        let memory = Memory { rows: None, ..record.memory.clone() };
-        self.with_record(Record { memory, ..record.clone() })
     }
 
     fn will_keep_rows(&self, options: &Options) -> Result<bool> {
@@ -153,7 +131,6 @@ impl Fit {
     }
 
     /// On what is remembered of the earlier rows, and on `data` or the `cluster` that it is a sample of.
-    #[cfg(feature = "fit")]
     pub(crate) fn run_engine(
         &self,
         data: &Data,
@@ -246,16 +223,6 @@ impl Fit {
             totals: record.totals.clone(),
             conventions: record.conventions.clone(),
         }
-    }
-
-    pub(crate) fn with_warning(&self, warning: Warning) -> Self {
-        let mut record = self.0.record.clone();
-        record.warnings.push(warning);
-        self.with_record(record)
-    }
-
-    pub(crate) fn with_record(&self, record: Record) -> Self {
-        Self::assemble(self.0.model.clone(), self.0.plan.clone(), record)
     }
 
     /// A warning if, even after learning from these rows, the `updated` fit misses them by far more than

@@ -3,7 +3,7 @@
 use super::{MISFIT, Read};
 use crate::Fit;
 use crate::fit::{Record, Relevance};
-use crate::model::Resolved;
+use crate::resolved::Resolved;
 use rvfl_infer::Kept;
 use rvfl_infer::posterior::{Mixture, Posterior};
 use rvfl_lang::{Constant, Law, Observation, Op, Program, Support};

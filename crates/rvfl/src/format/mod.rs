@@ -4,12 +4,14 @@
 
 mod consistency;
 mod migration;
-pub(crate) mod statistics;
+mod statistics;
 mod v1;
 mod v2;
 mod v3;
 
-pub(crate) use v3::{design, messages};
+pub(crate) use v3::design;
+#[cfg(feature = "fit")]
+pub(crate) use v3::messages;
 
 use crate::{Cause, Error, Fit, Parts, Result};
 use rvfl_core::{fail, io_error};

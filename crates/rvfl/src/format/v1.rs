@@ -3,7 +3,7 @@
 use super::statistics::{Sums, Triangle, floats};
 use super::{MISFIT, Read, consistency, migration};
 use crate::fit::{Record as WorkingRecord, Relevance};
-use crate::model::Resolved;
+use crate::resolved::Resolved;
 use rvfl_infer::closed_form::Regression;
 use rvfl_infer::posterior::Posterior as WorkingPosterior;
 use rvfl_model::{features, schema};

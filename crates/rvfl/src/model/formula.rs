@@ -1,10 +1,9 @@
 //! Formulas. Each becomes model text once it has seen a table, and is then fitted as any other model.
 
 use super::{Kind, Model, Resolved};
+use crate::resolved::FORMULA;
 use crate::{Data, Result, Warning};
-use rvfl_formula::{Compiled, Formula, HEADING};
-
-const NAME: &str = "formula";
+use rvfl_formula::{Compiled, Formula};
 
 impl Model {
     /// A formula in brms's syntax, with the name of its `family`. Its default priors scale with the table that it is fitted to,
@@ -22,7 +21,7 @@ impl Model {
     pub fn formula(text: &str, family: &str, priors: &[&str]) -> Result<Self> {
         let formula = Formula::parse(text, family, priors)?;
         Ok(Self {
-            name: NAME.into(),
+            name: FORMULA.into(),
             source: formula.heading() + "\n",
             kind: Kind::Formula(formula.into()),
         })
@@ -40,18 +39,12 @@ impl Model {
             return Ok((self.clone(), self.reread(data)?, None));
         };
         let Compiled { source, data, warning } = formula.compile(data)?;
-        let model = Self::from(Resolved::parse(NAME, &source)?);
+        let model = Self::from(Resolved::parse(FORMULA, &source)?);
         let data = model.reread(&data)?;
         Ok((model, data, warning))
     }
 
     pub(crate) fn is_formula(&self) -> bool {
         matches!(self.kind, Kind::Formula(_))
-    }
-}
-
-impl Resolved {
-    pub fn is_formula(&self) -> bool {
-        self.name == NAME && self.source.starts_with(HEADING)
     }
 }

@@ -1,6 +1,6 @@
 //! Enlarges the basis of a `smooth` or a `gp`, for as long as the data ask for more.
 
-use crate::{Engine, Finding, Fit, Result, Warning};
+use crate::{Finding, Fit, Result, Warning};
 use rvfl_core::stats::{evenly_spaced, mean, quantile, sorted, variance};
 use rvfl_data::Table;
 use rvfl_lang::{Axis, Kernel, MapKind, MapOptions, Op, Program};
@@ -24,9 +24,7 @@ const COARSEST: f64 = 0.2;
 /// The fit's program with larger bases, if the `written` one leaves open any that this `sample` shows to be too small.
 pub(super) fn grown(written: &Program, fit: &Fit, sample: &Table) -> Result<Option<Program>> {
     let mut grown: Option<Program> = None;
-    for (index, open) in
-        written.maps.iter().enumerate().filter(|_| fit.diagnostics().engine != Engine::Prior)
-    {
+    for (index, open) in written.maps.iter().enumerate() {
         let options = match Resolution::of(fit, index, sample)? {
             Some(resolution) => resolution.better_options(&open.options),
             None if open.kind == MapKind::Smooth && open.options.nodes.is_none() => {
@@ -44,9 +42,7 @@ pub(super) fn grown(written: &Program, fit: &Fit, sample: &Table) -> Result<Opti
 /// For each `gp` that leaves out more variance than the fit has.
 pub(super) fn warnings(fit: &Fit, sample: &Table) -> Result<Vec<Warning>> {
     let mut warnings = Vec::new();
-    for (index, map) in
-        fit.program().maps.iter().enumerate().filter(|_| fit.diagnostics().engine != Engine::Prior)
-    {
+    for (index, map) in fit.program().maps.iter().enumerate() {
         if let Some(Resolution { basis, lengths, unexplained }) =
             Resolution::of(fit, index, sample)?
         {

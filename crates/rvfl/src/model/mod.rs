@@ -5,31 +5,26 @@ mod copies;
 mod formula;
 mod growth;
 mod offsets;
-mod presets;
 mod prior;
 mod series;
 mod settle;
 mod splice;
-mod timeline;
+mod training;
 
-pub(crate) use settle::with_row_labels;
 pub use splice::Splicer;
-pub(crate) use timeline::Timeline;
 
 use crate::fit::Trained;
-use crate::{Baseline, Data, Error, Fit, Options, Parts, Result, Warning, WarningKind};
-use presets::PRESETS;
+use crate::presets::PRESETS;
+use crate::resolved::{Resolved, SERIES};
+use crate::timeline::Timeline;
+use crate::{Baseline, Data, Fit, Options, Parts, Result};
 use rvfl_core::fail;
-use rvfl_data::Source;
-use rvfl_data::Table;
-
-use rvfl_infer::{Memory, Outcome, Problem};
 use rvfl_lang::{MapKind, Program, did_you_mean};
-use rvfl_model::features::Fitted;
 use rvfl_model::plan::Plan;
-use rvfl_model::schema::{Scale, Series, Training, target_names, with_labels_kept};
+use rvfl_model::schema::{Training, target_names, with_labels_kept};
 use std::path::Path;
 use std::sync::Arc;
+use training::Begun;
 
 const CLASSIC: &str = "classic_rvfl(x)";
 const BASELINES: [(&str, Baseline, &str); 3] = [
@@ -61,175 +56,7 @@ enum Kind {
     Baseline(Baseline, String),
 }
 
-/// A model that has resolved to one program.
-#[derive(Debug, Clone)]
-pub(crate) struct Resolved {
-    pub name: String,
-    pub source: String,
-    pub program: Arc<Program>,
-    pub baseline: Option<Baseline>,
-    /// Why `auto` chose it.
-    pub choice: Option<String>,
-}
-
-/// What choosing a model has already found.
-#[derive(Default, Clone)]
-pub(crate) struct Begun {
-    /// The first feature map.
-    first: Option<Fitted>,
-    /// As [`crate::HeldOutError::linear`].
-    linear_error: Option<f64>,
-    warnings: Vec<Warning>,
-    /// The positions of targets whose columns only stand in for them.
-    absent_targets: Vec<usize>,
-    series: Option<Arc<Series>>,
-    /// As [`Training::offsets`].
-    offsets: Option<Vec<f64>>,
-}
-
 impl Resolved {
-    pub fn parse(name: &str, source: &str) -> Result<Self> {
-        Self::parse_with(name, source, &Parts::new())
-    }
-
-    fn parse_with(name: &str, source: &str, parts: &Parts) -> Result<Self> {
-        let program = Arc::new(
-            rvfl_lang::check_text(source, name, &parts.registry)
-                .map_err(|text| Error::Model(text.into()))?,
-        );
-        Ok(Self {
-            name: name.to_owned(),
-            source: source.to_owned(),
-            program,
-            baseline: None,
-            choice: None,
-        })
-    }
-
-    /// As [`Self::fit_once`], and again while a basis is too small.
-    fn fit(
-        mut self,
-        data: &Data,
-        mut begun: Begun,
-        options: &Options,
-        engine: impl Fn(&Problem) -> Result<Outcome>,
-    ) -> Result<Fit> {
-        /// A smooth's basis has stopped doubling by then, and a `gp`'s length may never settle.
-        const MOST_REFITS: usize = 4;
-        let (settled, mut data) = self.settled(data)?;
-        self = settled;
-        if let Some(time) = self.program.series() {
-            let (series, linked, warnings) =
-                Series::train(&self.program, time, &data, &options.context)?;
-            (begun.series, data) = (Some(series.into()), linked);
-            begun.warnings.extend(warnings);
-        }
-        begun.offsets = self.offsets(&data, &begun, options)?;
-        let written = self.program.clone();
-        for refits in 0.. {
-            let again = Begun { first: begun.first.take(), ..begun.clone() };
-            let (fit, sample) = self.clone().fit_once(&data, again, options, &engine)?;
-            if let Some(program) =
-                growth::grown(&written, &fit, &sample)?.filter(|_| refits < MOST_REFITS)
-            {
-                self.program = program.into();
-                continue;
-            }
-            let has_learnt = fit.diagnostics().engine != crate::Engine::Prior;
-            let fit = if has_learnt { fit.with_outliers_counted(&sample) } else { fit };
-            let of_residuals = has_learnt.then(|| fit.autocorrelation_warning(&data)).flatten();
-            let of_priors = has_learnt.then(|| fit.prior_sensitivity_warning()).flatten();
-            let warnings =
-                growth::warnings(&fit, &sample)?.into_iter().chain(of_residuals).chain(of_priors);
-            return Ok(warnings.fold(fit, |fit, warning| fit.with_warning(warning)));
-        }
-        unreachable!("the last fit returns")
-    }
-
-    /// Learns the schema from `data`, lowers the program on it, and runs `engine`. Also returns a sample of the rows.
-    fn fit_once(
-        self,
-        data: &Data,
-        begun: Begun,
-        options: &Options,
-        engine: impl Fn(&Problem) -> Result<Outcome>,
-    ) -> Result<(Fit, Table)> {
-        let context = &options.context;
-        let mut training = Training::survey(&self.program, data, context)?;
-        self.check_weights(&training)?;
-        training.warnings.extend(begun.warnings);
-        (training.schema.series, training.offsets) = (begun.series, begun.offsets);
-        training.complete(begun.first, rvfl_tuned::fit, context)?;
-        copies::allow_for(&self, &mut training)?;
-
-        for &target in &begun.absent_targets {
-            let scale = &mut training.schema.targets[target].scale;
-            *scale = Scale { log: scale.log, ..Scale::IDENTITY };
-        }
-        let degeneracies = training.degeneracies()?;
-        let constants = crate::fit::constants(&training)?;
-        let Training { schema, survey, held_out, warnings, .. } = training;
-        let linear_error = held_out
-            .into_iter()
-            .next()
-            .flatten()
-            .map(|held_out| held_out.linear_error.or(begun.linear_error));
-        let plan = Plan::new(self.program.clone(), schema)?;
-        let mut outcome = engine(&Problem {
-            plan: &plan,
-            rows: plan.schema.labelled(data),
-            survey: &survey,
-            context,
-
-            earlier: &Memory::default(),
-            keeps_rows: options.keeps_rows.unwrap_or(false),
-            cluster: None,
-        })?;
-        // The priors learn nothing from the targets, whatever those are like.
-        let has_learnt = outcome.diagnostics.engine != crate::Engine::Prior;
-        outcome.warnings.splice(
-            ..0,
-            warnings.into_iter().chain(degeneracies.into_iter().filter(|_| has_learnt)),
-        );
-        let sample = survey.sample.clone();
-        let mut fit = Fit::new(self, plan, Trained { data, survey, constants }, outcome, options)?;
-        // A row that is left out of a process is told by its neighbours, which flatters a forecast.
-        if let Some(linear_error) =
-            linear_error.filter(|_| has_learnt && fit.program().times().next().is_none())
-        {
-            fit = fit.with_held_out_error(
-                &data.with_table(sample.clone()),
-                linear_error,
-                context.effort,
-            );
-        }
-        Ok((fit, sample))
-    }
-
-    /// Whether it is one of the presets, under whatever name.
-    pub fn is_preset(&self) -> bool {
-        self.is_series() || PRESETS.iter().any(|(_, source)| *source == self.source)
-    }
-
-    fn is_series(&self) -> bool {
-        self.name == series::NAME && self.source.starts_with(series::HEADER)
-    }
-
-    /// What the weights mean changes every interval, so only a preset may guess.
-    fn check_weights(&self, training: &Training) -> Result<()> {
-        let guessed = training
-            .warnings
-            .iter()
-            .find(|warning| WarningKind::of(warning) == WarningKind::SamplingWeights);
-        match guessed.and_then(|warning| warning.values().column()).filter(|_| !self.is_preset()) {
-            None => Ok(()),
-            Some(column) => fail!(
-                Usage,
-                "the weights in `{column}` do not look like counts of rows; give --weight-kind sampling to rescale them to their effective number, or --weight-kind frequency to use them as they are"
-            ),
-        }
-    }
-
     fn preset(name: &str) -> Result<Self> {
         match PRESETS.iter().find(|(known, _)| *known == name) {
             Some((_, source)) => Self::parse(name, source),
@@ -275,7 +102,7 @@ impl Model {
         match BASELINES.iter().find(|(known, ..)| *known == name) {
             Some(&(_, baseline, features)) => Self::baseline(baseline, features),
             None if name == "auto" => Ok(Self::auto()),
-            None if name == series::NAME => Ok(Self {
+            None if name == SERIES => Ok(Self {
                 name: name.into(),
                 source: series::Outline::example(),
                 kind: Kind::Series,
@@ -289,7 +116,7 @@ impl Model {
         ["auto"]
             .into_iter()
             .chain(PRESETS.iter().map(|(name, _)| *name))
-            .chain([series::NAME])
+            .chain([SERIES])
             .chain(BASELINES.map(|(name, ..)| name))
             .collect()
     }
@@ -330,25 +157,20 @@ impl Model {
     }
 
     /// Fits with the default [`Options`].
-    #[cfg(feature = "fit")]
     pub fn fit(&self, data: &Data) -> Result<Fit> {
         self.fit_with(data, &Options::new())
     }
 
     /// Fits the model to the rows of `data` that have a target.
-    #[cfg(feature = "fit")]
     pub fn fit_with(&self, data: &Data, options: &Options) -> Result<Fit> {
         options.settings.check()?;
         // Work is handed out far faster from inside the thread pool than from outside it.
         rayon::scope(|_| {
             let (model, data, warning) = self.compiled(data)?;
-            Ok(warning
-                .into_iter()
-                .fold(model.fit_here(&data, options)?, |fit, warning| fit.with_warning(warning)))
+            Ok(model.fit_here(&data, options)?.with_warnings(warning))
         })
     }
 
-    #[cfg(feature = "fit")]
     fn fit_here(&self, data: &Data, options: &Options) -> Result<Fit> {
         let (model, begun) = self.resolve(data, options)?;
         let Some(baseline) = model.baseline else {
@@ -458,7 +280,7 @@ impl Model {
         }
         match &self.kind {
             Kind::Auto | Kind::AutoRegression if auto::forecaster(data, options)?.is_some() => {
-                Self::preset(series::NAME)
+                Self::preset(SERIES)
             }
             _ => Ok(self.clone()),
         }

@@ -4,9 +4,9 @@ use super::Resolved;
 use crate::{Data, Result};
 use rvfl_core::fail;
 use rvfl_core::stats::Running;
-use rvfl_data::{Column, Labelled, Source, Values};
-use rvfl_lang::{Constant, NodeId, Op, Program, ROW, Statistic, TargetTransform};
-use rvfl_model::schema::{Schema, target_names};
+use rvfl_data::{Labelled, Source};
+use rvfl_lang::{Constant, NodeId, Op, Program, Statistic, TargetTransform};
+use rvfl_model::schema::{Schema, target_names, with_row_labels};
 
 impl Resolved {
     /// Also returns the rows, numbered if the program now has a value for each.
@@ -49,15 +49,6 @@ impl Resolved {
             if program.row_column().is_some() { with_row_labels(data, "")? } else { data.clone() };
         Ok((Self { program: program.into(), ..self }, data))
     }
-}
-
-/// With each row's number, after this prefix, as its level of `row`.
-pub(crate) fn with_row_labels(data: &Data, prefix: &str) -> Result<Data> {
-    let mut table = data.table()?;
-    table.columns.retain(|column| column.name != ROW);
-    let labels = Values::text((1..=table.len()).map(|row| format!("{prefix}{row}")));
-    table.columns.push(Column::new(ROW.into(), labels).into());
-    Ok(data.with_table(table))
 }
 
 /// Of a node that reads only columns. A plain column may have missing values, which do not count.

@@ -60,6 +60,12 @@ impl Parameters {
         }
     }
 
+    /// For points that are the fit's own draws from this position on.
+    pub fn from_position(fit: &Fit, points: &Matrix, first: usize) -> Self {
+        let totals = fit.0.record.totals.pick(&(first..first + points.cols()).collect::<Vec<_>>());
+        Self { totals, ..Self::new(fit, points, fit.0.record.seed) }
+    }
+
     pub fn pick(&self, draws: &[usize], seed: u64) -> Self {
         let arrays = self.arrays.iter().map(|own| own.pick_draws(draws)).collect();
         Self { arrays, totals: self.totals.pick(draws), count: draws.len(), seed }
@@ -466,7 +472,7 @@ impl Fit {
     }
 
     /// A narrow noise about each of a thousand drawn paths would be a ragged density, so they are integrated where they can be.
-    fn innovations(&self, request: &Request) -> Innovations {
+    pub(super) fn innovations(&self, request: &Request) -> Innovations {
         let program = self.program();
         let of_processes: Vec<usize> =
             program.processes.iter().map(|process| process.parameter).collect();

@@ -3,6 +3,7 @@
 mod covariance;
 mod descriptions;
 mod determination;
+#[cfg(feature = "onnx")]
 mod export;
 mod forecast;
 mod function;

@@ -91,6 +91,30 @@ impl Fit {
         local.values(table, nodes, innovations)
     }
 
+    pub(super) fn process_forecast<'a>(
+        &'a self,
+        process: usize,
+        drawn: &'a Parameters,
+        innovations: Innovations,
+    ) -> Forecast<'a> {
+        let (program, plan) = (self.program(), self.plan());
+        let parameter = program.processes[process].parameter;
+        Forecast {
+            field: &plan.schema.fields[process],
+            coordinates: &drawn.arrays[parameter],
+            arguments: drawn
+                .evaluator(program, plan.frames.of(Axis::Scalar))
+                .values(&program.parameters[parameter].prior.arguments()),
+            // A point estimate is its own only draw, but its innovations have many.
+            draws: if matches!(self.posterior(), Posterior::Point(_)) && drawn.count == 1 {
+                PREDICTIVE_DRAWS
+            } else {
+                drawn.count
+            },
+            seed: (innovations == Innovations::Drawn).then_some(drawn.seed),
+        }
+    }
+
     pub(super) fn no_prior_for_new_level(
         &self,
         parameter: usize,
@@ -142,7 +166,12 @@ impl Local<'_> {
         let mut processes = Vec::new();
         for node in in_frame(program, nodes, Space::Model) {
             if let Op::Process(process, _) = program.nodes[node].op {
-                processes.push((node, self.forecast(process, innovations).at(program, table)?));
+                processes.push((
+                    node,
+                    self.fit
+                        .process_forecast(process, self.drawn, innovations)
+                        .at(program, table)?,
+                ));
             }
         }
         // With one process an sd from its mean, if any.
@@ -170,26 +199,6 @@ impl Local<'_> {
             *sd = added.fold(sd.squared(), |sum, added| sum + added).sqrt() * sd.map(f64::signum);
         }
         Ok(values)
-    }
-
-    fn forecast(&self, process: usize, innovations: Innovations) -> Forecast<'_> {
-        let (program, plan) = (self.fit.program(), self.fit.plan());
-        let parameter = program.processes[process].parameter;
-        Forecast {
-            field: &plan.schema.fields[process],
-            coordinates: &self.drawn.arrays[parameter],
-            arguments: self
-                .drawn
-                .evaluator(program, plan.frames.of(Axis::Scalar))
-                .values(&program.parameters[parameter].prior.arguments()),
-            // A point estimate is its own only draw, but its innovations have many.
-            draws: if matches!(self.fit.posterior(), Posterior::Point(_)) && self.drawn.count == 1 {
-                PREDICTIVE_DRAWS
-            } else {
-                self.drawn.count
-            },
-            seed: (innovations == Innovations::Drawn).then_some(self.drawn.seed),
-        }
     }
 
     /// Gives each known level the quantile in its new prior that it had in its old one, and so keeps what was learnt

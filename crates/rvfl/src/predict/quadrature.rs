@@ -5,7 +5,7 @@ use super::covariance::Factors;
 use super::forecast::Request;
 use super::predictive::Predictive;
 use crate::{Fit, Result};
-use rvfl_core::stats::{QuadratureNode, gauss_hermite};
+use rvfl_core::stats::{GRID_REACH, QuadratureNode, gauss_hermite, normal_grid};
 use rvfl_data::Table;
 use rvfl_infer::posterior::{GaussianBlock, Posterior};
 use rvfl_lang::{Family, Law, NodeId, Program, Support, Unary};
@@ -222,6 +222,7 @@ impl Gaussians {
     }
 
     /// What a graph needs to do the same quadrature; `None` if that does not apply.
+    #[cfg(feature = "onnx")]
     pub fn exported(&self, fit: &Fit, request: &Request) -> Option<rvfl_onnx::Gaussian> {
         let predictors = match request.law {
             Some(&Law::Ordered(predictor, cuts)) => self
@@ -452,18 +453,12 @@ impl Gaussians {
 fn rule(sharpness: f64) -> Cow<'static, [QuadratureNode]> {
     /// The sharpness up to which each count gives quantiles to about a thousandth of a width.
     const COUNTS: [(f64, usize); 4] = [(0.0, 1), (0.3, 3), (0.6, 5), (1.0, 9)];
-    const REACH: f64 = 5.0;
+
     const MOST_ON_A_SIDE: f64 = 80.0;
     static HERMITE: LazyLock<[Vec<QuadratureNode>; 4]> =
         LazyLock::new(|| COUNTS.map(|(_, count)| gauss_hermite(count)));
     if let Some(first) = COUNTS.iter().position(|(most, _)| sharpness <= *most) {
         return Cow::Borrowed(&HERMITE[first]);
     }
-    let side = (1.5 * REACH * sharpness).ceil().min(MOST_ON_A_SIDE) as i32;
-    let positions = (-side..=side).map(|step| REACH * f64::from(step) / f64::from(side));
-    let height = |position: f64| (-0.5 * position * position).exp();
-    let total: f64 = positions.clone().map(height).sum();
-    positions
-        .map(|position| QuadratureNode { position, probability: height(position) / total })
-        .collect()
+    normal_grid((1.5 * GRID_REACH * sharpness).ceil().min(MOST_ON_A_SIDE) as i32).into()
 }

@@ -4,13 +4,13 @@
 use super::forecast::{Parameters, Subject};
 use super::joint::Noise;
 use super::new_levels::Innovations;
-use crate::model::with_row_labels;
 use crate::{Data, Fit, Result};
 use rvfl_data::{Column, Past, Source, Table, Values};
 use rvfl_lang::{Axis, MapKind, NodeId, Op, Program};
 use rvfl_linalg::Matrix;
 use rvfl_model::features::{Reservoir, Role};
 use rvfl_model::number::{Array, Elementwise, Tensor, broadcast};
+use rvfl_model::schema::with_row_labels;
 use rvfl_model::schema::{KEPT, SIMULATED};
 use std::collections::{BTreeMap, HashMap};
 

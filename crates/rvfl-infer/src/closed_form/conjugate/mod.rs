@@ -10,7 +10,7 @@ use super::{Statistics, Summation};
 use rvfl_core::stats::variance;
 
 use crate::posterior::{ClosedForm, GaussianBlock, Posterior, is_uncertain};
-use crate::{Diagnostics, Engine, Outcome, Problem};
+use crate::{Diagnostics, Engine, Outcome};
 use evidence::{Block, Unknowns};
 use integration::Marginal;
 use rvfl_core::{Context, Error, Finding, Result, fail};
@@ -32,13 +32,6 @@ pub enum Treatment {
     /// Their posterior is found, but the weights stay at its mode, as in some fits in format 2.
     Summarised,
     Integrated,
-}
-
-pub fn fit(problem: &Problem, treatment: Treatment) -> Result<Outcome> {
-    let regression = Regression::new(problem.plan)?;
-    let statistics =
-        regression.summation().gather(&problem.rows, problem.survey.rows, problem.context)?;
-    regression.solve(statistics, treatment, problem.context)
 }
 
 /// A plan in closed form.
@@ -70,7 +63,7 @@ impl<'a> Regression<'a> {
     }
 
     /// Fits the precisions, and the weights given them.
-    pub fn solve(
+    pub(super) fn solve(
         &self,
         statistics: Statistics,
         treatment: Treatment,

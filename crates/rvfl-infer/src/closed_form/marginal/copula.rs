@@ -4,9 +4,9 @@
 use super::density::Marginal;
 use super::mode::Laplace;
 use rayon::prelude::*;
-use rvfl_core::stats::normal_quantile;
+use rvfl_core::stats::{LN_SQRT_TAU, normal_quantile};
 use rvfl_core::{Result, fail};
-use rvfl_linalg::{Lower, Matrix};
+use rvfl_linalg::{Lower, Matrix, dot};
 
 /// A profile is followed in steps of about this much in its signed root deviance, which is linear for a Gaussian.
 const RISE: f64 = 1.1;
@@ -17,6 +17,7 @@ const MOST_STEPS: usize = 40;
 /// Between two steps, the density is tabulated in this many cells.
 const CELLS: usize = 16;
 
+#[derive(Clone)]
 pub struct Copula {
     /// Of the correlations.
     root: Matrix,
@@ -25,6 +26,7 @@ pub struct Copula {
 }
 
 /// Knots of an increasing, piecewise linear map from a standard normal to one scale's change.
+#[derive(Clone)]
 struct Margin(Vec<[f64; 2]>);
 
 /// From zero in the direction of `step`, positions with their root deviances. The profile's `fall` is too steep by
@@ -89,15 +91,9 @@ impl Margin {
 impl Copula {
     /// The marginal must be centred at its mode.
     pub fn new(marginal: &Marginal, laplace: &Laplace) -> Result<Self> {
-        /// Two scales with a correlation of 0.95 leave this share of each other's variance.
-        const ON_A_RIDGE: f64 = 0.1;
         let count = laplace.sds.len();
         let peak = marginal.value(&vec![0.0; count]);
         let margin = |scale: usize| {
-            // A ridge's sides say nothing of its length, and a skew in either margin would bend the draws off it.
-            if laplace.unexplained[scale] < ON_A_RIDGE {
-                return Ok(Margin(vec![[0.0, 0.0], [1.0, laplace.sds[scale]]]));
-            }
             let fall = |change: f64| {
                 let changes: Vec<f64> =
                     (0..count).map(|other| change * f64::from(other == scale)).collect();
@@ -118,6 +114,31 @@ impl Copula {
         let log_determinant =
             Lower::cholesky(root.view().gram()).map_or(f64::NAN, |lower| lower.log_determinant());
         Ok(Self { root, log_determinant, margins: margins.into_iter().collect::<Result<_>>()? })
+    }
+
+    /// The same with normal margins for the scales that lie on a ridge, whose sides say nothing of its length. `None` if none does.
+    pub fn straightened(&self, laplace: &Laplace) -> Option<Self> {
+        /// Two scales with a correlation of 0.95 leave this share of each other's variance.
+        const ON_A_RIDGE: f64 = 0.1;
+        let mut straightened = None;
+        for scale in
+            (0..self.margins.len()).filter(|&scale| laplace.unexplained[scale] < ON_A_RIDGE)
+        {
+            straightened.get_or_insert_with(|| self.clone()).margins[scale] =
+                Margin(vec![[0.0, 0.0], [1.0, laplace.sds[scale]]]);
+        }
+        straightened
+    }
+
+    /// The marginal's log density over this copula's, at each column.
+    pub fn log_ratios(&self, marginal: &Marginal, standard: &Matrix) -> Vec<f64> {
+        let (changes, log_volumes) = self.changes(standard);
+        let terms = marginal.values(&changes).into_iter().zip(log_volumes).zip(standard.columns());
+        terms
+            .map(|((value, log_volume), z)| {
+                value + log_volume + 0.5 * dot(z, z) + z.len() as f64 * LN_SQRT_TAU
+            })
+            .collect()
     }
 
     /// The scales' changes at each column, and the log volume that the map gives it.

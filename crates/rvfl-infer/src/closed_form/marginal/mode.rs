@@ -7,7 +7,7 @@ use rvfl_core::optimize::{Maximum, Search, maximize};
 use rvfl_core::stats::largest;
 use rvfl_core::{Context, Result, Stage, fail};
 use rvfl_lang::Support;
-use rvfl_linalg::{Eigen, Matrix, dot};
+use rvfl_linalg::{Eigen, Matrix, add_scaled, dot};
 use rvfl_model::plan::Plan;
 
 /// In an unconstrained coordinate: an sd changes sevenfold.
@@ -17,8 +17,28 @@ const EVALUATIONS: usize = 300;
 /// A search stops when it could gain less than this, which leaves it 0.14 sd from the mode.
 const LEAST_GAIN: f64 = 0.01;
 
+/// The marginal centred at its mode, with Laplace's approximation there.
+pub fn centred<'a>(marginal: Marginal<'a>, context: &Context) -> Result<(Marginal<'a>, Laplace)> {
+    /// In the log density: the centre is then within half an sd of the mode.
+    const SETTLED: f64 = 0.12;
+    const MOST_RESTARTS: usize = 4;
+    let mode = find(&marginal, context)?;
+    let mut marginal = marginal.moved(&mode);
+    let mut laplace = Laplace::new(&marginal)?;
+    // A search stops early on a ridge, whose length only the curvature shows.
+    for _ in 0..MOST_RESTARTS {
+        if laplace.newton_gain < SETTLED {
+            break;
+        }
+        let further = ascend(&marginal, &vec![0.0; mode.len()], &laplace.root, context)?;
+        marginal = marginal.moved(&further.point);
+        laplace = Laplace::new(&marginal)?;
+    }
+    Ok((marginal, laplace))
+}
+
 /// As changes from the centre.
-pub fn find(marginal: &Marginal, context: &Context) -> Result<Vec<f64>> {
+fn find(marginal: &Marginal, context: &Context) -> Result<Vec<f64>> {
     /// In the log of the weights' prior sds.
     const LEAP: f64 = 3.5;
     /// In the log density.
@@ -104,47 +124,52 @@ fn climb(marginal: &Marginal, mut changes: Vec<f64>, context: &Context) -> Resul
     refine(marginal, changes, context)
 }
 
-/// By L-BFGS, in units of the sd that each scale would have if the weights were known.
+/// In units of the sd that each scale would have if the weights were known.
 fn refine(marginal: &Marginal, start: Vec<f64>, context: &Context) -> Result<Maximum> {
-    let units = marginal.least_sds();
-    let scaled = |values: &[f64]| -> Vec<f64> {
-        values.iter().zip(&units).map(|(value, unit)| value * unit).collect()
+    ascend(marginal, &start, &Matrix::diagonal(&marginal.least_sds()), context)
+}
+
+/// By L-BFGS, whose first guess at the covariance has this `root`.
+fn ascend(marginal: &Marginal, start: &[f64], root: &Matrix, context: &Context) -> Result<Maximum> {
+    let changes = |white: &[f64]| {
+        let mut changes = root.view().apply(white);
+        add_scaled(&mut changes, 1.0, start);
+        changes
     };
     let mut evaluations = 0;
-    let mut objective = |point: &[f64]| {
+    let mut objective = |white: &[f64]| {
         evaluations += 1;
         context.report(Stage::Search, evaluations, EVALUATIONS)?;
-        let found = marginal.gradients(&Matrix::column(scaled(point)));
-        Ok((found.values[0], scaled(found.gradients.values())))
+        let found = marginal.gradients(&Matrix::column(changes(white)));
+        Ok((found.values[0], root.t().apply(found.gradients.values())))
     };
-    let longest_step = STRIDE * largest(units.iter().map(|unit| unit.recip()));
-    let start = start.iter().zip(&units).map(|(change, unit)| change / unit).collect();
-    let found = maximize(
-        &mut objective,
-        start,
-        &Search { evaluations: EVALUATIONS, tolerance: LEAST_GAIN, longest_step },
-    )?;
-    Ok(Maximum { point: scaled(&found.point), ..found })
+    let longest_step = STRIDE * largest(root.columns().map(|axis| dot(axis, axis).sqrt().recip()));
+    let search = Search { evaluations: EVALUATIONS, tolerance: LEAST_GAIN, longest_step };
+    let found = maximize(&mut objective, vec![0.0; start.len()], &search)?;
+    Ok(Maximum { point: changes(&found.point), ..found })
 }
 
 /// The Gaussian with the marginal's curvature at its centre.
+#[derive(Default)]
 pub struct Laplace {
     /// Of the covariance.
     pub root: Matrix,
     pub sds: Vec<f64>,
     /// For each scale, its variance given the others over its whole variance.
     pub unexplained: Vec<f64>,
+    /// What a Newton step from the centre promises, in the log density.
+    newton_gain: f64,
 }
 
 impl Laplace {
-    pub fn new(marginal: &Marginal) -> Result<Self> {
+    fn new(marginal: &Marginal) -> Result<Self> {
         /// The gradients are exact, so a short difference of them has three digits.
         const STEP: f64 = 1e-3;
         /// A flatter marginal than this is a plateau, whose width the curvature does not tell.
         const LARGEST_SD: f64 = 2.0;
         let count = marginal.scales.len();
         if count == 0 {
-            return Ok(Self { root: Matrix::default(), sds: Vec::new(), unexplained: Vec::new() });
+            return Ok(Self::default());
         }
         let steps =
             Matrix::from_fn(count, count + 1, |scale, moved| STEP * f64::from(scale == moved));
@@ -160,7 +185,9 @@ impl Laplace {
             [-1, 1].map(|power| curvature.root(&|value| bounded(value).powi(power)));
         let variances: Vec<f64> =
             of_covariance.columns().map(|column| dot(column, column)).collect();
+        let white_gradient = of_covariance.view().apply(gradients.col(count));
         Ok(Self {
+            newton_gain: 0.5 * dot(&white_gradient, &white_gradient),
             unexplained: of_precision
                 .columns()
                 .zip(&variances)

@@ -1,6 +1,6 @@
 //! Cones, exp(−distance) from a centre: nodes rough enough for kinks and edges.
 
-use rvfl_linalg::{Lower, Matrix, Precision, add_scaled, cone_in_place, dot};
+use rvfl_linalg::{Lower, Matrix, Precision, add_scaled, cone_in_place};
 
 /// How many earlier cones each is made independent of. More changed no loss measurably.
 const NEIGHBOURS: usize = 20;
@@ -46,7 +46,7 @@ pub fn squared_distances(points: &Matrix, centres: &Matrix, precision: Precision
     let mut distances = Matrix::zeros(points.rows(), centres.cols());
     distances.set_product(0..centres.cols(), points.view(), centres.view(), precision);
     distances.change_columns(&|centre, products| {
-        let own = dot(centres.col(centre), centres.col(centre));
+        let own: f64 = centres.col(centre).iter().map(|value| value * value).sum();
         for (product, length) in products.iter_mut().zip(&lengths) {
             *product = own + length - 2.0 * *product;
         }
@@ -80,7 +80,7 @@ impl Cones {
     /// The cones themselves.
     pub fn plain(&self, encoded: &Matrix, precision: Precision) -> Matrix {
         let mut values = squared_distances(&self.metric.project(encoded), &self.centres, precision);
-        values.change_columns(&|_, values| cone_in_place(values));
+        values.change_runs(0..values.cols(), &|_, values| cone_in_place(values));
         values
     }
 

@@ -101,6 +101,8 @@ impl Grown {
 
     /// Training rows come with their `folds`.
     pub fn apply(&self, encoded: &Matrix, role: Role, folds: &[usize]) -> Matrix {
+        /// One version's trees take about as long on so many rows as another thread takes to wake.
+        const ROWS_PER_TASK: usize = 4;
         let features = self.basis.apply(encoded, Precision::Double);
         let outputs = self.outputs();
         let mut weights = Matrix::zeros(features.cols(), 0);
@@ -124,8 +126,13 @@ impl Grown {
             }
             (rows, sums)
         };
-        let (rows, by_fold): (Vec<_>, Vec<_>) =
-            self.experts.par_iter().enumerate().map(of_expert).unzip();
+        let (rows, by_fold): (Vec<_>, Vec<_>) = self
+            .experts
+            .par_iter()
+            .with_min_len(ROWS_PER_TASK.div_ceil(encoded.rows().max(1)))
+            .enumerate()
+            .map(of_expert)
+            .unzip();
         let share = if role == Role::Training { 1.0 } else { 1.0 / FOLDS as f64 };
         let mut values = Matrix::zeros(encoded.rows(), outputs);
         for (rows, sums) in rows.iter().zip(&by_fold) {

@@ -14,7 +14,7 @@ pub use layer::{Activation, Layer};
 pub use remote::Remote;
 pub use tree::{Branch, Ramp, Tree};
 
-use rvfl_linalg::{Matrix, Precision, add_scaled};
+use rvfl_linalg::{Matrix, Precision, add_combination, add_scaled};
 
 /// Features that read only the encoded inputs, in the order of these fields.
 #[derive(Debug, Clone, Default)]
@@ -67,9 +67,7 @@ impl Basis {
         let first_remote = first_link - remote.cols();
         let fill = |feature: usize, values: &mut [f64]| match &cones {
             Some((cones, plain)) if feature < first_remote => {
-                for &(centre, factor) in &cones.nodes[feature - first_cone] {
-                    add_scaled(values, factor, plain.col(centre));
-                }
+                add_combination(values, plain, &cones.nodes[feature - first_cone])
             }
             _ if feature < first_link => values.copy_from_slice(remote.col(feature - first_remote)),
             _ => {

@@ -6,6 +6,7 @@ mod derived;
 mod expansion;
 mod kept;
 mod map;
+#[cfg(feature = "fit")]
 pub(crate) mod messages;
 mod names;
 mod posterior;
@@ -20,8 +21,8 @@ pub(super) use warning::Warning;
 
 use super::{MISFIT, Read, consistency};
 use crate::fit::{Record, Relevance, RowTotals, Support};
-use crate::model::Resolved;
 use crate::predict::{Profile, Profiles};
+use crate::resolved::Resolved;
 use crate::{Engine, Fit, InputSummary, Transition};
 use names::Named;
 use rvfl_core::stats::Running;
@@ -165,9 +166,13 @@ impl Body {
                 .expansion
                 .as_ref()
                 .map(|expansion| expansion::Expansion::new(fit.plan(), expansion, &mut arrays)),
-            statistics: record.memory.statistics.as_ref().zip(fit.solved()).map(
-                |(statistics, solved)| {
-                    posterior::Sums::new(statistics, &solved.summation, &mut arrays)
+            statistics: record.memory.statistics.as_ref().zip(fit.plan().linear.as_ref().ok()).map(
+                |(statistics, model)| {
+                    posterior::Sums::new(
+                        statistics,
+                        &Summation::new(fit.plan(), model),
+                        &mut arrays,
+                    )
                 },
             ),
             relevance: fit.input_summaries().iter().map(shares).collect(),

@@ -4,15 +4,15 @@ mod outline;
 mod structure;
 
 use super::{Begun, Resolved, Timeline};
+use crate::resolved::SERIES;
 use crate::{Data, Error, Fit, Options, Result};
 use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_data::{Labelled, Source, Table};
 use rvfl_infer::closed_form::at_mode;
-pub(super) use structure::{HEADER, Outline};
+pub(super) use structure::Outline;
 use structure::{Season, Structure, Trend};
 
-pub(super) const NAME: &str = "series";
 /// In log evidence: "strong" on Kass and Raftery's (1995) scale.
 const CLEAR_GAIN: f64 = 3.0;
 
@@ -30,12 +30,10 @@ pub(super) fn required(data: &Data, target: &str, options: &Options) -> Result<R
 
 /// For `auto`: `None` unless the rows are a series that a feature map alone does not explain.
 pub(super) fn if_needed(data: &Data, target: &str, options: &Options) -> Result<Option<Resolved>> {
-    /// So many take about a minute without a map.
-    const MOST_ROWS: usize = 100_000;
+    /// Rows times features: 100,000 rows of a few columns, which take minutes and gigabytes.
+    const MOST_ENTRIES: usize = 2_500_000;
     let Some(mut search) = Search::new(data, target, options)? else { return Ok(None) };
-    if search.rows
-        > if search.outline.inputs.is_empty() { MOST_ROWS } else { outline::MOST_MAPPED_ROWS }
-    {
+    if search.rows * (outline::FEWEST_NODES + data.head().columns.len()) > MOST_ENTRIES {
         return Ok(None);
     }
     let (structure, evidence) = match search.best() {
@@ -92,7 +90,7 @@ impl<'a> Search<'a> {
     }
 
     fn resolved(&self, structure: Structure) -> Result<Resolved> {
-        Resolved::parse(NAME, &self.outline.text(structure))
+        Resolved::parse(SERIES, &self.outline.text(structure))
     }
 
     /// Laplace's approximation, with a rough map.

@@ -1,7 +1,7 @@
 //! Reads from a table what a model of its series needs.
 
 use super::structure::{Outline, Sizes};
-use crate::model::Timeline;
+use crate::timeline::Timeline;
 use crate::{Data, Result};
 use rvfl_core::stats::{mean, sd};
 use rvfl_data::{Source, Steps, Table};
@@ -12,8 +12,11 @@ const MONTH: f64 = 30.436_875;
 /// A season's cost is quadratic in its period. Bare numbers may count weeks of a year, but dates have the calendar's inputs
 /// for anything longer than its months.
 const LONGEST_PERIOD: [usize; 2] = [53, 12];
-/// Beside processes, a feature map takes about five seconds for each thousand rows.
-pub const MOST_MAPPED_ROWS: usize = 2_000;
+/// Beside processes, a map's cost is its rows times its features squared. So many rows afford all its usual hundred nodes.
+const FULLY_MAPPED_ROWS: usize = 2_000;
+const USUAL_NODES: usize = 100;
+/// A long series' grown node makes up for the rest.
+pub const FEWEST_NODES: usize = 20;
 /// In days: the time of day, the week and the year.
 const TURNS: [f64; 3] = [1.0, 7.0, 12.0 * MONTH];
 /// A log that wanders faster has an sd of 1 within a dozen steps, and the target's mean is then all in its upper tail.
@@ -66,7 +69,7 @@ impl Outline {
         let has_others =
             table.columns.iter().any(|column| !column.is_index && !is_taken(&column.name));
         let has_calendar = is_date && !steps.is_in_months && (has_others || steps.length < MONTH);
-        let is_periodic = has_calendar && !has_others && table.len() > MOST_MAPPED_ROWS;
+        let is_periodic = has_calendar && !has_others && table.len() > FULLY_MAPPED_ROWS;
         let span = rvfl_core::stats::sorted(times.to_vec());
         let is_shown = |turn: &f64| {
             let is_season = period.is_some_and(|period| {
@@ -88,6 +91,9 @@ impl Outline {
             period,
             turns: TURNS.into_iter().filter(is_shown).collect(),
             inputs: inputs.into_iter().filter_map(|(has, text)| has.then_some(text)).collect(),
+            nodes: (table.len() > FULLY_MAPPED_ROWS).then(|| {
+                (USUAL_NODES.pow(2) * FULLY_MAPPED_ROWS / table.len()).isqrt().max(FEWEST_NODES)
+            }),
             standardised: Sizes {
                 mean: 0.0,
                 ..sizes(targets.iter().map(|y| (y - centre) / spread).collect())

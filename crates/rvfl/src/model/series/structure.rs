@@ -1,9 +1,8 @@
 //! The text of a structural time series model (Harvey 1989), with priors that scale with the series.
 
-use crate::model::Timeline;
+use crate::resolved::SERIES_HEADING;
+use crate::timeline::Timeline;
 use rvfl_core::{literal, log_normal};
-
-pub const HEADER: &str = "// A series: a level that wanders, with a trend and seasons as far as the evidence asks. Closed form.";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Trend {
@@ -53,6 +52,8 @@ pub struct Outline {
     pub turns: Vec<f64>,
     /// The inputs of a feature map, as model text.
     pub inputs: Vec<&'static str>,
+    /// Its nodes, if the rows are too many for the usual number.
+    pub nodes: Option<usize>,
     /// Of the standardised target, and of its log if it has one.
     pub standardised: Sizes,
     pub logged: Option<Sizes>,
@@ -81,6 +82,7 @@ impl Outline {
             period: Some(12),
             turns: Vec::new(),
             inputs: vec!["x", "calendar(date)"],
+            nodes: None,
             standardised: Sizes { mean: 0.0, sd: 1.0, change: 0.2 },
             logged: None,
         };
@@ -100,7 +102,8 @@ impl Outline {
             |name: &str, share: f64| format!("{name} ~ {};", log_normal(share * change, 1.0));
         let site = self.timeline.sites.first();
         let by_site = if site.is_some() { "date, site" } else { "date" };
-        let mut lines = vec![HEADER.to_owned(), format!("data date = {:?};", self.timeline.time)];
+        let mut lines =
+            vec![SERIES_HEADING.to_owned(), format!("data date = {:?};", self.timeline.time)];
         lines.extend(site.map(|site| format!("data site = {site:?};")));
         let mut terms = Vec::new();
         let mut add = |term: String, statements: &[String]| {
@@ -186,10 +189,11 @@ impl Outline {
             );
         }
         if !self.inputs.is_empty() {
+            let nodes = self.nodes.map(|nodes| format!("nodes = {nodes}, ")).unwrap_or_default();
             add(
                 "dot(h, beta)".into(),
                 &[
-                    format!("let h = rvfl([{}], bias = false);", self.inputs.join(", ")),
+                    format!("let h = rvfl([{}], {nodes}bias = false);", self.inputs.join(", ")),
                     format!("size ~ {};", log_normal(0.5 * sd, 1.0)),
                     "beta[h] ~ Normal(0, size);".into(),
                 ],

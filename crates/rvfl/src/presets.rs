@@ -2,7 +2,7 @@
 
 macro_rules! presets {
     ($($name:literal),+) => {
-        pub(super) const PRESETS: &[(&str, &str)] = &[$(($name, include_str!(concat!("../../presets/", $name, ".rvfl")))),+];
+        pub(crate) const PRESETS: &[(&str, &str)] = &[$(($name, include_str!(concat!("../presets/", $name, ".rvfl")))),+];
     };
 }
 

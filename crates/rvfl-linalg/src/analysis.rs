@@ -6,13 +6,16 @@ use crate::sparse_lower::Pattern;
 use crate::{Entry, Matrix, Partition, Sparse, SparseLower};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::LltError;
-use faer::sparse::SparseColMatRef;
 use faer::sparse::linalg::SupernodalThreshold;
-use faer::sparse::linalg::cholesky::supernodal::{SupernodalLltRef, SymbolicSupernodalCholesky};
+use faer::sparse::linalg::cholesky::supernodal::{
+    SupernodalLltRef, SymbolicSupernodalCholesky, factorize_supernodal_numeric_llt,
+    factorize_supernodal_numeric_llt_scratch,
+};
 use faer::sparse::linalg::cholesky::{
     CholeskySymbolicParams, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering,
     factorize_symbolic_cholesky,
 };
+use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
 use faer::{Par, Side};
 use std::sync::Arc;
 
@@ -86,6 +89,22 @@ impl Analysis {
 
     /// For these values of the triangle's entries. The error is a column that the others determine.
     pub fn factor(&self, entries: &[f64]) -> Result<SparseLower, usize> {
+        let order = &self.pattern.order;
+        let values = match self.symbolic.raw() {
+            SymbolicCholeskyRaw::Simplicial(_) => self.by_columns(entries),
+            SymbolicCholeskyRaw::Supernodal(symbolic) => self.by_supernodes(symbolic, entries),
+        };
+        let values = values.map_err(|col| order[col])?;
+        let lower = SparseLower { pattern: self.pattern.clone(), values };
+        // Each column of the triangle ends on the diagonal.
+        let diagonal = |column: usize| entries[self.upper.0.col_ptr()[column + 1] - 1];
+        let is_sound =
+            |&col: &usize| lower.pivot(col).powi(2) > TRUSTED_PIVOT * diagonal(order[col]);
+        (0..order.len()).find(|col| !is_sound(col)).map_or(Ok(lower), |col| Err(order[col]))
+    }
+
+    /// The factor's values, or else its first column without a positive pivot.
+    fn by_columns(&self, entries: &[f64]) -> Result<Vec<f64>, usize> {
         let needed =
             self.symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default());
         let mut values = vec![0.0; self.symbolic.len_val()];
@@ -98,21 +117,47 @@ impl Analysis {
             MemStack::new(&mut MemBuffer::new(needed)),
             Default::default(),
         );
-        let order = &self.pattern.order;
         // faer's simplicial factorisation counts columns from 1.
-        let is_simplicial = matches!(self.symbolic.raw(), SymbolicCholeskyRaw::Simplicial(_));
-        if let Err(LltError::NonPositivePivot { index }) = factored {
-            return Err(order[index - usize::from(is_simplicial)]);
+        factored.map_err(|LltError::NonPositivePivot { index }| index - 1)?;
+        Ok(values)
+    }
+
+    /// The same. The entries go straight to their places, since faer would take as long to permute them as to factor.
+    fn by_supernodes(
+        &self,
+        symbolic: &SymbolicSupernodalCholesky<usize>,
+        entries: &[f64],
+    ) -> Result<Vec<f64>, usize> {
+        let (size, Pattern { starts, rows, .. }) = (self.pattern.size(), &*self.pattern);
+        let mut lower = vec![0.0; rows.len()];
+        self.places.iter().zip(entries).for_each(|(&(place, _), &entry)| lower[place] = entry);
+        let needed = factorize_supernodal_numeric_llt_scratch::<usize, f64>(
+            symbolic,
+            Par::Seq,
+            Default::default(),
+        );
+        let mut values = vec![0.0; symbolic.len_val()];
+        let factored = factorize_supernodal_numeric_llt(
+            &mut values,
+            SparseColMatRef::new(
+                SymbolicSparseColMatRef::new_checked(size, size, starts, None, rows),
+                &lower,
+            ),
+            Default::default(),
+            symbolic,
+            Par::Seq,
+            MemStack::new(&mut MemBuffer::new(needed)),
+            Default::default(),
+        );
+        factored.map_err(|LltError::NonPositivePivot { index }| index)?;
+        lower.clear();
+        for index in 0..symbolic.n_supernodes() {
+            let supernode = SupernodalLltRef::new(symbolic, &values).supernode(index);
+            for (col, entries) in supernode.val().col_iter().enumerate() {
+                lower.extend(entries.iter().skip(col));
+            }
         }
-        if let SymbolicCholeskyRaw::Supernodal(by_supernode) = self.symbolic.raw() {
-            values = values_by_column(SupernodalLltRef::new(by_supernode, &values));
-        }
-        let lower = SparseLower { pattern: self.pattern.clone(), values };
-        // Each column of the triangle ends on the diagonal.
-        let diagonal = |column: usize| entries[self.upper.0.col_ptr()[column + 1] - 1];
-        let is_sound =
-            |&col: &usize| lower.pivot(col).powi(2) > TRUSTED_PIVOT * diagonal(order[col]);
-        (0..order.len()).find(|col| !is_sound(col)).map_or(Ok(lower), |col| Err(order[col]))
+        Ok(lower)
     }
 
     /// The diagonal of L⁻¹ `part` L⁻ᵀ, where L is the factor of the triangle's own values. It is the derivative of the
@@ -164,14 +209,4 @@ fn pattern_by_column(order: Vec<usize>, symbolic: &SymbolicSupernodalCholesky<us
         }
     }
     Pattern::new(order, starts, rows)
-}
-
-fn values_by_column(factor: SupernodalLltRef<'_, usize, f64>) -> Vec<f64> {
-    let mut values = Vec::with_capacity(factor.values().len());
-    for index in 0..factor.symbolic().n_supernodes() {
-        for (col, entries) in factor.supernode(index).val().col_iter().enumerate() {
-            values.extend(entries.iter().skip(col));
-        }
-    }
-    values
 }

@@ -28,6 +28,7 @@ const MOST_ARGUMENTS: usize = 5;
 pub(super) struct Gaussians {
     probabilities: Vec<f64>,
     /// A column for each point.
+    #[cfg_attr(not(feature = "onnx"), expect(dead_code, reason = "only an export reads them"))]
     centres: Matrix,
     /// The parameters, with a draw for each point and the weights at their means.
     parameters: Vec<Array>,

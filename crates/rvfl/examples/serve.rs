@@ -1,6 +1,6 @@
 //! Predicts from a saved fit, which needs none of the default features.
 //!
-//! `cargo run --release -p rvfl --no-default-features --example serve -- kiln.fit examples/data/kiln-new.csv`
+//! `cargo run --profile small -p rvfl --no-default-features --example serve -- kiln.fit examples/data/kiln-new.csv`
 
 use rvfl::{Data, Fit};
 

@@ -141,3 +141,18 @@ fn a_long_series_with_other_inputs_is_forecast_with_its_own_doubt() {
     near(forecasts[0].1, 10.0, 1.0);
     near(forecasts[1].0 - forecasts[0].0, 4.8, 0.5);
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_dated_table_of_many_columns_is_fitted() {
+    let mut random = Simulator::new(0);
+    let columns: Vec<Vec<f64>> = (0..900).map(|_| random.uniforms(1_500, -2.0, 2.0)).collect();
+    let row = |day: usize| [day as f64, 2.0 * columns[450][day] + random.normal()];
+    let dated = table(["day", "y"], &(0..1_500).map(row).collect::<Vec<_>>());
+    let data = columns
+        .into_iter()
+        .enumerate()
+        .fold(dated, |data, (index, values)| data.column(format!("x{index}"), values).unwrap());
+    let summary = preset("auto", &data).summary();
+    assert!(summary.model == "gaussian" && summary.held_out.unwrap().features < 1.5, "{summary}");
+}

@@ -12,7 +12,7 @@ use rvfl_lang::{Family, Law, NodeId, Program};
 /// factors it a few times in all, is quicker.
 const QUICK_DENSE: usize = 400;
 /// Entries of the precision that involve a dense weight: about half a gigabyte, with their indices.
-const MOST_DENSE_ENTRIES: usize = 5_000_000;
+pub const MOST_DENSE_ENTRIES: usize = 5_000_000;
 
 /// A Normal likelihood whose mean is affine in the weights.
 #[derive(Debug, Clone)]

@@ -12,7 +12,7 @@ mod stiffness;
 pub use blocks::Block;
 pub use conjugate::{Conjugate, Hyperprior, Spread};
 pub use graph::{Linked, degree, linked, locations};
-pub use linear::LinearModel;
+pub use linear::{LinearModel, MOST_DENSE_ENTRIES};
 pub use priors::{Power, Priors, Scaled};
 pub use scales::Scale;
 

@@ -19,7 +19,7 @@ impl Fit {
             .unwrap_or_default())
     }
 
-    fn timeline(&self, data: &Data) -> Result<Option<Timeline>> {
+    pub(crate) fn timeline(&self, data: &Data) -> Result<Option<Timeline>> {
         let program = self.program();
         let Some(time) = program.times().max_by_key(|time| time.columns().count()) else {
             let targets: Vec<&str> =

@@ -10,7 +10,7 @@ use rvfl_model::eval::{Evaluator, Frame, Space};
 use rvfl_model::number::Array;
 
 /// With the direct links, they follow the main effects.
-const ROUGH_NODES: usize = 20;
+pub(super) const ROUGH_NODES: usize = 20;
 
 fn is_tuned(map: &FeatureMap) -> bool {
     map.kind == MapKind::Tuned && map.options.tune

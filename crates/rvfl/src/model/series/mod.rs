@@ -1,8 +1,10 @@
 //! The `series` preset: a structural model, whose components are chosen by their evidence.
 
 mod outline;
+mod screening;
 mod structure;
 
+use super::offsets::ROUGH_NODES;
 use super::{Begun, Resolved, Timeline};
 use crate::resolved::SERIES;
 use crate::{Data, Error, Fit, Options, Result};
@@ -10,6 +12,7 @@ use rayon::prelude::*;
 use rvfl_core::fail;
 use rvfl_data::{Labelled, Source, Table};
 use rvfl_infer::closed_form::at_mode;
+use rvfl_model::plan::MOST_DENSE_ENTRIES;
 pub(super) use structure::Outline;
 use structure::{Season, Structure, Trend};
 
@@ -30,16 +33,19 @@ pub(super) fn required(data: &Data, target: &str, options: &Options) -> Result<R
 
 /// For `auto`: `None` unless the rows are a series that a feature map alone does not explain.
 pub(super) fn if_needed(data: &Data, target: &str, options: &Options) -> Result<Option<Resolved>> {
-    /// Rows times features: 100,000 rows of a few columns, which take minutes and gigabytes.
-    const MOST_ENTRIES: usize = 2_500_000;
+    /// So many take about a minute, and a gigabyte or two.
+    const MOST_ROWS: usize = 100_000;
     let Some(mut search) = Search::new(data, target, options)? else { return Ok(None) };
-    if search.rows * (outline::FEWEST_NODES + data.head().columns.len()) > MOST_ENTRIES {
+    if search.rows > MOST_ROWS {
         return Ok(None);
     }
     let (structure, evidence) = match search.best() {
         Err(Error::Numerical(_)) => return Ok(None),
         found => found?,
     };
+    if !search.outline.inputs.is_empty() && !search.affords_map(structure) {
+        return Ok(None);
+    }
     let fixed = Structure {
         has_level: false,
         has_cycle: false,
@@ -62,7 +68,9 @@ pub(super) fn if_needed(data: &Data, target: &str, options: &Options) -> Result<
 struct Search<'a> {
     outline: Outline,
     rows: usize,
-    /// The latest rows.
+    /// Of all the other inputs.
+    links: usize,
+    /// The latest rows, with the most telling inputs.
     judged: Data,
     options: &'a Options,
     tried: Vec<Structure>,
@@ -79,11 +87,22 @@ impl<'a> Search<'a> {
         if !timeline.is_regular(&table)? {
             return Ok(None);
         }
-        let judged = data.with_table(latest(&table, &timeline, JUDGED_ROWS)?);
-        Ok(Outline::new(data, &table, target, timeline)?.map(|outline| Self {
+        let Some(outline) = Outline::new(data, &table, target, timeline)? else { return Ok(None) };
+        let judged = screening::screened(
+            latest(&table, &outline.timeline, JUDGED_ROWS)?,
+            target,
+            &outline.others,
+        )?;
+        let links = outline
+            .others
+            .iter()
+            .map(|name| Ok(screening::links(table.column(name)?)))
+            .sum::<Result<_>>()?;
+        Ok(Some(Self {
             outline,
             rows: table.len(),
-            judged,
+            links,
+            judged: data.with_table(judged),
             options,
             tried: Vec::new(),
         }))
@@ -91,6 +110,21 @@ impl<'a> Search<'a> {
 
     fn resolved(&self, structure: Structure) -> Result<Resolved> {
         Resolved::parse(SERIES, &self.outline.text(structure))
+    }
+
+    /// A map is kept from learning the wandering by a rough fit, which must be in closed form.
+    fn affords_map(&self, structure: Structure) -> bool {
+        /// In multiply-adds of one factorisation. The whole fit then takes about a minute.
+        const MOST_WORK: usize = 400_000_000;
+        /// The calendar's, and a few sites'.
+        const FURTHER_LINKS: usize = 20;
+        let by_row = [structure.has_level, structure.has_cycle, structure.season == Season::BySite];
+        let by_time = [structure.trend == Trend::Damped, structure.season == Season::Shared];
+        let count = |components: &[bool]| components.iter().filter(|has| **has).count();
+        let values = count(&by_row) * self.rows + count(&by_time) * self.rows / self.outline.sites;
+        let features = ROUGH_NODES + self.links + FURTHER_LINKS;
+        let entries = features * (features / 2 + values);
+        entries <= MOST_DENSE_ENTRIES && entries * features <= MOST_WORK
     }
 
     /// Laplace's approximation, with a rough map.
@@ -101,7 +135,8 @@ impl<'a> Search<'a> {
             self.options,
             at_mode,
         ) {
-            Err(Error::Numerical(_)) => Ok(f64::NEG_INFINITY),
+            // One column of many labels may be too much for the closed form.
+            Err(Error::Numerical(_) | Error::Model(_)) => Ok(f64::NEG_INFINITY),
             found => Ok(found?
                 .0
                 .diagnostics()
@@ -195,8 +230,14 @@ pub(super) fn with_forward_error(
     const HORIZON: f64 = 0.1;
     /// A tuned map is fitted again in each.
     const SPLITS: [usize; 2] = [3, 1];
-    let table = fit.schema().labelled(data).table()?;
-    let times = table.numbers(&fit.time_columns(data)?[0])?;
+    /// Earlier rows would add more to the cost than to the forecasts.
+    const MOST_ROWS: usize = 10_000;
+    let mut table = fit.schema().labelled(data).table()?;
+    let Some(timeline) = fit.timeline(data)? else { return Ok(fit) };
+    if table.len() > MOST_ROWS {
+        table = latest(&table, &timeline, MOST_ROWS)?;
+    }
+    let times = table.numbers(&timeline.time)?;
     let in_order = rvfl_core::stats::sorted(times.to_vec());
     let origin = |split: usize| rvfl_core::stats::quantile(&in_order, 1.0 - HORIZON * split as f64);
     let forecast = |split: usize| {
@@ -208,8 +249,8 @@ pub(super) fn with_forward_error(
     let splits = SPLITS[usize::from(!fit.program().maps.is_empty())];
     let found = (0..splits).into_par_iter().map(forecast).collect::<Result<Vec<_>>>();
     match found.and_then(|splits| fit.clone().with_forward_error(&splits)) {
-        // The earlier rows may be too few, or lack a site.
-        Err(Error::Data(_) | Error::Numerical(_)) => Ok(fit),
+        // The earlier rows may be too few, lack a site, or have too many features for the closed form.
+        Err(Error::Data(_) | Error::Numerical(_) | Error::Model(_)) => Ok(fit),
         judged => judged,
     }
 }

@@ -16,7 +16,9 @@ const LONGEST_PERIOD: [usize; 2] = [53, 12];
 const FULLY_MAPPED_ROWS: usize = 2_000;
 const USUAL_NODES: usize = 100;
 /// A long series' grown node makes up for the rest.
-pub const FEWEST_NODES: usize = 20;
+const FEWEST_NODES: usize = 20;
+/// A map that reads the sites has a link for each, so their number times the rows is held to this.
+const MOST_SITE_ENTRIES: usize = 500_000;
 /// In days: the time of day, the week and the year.
 const TURNS: [f64; 3] = [1.0, 7.0, 12.0 * MONTH];
 /// A log that wanders faster has an sd of 1 within a dozen steps, and the target's mean is then all in its upper tail.
@@ -66,8 +68,13 @@ impl Outline {
                     .chain(&roles.ignored)
                     .any(|other| other == name)
         };
-        let has_others =
-            table.columns.iter().any(|column| !column.is_index && !is_taken(&column.name));
+        let others: Vec<String> = table
+            .columns
+            .iter()
+            .filter(|column| !column.is_index && !is_taken(&column.name))
+            .map(|column| column.name.clone())
+            .collect();
+        let has_others = !others.is_empty();
         let has_calendar = is_date && !steps.is_in_months && (has_others || steps.length < MONTH);
         let is_periodic = has_calendar && !has_others && table.len() > FULLY_MAPPED_ROWS;
         let span = rvfl_core::stats::sorted(times.to_vec());
@@ -83,9 +90,16 @@ impl Outline {
         let inputs = [
             (has_others, "x"),
             (has_calendar && !is_periodic, "calendar(date)"),
-            (has_others && !timeline.sites.is_empty(), "site"),
+            (
+                has_others
+                    && !timeline.sites.is_empty()
+                    && runs.len() * table.len() <= MOST_SITE_ENTRIES,
+                "site",
+            ),
         ];
         Ok(Some(Self {
+            sites: runs.len(),
+            others,
             middle: mean(times),
             step: steps.length * if steps.is_in_months { MONTH } else { 1.0 },
             period,

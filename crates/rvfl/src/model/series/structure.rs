@@ -44,12 +44,16 @@ pub struct Sizes {
 #[derive(Debug, Clone)]
 pub struct Outline {
     pub timeline: Timeline,
+    /// How many series there are.
+    pub sites: usize,
     /// The middle time, and a step in the times' units.
     pub middle: f64,
     pub step: f64,
     pub period: Option<usize>,
     /// The periods of fixed curves, in days, which stand in for a map of the calendar.
     pub turns: Vec<f64>,
+    /// The columns that `x` stands for.
+    pub others: Vec<String>,
     /// The inputs of a feature map, as model text.
     pub inputs: Vec<&'static str>,
     /// Its nodes, if the rows are too many for the usual number.
@@ -77,6 +81,8 @@ impl Outline {
     pub fn example() -> String {
         let outline = Self {
             timeline: Timeline { time: "date".into(), sites: Vec::new() },
+            sites: 1,
+            others: Vec::new(),
             middle: 0.0,
             step: 1.0,
             period: Some(12),

@@ -1,4 +1,4 @@
-//! A process in time, in each row: its fitted values from a table, and its forecasts from their closed forms (Harvey 1989, section 4.1).
+//! A process in time, in each row: its fitted values from a table, and its forecasts from their closed forms.
 
 use crate::moments::Moments;
 use crate::nodes::Rows;

@@ -189,21 +189,16 @@ fn matches_nuts_on_nonlinear_and_count_models() {
 }
 
 #[test]
-fn a_posterior_that_the_guide_cannot_hold_is_corrected_or_flagged() {
-    let ring = |width: f64| {
-        let source = format!(
-            "a ~ Normal(0, 5); b ~ Normal(0, 5); factor -pow((sqrt(a * a + b * b) - 3) / {width}, 2);"
-        );
-        fit_by(Engine::Advi, &source, &Data::new())
-    };
-    let is_flagged =
-        |fit: &rvfl::Fit| !fit.diagnostics().trustworthy && warns(fit.warnings(), "--engine nuts");
-    assert!(is_flagged(&ring(0.01)));
-    // Importance sampling can find its way around a wider one.
-    let wider = ring(0.1);
-    if !is_flagged(&wider) {
-        ["a", "b"].into_iter().for_each(|name| has_moments(&wider, name, 0.0, 3.0 / 2_f64.sqrt()));
-    }
+fn a_posterior_that_the_guide_cannot_hold_is_flagged() {
+    let ring = fit_by(
+        Engine::Advi,
+        "a ~ Normal(0, 5); b ~ Normal(0, 5); factor -pow((sqrt(a * a + b * b) - 3) / 0.1, 2);",
+        &Data::new(),
+    );
+    assert!(
+        !ring.diagnostics().trustworthy
+            && ring.warnings().iter().any(|warning| warning.contains("--engine nuts"))
+    );
 }
 
 #[test]

@@ -34,6 +34,26 @@ pub struct Effort {
     /// Effective sizes: that to aim at, and that without which the weights are no use.
     pub enough: f64,
     pub least: f64,
+    pub learning: Learning,
+}
+
+/// Which draws the next proposal is fitted to, and the result may be made of.
+#[derive(Clone, Copy)]
+pub enum Learning {
+    /// Their weights' tail then shows whether the proposal still misses a part of the density, as a check needs.
+    LatestRound,
+    /// This follows a curved ridge from far fewer draws.
+    AllRounds,
+}
+
+impl Learning {
+    /// Effective ones, for each number of the proposal. Earlier proposals still cover what an overfitted one misses.
+    fn draws_per_parameter(self) -> f64 {
+        match self {
+            Self::LatestRound => 8.0,
+            Self::AllRounds => 3.0,
+        }
+    }
 }
 
 impl Effort {
@@ -41,7 +61,13 @@ impl Effort {
     pub fn within(most: usize, least: f64) -> Self {
         /// A mean's error is then under 0.02 sd, and a 5% quantile's 0.04.
         const ENOUGH: f64 = 3_000.0;
-        Self { first: PILOT.min(most / 3), most, enough: ENOUGH, least }
+        Self {
+            first: PILOT.min(most / 3),
+            most,
+            enough: ENOUGH,
+            least,
+            learning: Learning::LatestRound,
+        }
     }
 }
 
@@ -144,6 +170,9 @@ pub fn sample(
     let mut left = effort.most;
     let mut count = effort.first;
     loop {
+        if let Learning::LatestRound = effort.learning {
+            rounds.clear();
+        }
         rounds.push(Round::new(log_ratio, size, proposal.clone(), count, rng)?);
         left -= count;
         let Some(round) = weigh(&rounds[rounds.len() - 1..]) else { return Ok(None) };
@@ -160,8 +189,15 @@ pub fn sample(
         }
         let leading = |draws: &Matrix| draws.view().rows(0..adapted).to_matrix();
         let seeds = leading(&pool.resample(PILOT, rng));
-        proposal = Proposal::fit(&leading(&pool.draws), &pool.probabilities, worth, &seeds)
-            .unwrap_or(proposal);
+        let most_parameters = worth / effort.learning.draws_per_parameter();
+        proposal = Proposal::fit(
+            &leading(&pool.draws),
+            &pool.probabilities,
+            worth,
+            most_parameters,
+            &seeds,
+        )
+        .unwrap_or(proposal);
         let enough = (effort.enough / round.efficiency()) as usize;
         count = if round.has_settled() && round.efficiency() > 0.3 {
             enough

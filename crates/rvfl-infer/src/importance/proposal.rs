@@ -14,8 +14,6 @@ const FREEDOM: f64 = 6.0;
 const SCOUTING_SHARE: f64 = 0.1;
 const SCOUTING_STRETCH: f64 = 2.0;
 const MOST_COMPONENTS: usize = 6;
-/// Effective draws for each number that is fitted.
-const DRAWS_PER_PARAMETER: f64 = 3.0;
 const EM_STEPS: usize = 8;
 
 #[derive(Clone)]
@@ -92,15 +90,20 @@ impl Proposal {
 
     /// To draws with these `probabilities`, which are `worth` so many independent ones. Each component
     /// starts at one of `seeds`. `None` if the draws are degenerate.
-    pub fn fit(draws: &Matrix, probabilities: &[f64], worth: f64, seeds: &Matrix) -> Option<Self> {
+    pub fn fit(
+        draws: &Matrix,
+        probabilities: &[f64],
+        worth: f64,
+        most_parameters: f64,
+        seeds: &Matrix,
+    ) -> Option<Self> {
         let size = draws.rows();
         let parameters = ((size + 1) * (size + 2) / 2) as f64;
         let doubt = (size + 2) as f64 / worth;
         let whole =
             Component::fit(draws, probabilities, &Matrix::diagonal(&vec![1.0; size]), doubt)?;
         let covariance = whole.root.matrix().t().gram();
-        let count =
-            ((worth / (DRAWS_PER_PARAMETER * parameters)) as usize).clamp(1, MOST_COMPONENTS);
+        let count = ((most_parameters / parameters) as usize).clamp(1, MOST_COMPONENTS);
         let seeded =
             |seed: &[f64]| Component { centre: seed.to_vec(), ..whole.stretched(1.0, 1.0) };
         let mut parts: Vec<Component> = seeds.columns().take(count).map(seeded).collect();

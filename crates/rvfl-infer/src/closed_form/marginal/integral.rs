@@ -6,7 +6,7 @@ use super::mode::Laplace;
 use super::{CHEAP, schedule};
 use crate::conditional::precision::BlockGaussian;
 use crate::conditional::{self, Basis, Diagonal, Resolution};
-use crate::importance::{self, Effort, Weighted};
+use crate::importance::{self, Effort, Learning, Weighted};
 use crate::posterior::{GaussianBlock, Mixture, Posterior, sampled_count, suits_draws};
 use crate::transport::WORTH_TURNING;
 use crate::{Diagnostics, Engine, Outcome};
@@ -98,7 +98,6 @@ impl Integral {
     ) -> Result<Option<Self>> {
         /// Weights this efficient move no mean by more than 0.14 sd, and a typical one by far less.
         const EVEN: f64 = 0.98;
-
         /// A proposal that has not settled after so many never will.
         const MOST_DRAWS: usize = 40_000;
         /// Where NUTS is too dear to take over, an error of 0.14 sd in the scales is the best to be had.
@@ -140,6 +139,7 @@ impl Integral {
             most,
             enough: enough as f64,
             least: if schedule(marginal).is_some() { 0.5 * enough as f64 } else { LEAST_WORTH },
+            learning: Learning::AllRounds,
         };
         let weighted = importance::sample(&log_ratio, [count; 2], effort, rng)?;
         Ok(weighted.map(|weighted| Self { copula, weighted, is_even: false }))

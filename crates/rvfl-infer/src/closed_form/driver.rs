@@ -36,10 +36,15 @@ pub(crate) fn try_fit(problem: &Problem) -> Result<Result<Outcome, String>> {
     with_rows(outcome, problem).map(Ok)
 }
 
+impl Problem<'_> {
+    pub(super) fn statistics(&self, summation: &Summation) -> Result<Statistics> {
+        summation.gather(&self.rows, self.survey.rows, self.context)
+    }
+}
+
 fn conjugate_fit(problem: &Problem, treatment: Treatment) -> Result<Outcome> {
     let regression = Regression::new(problem.plan)?;
-    let statistics =
-        regression.summation().gather(&problem.rows, problem.survey.rows, problem.context)?;
+    let statistics = problem.statistics(&regression.summation())?;
     regression.solve(statistics, treatment, problem.context)
 }
 

@@ -182,7 +182,9 @@ pub fn sample(
         if is_enough(&round) {
             return Ok(Some(round));
         }
-        let Some(pool) = weigh(&rounds) else { return Ok(None) };
+        let (efficiency, has_settled) = (round.efficiency(), round.has_settled());
+        let pool = if rounds.len() == 1 { Some(round) } else { weigh(&rounds) };
+        let Some(pool) = pool else { return Ok(None) };
         let worth = pool.effective_size();
         if left < count || is_enough(&pool) {
             return Ok(Some(pool).filter(|own| worth >= effort.least && own.has_light_tail()));
@@ -198,12 +200,8 @@ pub fn sample(
             &seeds,
         )
         .unwrap_or(proposal);
-        let enough = (effort.enough / round.efficiency()) as usize;
-        count = if round.has_settled() && round.efficiency() > 0.3 {
-            enough
-        } else {
-            enough.min(2 * count)
-        };
+        let enough = (effort.enough / efficiency) as usize;
+        count = if has_settled && efficiency > 0.3 { enough } else { enough.min(2 * count) };
         // What would be left could not pay for a larger round.
         if 2 * count > left {
             count = left.min(count.max(enough));

@@ -61,9 +61,11 @@ impl Fit {
         const DRAWS: usize = 1_000;
         let program = self.program();
         let is_judged = |own: &&Parameter| {
+            let Axis::Features(map) = own.shape.axis else { return false };
             // A monotone smooth's ramps are a design too, but their weights reach it only through a softplus.
-            let is_coefficient = program.nodes.iter().any(|node| matches!(node.op, Op::Dot(map, weights) if weights == own.value && program.maps[map].kind.is_design()))
-                && matches!(own.shape.axis, Axis::Features(_));
+            let is_read_directly =
+                program.nodes.iter().any(|node| node.op == Op::Dot(map, own.value));
+            let is_coefficient = program.maps[map].kind.is_design() && is_read_directly;
             // Only their prior fixes what all classes' weights share, and no probability depends on that.
             is_coefficient
                 && !own.shape.classes

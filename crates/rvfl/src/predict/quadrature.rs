@@ -454,7 +454,6 @@ impl Gaussians {
 fn rule(sharpness: f64) -> Cow<'static, [QuadratureNode]> {
     /// The sharpness up to which each count gives quantiles to about a thousandth of a width.
     const COUNTS: [(f64, usize); 4] = [(0.0, 1), (0.3, 3), (0.6, 5), (1.0, 9)];
-
     const MOST_ON_A_SIDE: f64 = 80.0;
     static HERMITE: LazyLock<[Vec<QuadratureNode>; 4]> =
         LazyLock::new(|| COUNTS.map(|(_, count)| gauss_hermite(count)));

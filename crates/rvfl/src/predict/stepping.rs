@@ -10,8 +10,7 @@ use rvfl_lang::{Axis, MapKind, NodeId, Op, Program};
 use rvfl_linalg::Matrix;
 use rvfl_model::features::{Reservoir, Role};
 use rvfl_model::number::{Array, Elementwise, Tensor, broadcast};
-use rvfl_model::schema::with_row_labels;
-use rvfl_model::schema::{KEPT, SIMULATED};
+use rvfl_model::schema::{KEPT, SIMULATED, with_row_labels};
 use std::collections::{BTreeMap, HashMap};
 
 impl Fit {

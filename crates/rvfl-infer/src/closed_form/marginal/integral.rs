@@ -19,8 +19,15 @@ use rvfl_model::plan::Plan;
 
 /// Of the scales, where each takes a dear factorisation. They are stratified, so their means are good to a few hundredths of an sd.
 const DEAR_DRAWS: usize = 100;
-/// Enough draws to tell a proposal that is nearly exact, or a hopeless one.
-const PILOT: usize = 32;
+
+/// A few of the copula's own draws, weighted.
+fn pilot(copula: &Copula, marginal: &Marginal, rng: &mut Rng) -> Option<Weighted> {
+    /// Enough to tell a proposal that is nearly exact, or a hopeless one.
+    const DRAWS: usize = 32;
+    let draws = matched_noise(marginal.scales.len(), DRAWS, rng);
+    let ratios = copula.log_ratios(marginal, &draws);
+    Weighted::new(draws, ratios)
+}
 
 /// The more promising first. Skewed margins reach the ends of a curved ridge, but bend the draws off a straight one.
 fn copulas(marginal: &Marginal, laplace: &Laplace, context: &Context) -> Result<Vec<Copula>> {
@@ -28,10 +35,8 @@ fn copulas(marginal: &Marginal, laplace: &Laplace, context: &Context) -> Result<
     const ON_THE_RIDGE: f64 = 0.7;
     let skewed = Copula::new(marginal, laplace)?;
     let Some(straight) = skewed.straightened(laplace) else { return Ok(vec![skewed]) };
-    let draws = matched_noise(marginal.scales.len(), PILOT, &mut context.rng("ridge"));
-    let ratios = straight.log_ratios(marginal, &draws);
-    let is_straight =
-        Weighted::new(draws, ratios).is_some_and(|pilot| pilot.efficiency() > ON_THE_RIDGE);
+    let is_straight = pilot(&straight, marginal, &mut context.rng("ridge"))
+        .is_some_and(|pilot| pilot.efficiency() > ON_THE_RIDGE);
     Ok(if is_straight { vec![straight, skewed] } else { vec![skewed, straight] })
 }
 
@@ -118,14 +123,11 @@ impl Integral {
             Ok(ratios)
         };
         // Where each value is dear the rows are many, and the copula is then often as good as exact.
-        if marginal.work() > CHEAP || count == 0 {
-            let draws = matched_noise(count, PILOT, rng);
-            let ratios = log_ratio(&draws)?;
-            if let Some(weighted) =
-                Weighted::new(draws, ratios).filter(|pilot| pilot.efficiency() > EVEN)
-            {
-                return Ok(Some(Self { copula, weighted, is_even: true }));
-            }
+        if (marginal.work() > CHEAP || count == 0)
+            && let Some(weighted) =
+                pilot(&copula, marginal, rng).filter(|pilot| pilot.efficiency() > EVEN)
+        {
+            return Ok(Some(Self { copula, weighted, is_even: true }));
         }
         let [usual, most] = WORK.map(|work| work / marginal.work());
         // Few draws gain little from weights that are worth more than twice as many.

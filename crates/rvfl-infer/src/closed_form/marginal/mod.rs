@@ -27,12 +27,10 @@ const CHEAP: usize = 3_000_000;
 const MOST_WORK: usize = 6_000_000_000;
 /// In more dimensions, importance weights are seldom even enough.
 const MOST_WEIGHTED: usize = 12;
-pub(super) fn fit(problem: &Problem, model: &LinearModel) -> Result<Outcome> {
-    solve(problem.plan, model, gather(problem, model)?, problem.context)
-}
 
-fn gather(problem: &Problem, model: &LinearModel) -> Result<Statistics> {
-    Summation::new(problem.plan, model).gather(&problem.rows, problem.survey.rows, problem.context)
+pub(super) fn fit(problem: &Problem, model: &LinearModel) -> Result<Outcome> {
+    let statistics = problem.statistics(&Summation::new(problem.plan, model))?;
+    solve(problem.plan, model, statistics, problem.context)
 }
 
 /// As [`mode::centred`], unless that is too much work.
@@ -61,7 +59,7 @@ pub fn at_mode(problem: &Problem) -> Result<Outcome> {
     let model = plan.linear.as_ref().map_err(|obstacle| {
         Error::Model(format!("this model has no closed form: {obstacle}").into())
     })?;
-    let statistics = gather(problem, model)?;
+    let statistics = problem.statistics(&Summation::new(plan, model))?;
     let (marginal, Laplace { root, .. }) = centred(plan, model, &statistics, context)?;
     let centre = Matrix::zeros(marginal.scales.len(), 1);
     let log_volume =
